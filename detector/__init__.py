@@ -1,0 +1,1 @@
+"""Faces and voices in, evidence of identity out."""

@@ -1,0 +1,99 @@
+"""Third parties' weights: where they come from, and their checksums."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from detector.errors import MienError
+from detector.files import write_whole
+
+MEDIAPIPE = "mediapipe==0.10.21"  # the last release whose wheel holds the models
+WHISPER = "openai/whisper-tiny"
+
+
+@dataclass(frozen=True)
+class Download:
+    file: str
+    sha256: str
+    origin: str
+    fetch: Callable[[Path], None]  # puts `file` into the given folder
+
+
+def _fetch_mediapipe(folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [sys.executable, "-m", "pip", "download", MEDIAPIPE, "--dest", scratch]
+        # Only two data files are used, so one platform's wheel serves every machine.
+        command += ["--no-deps", "--only-binary=:all:", "--python-version", "3.11"]
+        command += ["--platform", "manylinux_2_28_x86_64", "--disable-pip-version-check"]
+        subprocess.run(command, check=True, stdout=2)
+        with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
+            for member in wheel.namelist():
+                if Path(member).name in (FACE_DETECTOR.file, FACE_MESH.file):
+                    write_whole(folder / Path(member).name, wheel.read(member))
+
+
+def _fetch_whisper(folder: Path) -> None:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import hf_hub_download
+
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        fetched = hf_hub_download(WHISPER, "model.safetensors", local_dir=scratch)
+        Path(fetched).replace(folder / WHISPER_TINY.file)
+
+
+FACE_DETECTOR = Download(
+    "face_detection_short_range.tflite",
+    "bbff11cebd1eb27a1e004cae0b0e63ec8c551cbf34a4451148b4908b8db3eca8",
+    MEDIAPIPE,
+    _fetch_mediapipe,
+)
+FACE_MESH = Download(
+    "face_landmark_with_attention.tflite",
+    "e06a804e0144f9929eda782122916b35d60c697c3c9344013ca2bbe76a6ce2b4",
+    MEDIAPIPE,
+    _fetch_mediapipe,
+)
+WHISPER_TINY = Download(
+    "whisper-tiny.safetensors",
+    "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
+    WHISPER,
+    _fetch_whisper,
+)
+
+
+def obtain(download: Download, folder: Path) -> Path:
+    """The verified file, fetched first if it is missing or damaged."""
+    path = folder / download.file
+    if _is_intact(path, download.sha256):
+        return path
+    print(f"Fetching {download.origin}", file=sys.stderr)
+    try:
+        download.fetch(folder)
+    except Exception as error:  # pip, the hub and their HTTP clients share no error type
+        raise MienError(
+            "download_failed",
+            f"Could not fetch {download.origin} ({type(error).__name__}). Check the network, or "
+            "run `mien models fetch` on another machine and point MIEN_MODELS at a copy of its "
+            "models folder.",
+        ) from error
+    if not _is_intact(path, download.sha256):
+        path.unlink(missing_ok=True)
+        raise MienError(
+            "download_failed",
+            f"{download.file} from {download.origin} has the wrong checksum and was discarded. "
+            "Check your mirror or proxy, then run `mien models fetch`.",
+        )
+    return path
+
+
+def _is_intact(path: Path, sha256: str) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == sha256

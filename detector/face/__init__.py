@@ -1,0 +1,1 @@
+"""From pictures to landmarks, and from landmarks to shape and expression."""

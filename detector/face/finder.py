@@ -1,0 +1,69 @@
+"""Finds faces in a picture."""
+
+import cv2
+import numpy as np
+
+from detector.face.regions import Region
+from detector.runtime import Runner
+from detector.units import Array
+
+INPUT_PIXELS = 128
+SAME_FACE_IOU = 0.3
+
+
+def _anchors() -> Array:
+    """Cell centres of two grids, in the order of the network's outputs."""
+    grids = []
+    for cells, per_cell in ((16, 2), (8, 6)):
+        centres = (np.arange(cells) + 0.5) * INPUT_PIXELS / cells
+        grids.append(np.stack(np.meshgrid(centres, centres), -1).reshape(-1, 2).repeat(per_cell, 0))
+    return np.concatenate(grids)
+
+
+_ANCHORS = _anchors()
+
+
+def search_areas(picture: Array) -> list[Region]:
+    """The whole picture, then nine zoomed parts: the network misses small faces."""
+    height, width = picture.shape[:2]
+    side = max(width, height)
+    zoomed = [
+        Region(width * x, height * y, side * 0.45)
+        for y in (0.5, 0.25, 0.75)
+        for x in (0.5, 0.22, 0.78)
+    ]
+    return [Region(width / 2, height / 2, side), *zoomed]
+
+
+def find_faces(
+    runner: Runner, picture: Array, area: Region, min_confidence: float = 0.5
+) -> list[Region]:
+    """A crop for each face within `area`, the largest first."""
+    view = area.crop(picture, INPUT_PIXELS, cv2.BORDER_CONSTANT)
+    boxes, logits = runner.run("face_detector", picture=view[None])
+    confidence = 1 / (1 + np.exp(-logits[0].clip(-30, 30)))
+    ranked = np.argsort(-confidence)[: np.count_nonzero(confidence >= 0.5)]
+
+    offsets = boxes[0, ranked].reshape(-1, 8, 2)  # centre, size, then keypoints from the eyes on
+    centre, half = offsets[:, 0] + _ANCHORS[ranked], offsets[:, 1] / 2
+    to_picture = area.to_picture(INPUT_PIXELS)
+    low, high = (
+        corner @ to_picture[:, :2].T + to_picture[:, 2] for corner in (centre - half, centre + half)
+    )
+    candidates = np.stack([low, high, offsets[:, 3] - offsets[:, 2]], 1)
+    weights = confidence[ranked]
+
+    faces = []
+    while len(weights) and weights[0] >= min_confidence:
+        same = _overlap_with_first(candidates[:, 0], candidates[:, 1]) > SAME_FACE_IOU
+        same[0] = True
+        faces.append(Region.around(*np.average(candidates[same], 0, weights[same])))
+        candidates, weights = candidates[~same], weights[~same]
+    return sorted(faces, key=lambda face: -face.side)
+
+
+def _overlap_with_first(low: Array, high: Array) -> Array:
+    shared = (np.minimum(high, high[0]) - np.maximum(low, low[0])).clip(0).prod(1)
+    area = (high - low).prod(1)
+    overlap: Array = shared / (area + area[0] - shared).clip(1e-6)
+    return overlap

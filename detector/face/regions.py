@@ -1,0 +1,48 @@
+"""Square, rotated regions of a picture."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from detector.units import Array
+
+MARGIN = 1.5  # a crop's side over the face's: what the face mesh was trained on
+
+
+@dataclass(frozen=True)
+class Region:
+    """Centre and side in pixels; the angle in radians."""
+
+    x: float
+    y: float
+    side: float
+    angle: float = 0.0
+
+    @classmethod
+    def around(cls, low: Array, high: Array, eye_line: Array) -> "Region":
+        """The crop for a face with these box corners, turned so that its eyes are level."""
+        x, y = (low + high) / 2
+        angle = math.atan2(eye_line[1], eye_line[0])
+        return cls(float(x), float(y), MARGIN * float((high - low).max()), angle)
+
+    def to_picture(self, pixels: int) -> Array:
+        """The 2×3 map from a crop of `pixels` a side to the picture."""
+        scale = self.side / pixels
+        cos, sin = scale * math.cos(self.angle), scale * math.sin(self.angle)
+        half = pixels / 2
+        return np.array(
+            [[cos, -sin, self.x - half * (cos - sin)], [sin, cos, self.y - half * (sin + cos)]],
+            np.float32,
+        )
+
+    def crop(self, picture: Array, pixels: int, border: int = cv2.BORDER_REPLICATE) -> Array:
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        size = (pixels, pixels)
+        return cv2.warpAffine(picture, self.to_picture(pixels), size, None, flags, border)
+
+    def overlaps(self, other: "Region") -> bool:
+        """Whether both hold the same face."""
+        reach = max(self.side, other.side) / MARGIN / 2
+        return math.hypot(self.x - other.x, self.y - other.y) < reach

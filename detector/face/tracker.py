@@ -1,0 +1,74 @@
+"""Follows one face from frame to frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from detector.face.finder import find_faces, search_areas
+from detector.face.measures import OUTER_EYE_CORNERS
+from detector.face.regions import Region
+from detector.runtime import Runner
+from detector.units import Array
+
+CROP_PIXELS = 192
+# A second face counts when it is sure and near: a photo on the wall behind is neither.
+SECOND_FACE_CONFIDENCE = 0.7
+SECOND_FACE_SIZE = 0.5
+
+
+@dataclass(frozen=True)
+class Face:
+    landmarks: Array  # [468,3], in picture pixels
+    brightness: float  # of the middle of the face, from 0 to 255
+
+
+class FaceTracker:
+    """Crops each frame where the last one's landmarks were, and searches only when they fail."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._region: Region | None = None
+        self._picture_shape: tuple[int, ...] = ()
+        self._failed_searches = 0
+
+    def track(self, picture: Array) -> Face | None:
+        if picture.shape != self._picture_shape:
+            self._picture_shape, self._region = picture.shape, None
+        return self._follow(picture) or self._search(picture)
+
+    def sees_second_face(self, picture: Array) -> bool:
+        tracked = self._region
+        if tracked is None:
+            return False
+        faces = find_faces(self._runner, picture, search_areas(picture)[0], SECOND_FACE_CONFIDENCE)
+        return any(
+            face.side >= SECOND_FACE_SIZE * tracked.side and not face.overlaps(tracked)
+            for face in faces
+        )
+
+    def _search(self, picture: Array) -> Face | None:
+        # One zoomed part a frame keeps an empty room about as cheap as a face.
+        whole, *zoomed = search_areas(picture)
+        for area in (whole, zoomed[self._failed_searches % len(zoomed)]):
+            self._region = next(iter(find_faces(self._runner, picture, area)), None)
+            # The detector's crop is rough, and landmarks from it would look like a twitch.
+            if self._follow(picture):
+                return self._follow(picture)
+        self._failed_searches += 1
+        return None
+
+    def _follow(self, picture: Array) -> Face | None:
+        region, self._region = self._region, None
+        if region is None:
+            return None
+        crop = region.crop(picture, CROP_PIXELS)
+        points, presence = self._runner.run("face_mesh", crop=crop[None])
+        if presence[0] <= 0:
+            return None
+
+        to_picture = region.to_picture(CROP_PIXELS)
+        xy = points[0, :, :2] @ to_picture[:, :2].T + to_picture[:, 2]
+        depth = points[0, :, 2:] * (region.side / CROP_PIXELS)
+        left, right = OUTER_EYE_CORNERS
+        self._region = Region.around(xy.min(0), xy.max(0), xy[right] - xy[left])
+        return Face(np.hstack([xy, depth]), float(crop[64:128:4, 64:128:4].mean()))

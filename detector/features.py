@@ -1,0 +1,59 @@
+"""What mien keeps of a recording. No trained weight of ours goes into it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from enum import IntEnum
+
+import numpy as np
+from safetensors import numpy as safetensors
+
+from detector.units import Array
+
+
+class Sight(IntEnum):
+    """What one frame showed. The numbers are stored."""
+
+    TRACKED = 0
+    BRIDGED = 1  # no picture of its own: interpolated between two close ones
+    NO_PICTURE = 2
+    NO_FACE = 3
+    SECOND_FACE = 4
+    TOO_SMALL = 5
+    TOO_DARK = 6
+    TURNED_AWAY = 7
+
+
+@dataclass(frozen=True)
+class Features:
+    """One row a frame, at 25 frames a second."""
+
+    landmarks: Array  # float16 [T,468,3]: centred, with a root-mean-square radius of one
+    placement: Array  # float32 [T,3]: that centre's x and y, and that radius, in pixels
+    sight: Array  # uint8 [T]
+    audio: Array  # float16 [T,384]: the audio encoder's output
+    heard: Array  # bool [T]: sound arrived, be it silence
+    voice: Array  # bool [T]
+
+    def __len__(self) -> int:
+        return len(self.sight)
+
+    def __getitem__(self, frames: slice) -> "Features":
+        return Features(**{name: column[frames] for name, column in vars(self).items()})
+
+    @property
+    def visible(self) -> Array:
+        """The frames whose landmarks can be trusted."""
+        return self.sight <= Sight.BRIDGED
+
+    @classmethod
+    def join(cls, parts: Sequence["Features"]) -> "Features":
+        return cls(
+            *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls))
+        )
+
+    def to_bytes(self) -> bytes:
+        return safetensors.save(vars(self))
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Features":
+        return cls(**safetensors.load(content))

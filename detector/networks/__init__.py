@@ -1,0 +1,1 @@
+"""The networks as torch modules. Only export, training and enrolment import these."""

@@ -1,0 +1,1 @@
+"""Enrolment, calibration, consent and the store of people."""

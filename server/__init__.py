@@ -1,0 +1,1 @@
+"""The HTTP API, WebRTC peers, sessions and the command line."""

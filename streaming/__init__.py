@@ -1,0 +1,1 @@
+"""The one path that files and calls take from media to a verdict."""

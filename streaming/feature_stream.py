@@ -1,0 +1,81 @@
+"""Turns timed media into features, one second at a time."""
+
+from collections.abc import Iterable, Iterator
+
+import av
+import numpy as np
+
+from detector.features import Features
+from detector.runtime import Runner
+from detector.units import FPS, SAMPLE_RATE, WHISPER_WIDTH, Array
+from streaming.clock import AudioClock, VideoClock
+from streaming.media import Media, PictureMaker
+from streaming.sight import FaceWatcher
+from streaming.voice import VoiceGate
+
+PATIENCE_SECONDS = 1.0  # how long a second waits for its later track
+
+
+class FeatureStream:
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._video_clock = VideoClock()
+        self._audio_clock = AudioClock()
+        self._pictures = PictureMaker()
+        self._faces = FaceWatcher(runner)
+        self._voice = VoiceGate()
+        self._previous_samples = np.zeros(SAMPLE_RATE, np.float32)
+        self._second = 0
+
+    def push(self, media: Media) -> None:
+        if isinstance(media.frame, av.AudioFrame):
+            self._audio_clock.place(media.time, media.frame)
+        elif (slot := self._video_clock.place(media.time)) is not None:
+            self._faces.see(slot, self._pictures.convert(media.frame, media.pixel_aspect))
+
+    def finished_seconds(self, now: float = 0.0) -> Iterator[Features]:
+        """Each second that is whole or overdue. `now` lets time pass when no media does."""
+        ends = self._track_ends()
+        until = max(min(ends), max(*ends, now) - PATIENCE_SECONDS)
+        while self._second + 1 <= until:
+            yield self._close_second()
+
+    def remainder(self) -> Iterator[Features]:
+        """What is left when the media has ended. The last part may be under a second."""
+        frames = round(max(self._track_ends()) * FPS)
+        while (left := frames - self._second * FPS) > 0:
+            yield self._close_second()[:left]
+
+    def _track_ends(self) -> tuple[float, float]:
+        return self._video_clock.next_slot / FPS, self._audio_clock.end / SAMPLE_RATE
+
+    def _close_second(self) -> Features:
+        glimpses = self._faces.take(self._second)
+        samples, heard = self._audio_clock.take(self._second)
+        self._second += 1
+        self._video_clock.close_until(self._second * FPS)
+        return Features(
+            landmarks=np.array([glimpse.landmarks for glimpse in glimpses], np.float16),
+            placement=np.array([glimpse.placement for glimpse in glimpses], np.float32),
+            sight=np.array([glimpse.sight for glimpse in glimpses], np.uint8),
+            audio=self._encode(samples, heard),
+            heard=heard,
+            voice=self._voice.mark(samples),
+        )
+
+    def _encode(self, samples: Array, heard: Array) -> Array:
+        """Each second is encoded once, with the one before it as context."""
+        chunk = np.concatenate([self._previous_samples, samples])
+        self._previous_samples = samples
+        if not heard.any():
+            return np.zeros((FPS, WHISPER_WIDTH), np.float16)
+        encoded: Array = self._runner.run("audio_encoder", samples=chunk[None])[0][0]
+        return encoded.astype(np.float16)
+
+
+def seconds_of(recording: Iterable[Media], runner: Runner) -> Iterator[Features]:
+    stream = FeatureStream(runner)
+    for media in recording:
+        stream.push(media)
+        yield from stream.finished_seconds()
+    yield from stream.remainder()

@@ -1,0 +1,79 @@
+"""The video half of the features: tracks each frame once, as it arrives."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from detector.face.measures import degrees_from_frontal
+from detector.face.tracker import Face, FaceTracker
+from detector.features import Sight
+from detector.runtime import Runner
+from detector.units import FPS, LANDMARKS, Array
+
+MAX_BRIDGED_FRAMES = 2
+MIN_RADIUS_PIXELS = 22  # a face about 65 pixels wide
+MIN_BRIGHTNESS = 22
+MAX_DEGREES_FROM_FRONTAL = 45
+SECOND_FACE_EVERY_FRAMES = FPS // 2
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    sight: Sight
+    landmarks: Array = field(default_factory=lambda: np.zeros((LANDMARKS, 3), np.float32))
+    placement: Array = field(default_factory=lambda: np.zeros(3, np.float32))
+
+
+class FaceWatcher:
+    def __init__(self, runner: Runner) -> None:
+        self._tracker = FaceTracker(runner)
+        self._glimpses: dict[int, Glimpse] = {}
+        self._last_slot = -1
+        self._next_count_slot = 0
+        self._sees_second_face = False
+
+    def see(self, slot: int, picture: Array) -> None:
+        face = self._tracker.track(picture)
+        if face and slot >= self._next_count_slot:
+            self._sees_second_face = self._tracker.sees_second_face(picture)
+            self._next_count_slot = slot + SECOND_FACE_EVERY_FRAMES
+        self._glimpses[slot] = self._judge(face) if face else Glimpse(Sight.NO_FACE)
+        self._bridge(self._last_slot, slot)
+        self._last_slot = slot
+
+    def take(self, second: int) -> list[Glimpse]:
+        slots = range(second * FPS, (second + 1) * FPS)
+        taken = [self._glimpses.get(slot) or Glimpse(Sight.NO_PICTURE) for slot in slots]
+        # The last few stay, as the near end of a bridge into the next second.
+        keep_from = slots.stop - MAX_BRIDGED_FRAMES - 1
+        self._glimpses = {slot: kept for slot, kept in self._glimpses.items() if slot >= keep_from}
+        return taken
+
+    def _judge(self, face: Face) -> Glimpse:
+        centre = face.landmarks.mean(0)
+        centred = face.landmarks - centre
+        radius = float(np.sqrt(np.square(centred).sum() / LANDMARKS))
+        if self._sees_second_face:
+            sight = Sight.SECOND_FACE
+        elif radius < MIN_RADIUS_PIXELS:
+            sight = Sight.TOO_SMALL
+        elif face.brightness < MIN_BRIGHTNESS:
+            sight = Sight.TOO_DARK
+        elif degrees_from_frontal(centred) > MAX_DEGREES_FROM_FRONTAL:
+            sight = Sight.TURNED_AWAY
+        else:
+            sight = Sight.TRACKED
+        return Glimpse(sight, centred / radius, np.array([*centre[:2], radius], np.float32))
+
+    def _bridge(self, start: int, end: int) -> None:
+        """Fills the few slots that a slow camera leaves between two frames."""
+        before, after = self._glimpses.get(start), self._glimpses[end]
+        if before is None or end - start - 1 > MAX_BRIDGED_FRAMES:
+            return
+        for slot in range(start + 1, end):
+            share = (slot - start) / (end - start)
+            self._glimpses[slot] = Glimpse(
+                max(Sight.BRIDGED, before.sight, after.sight),  # a fault at either end wins
+                before.landmarks + share * (after.landmarks - before.landmarks),
+                before.placement + share * (after.placement - before.placement),
+            )

@@ -1,0 +1,31 @@
+"""Voice activity, with hysteresis."""
+
+import numpy as np
+import webrtcvad
+
+from detector.units import FPS, SAMPLE_RATE, Array
+
+AGGRESSIVENESS = 2
+OPEN_AFTER_SECONDS = 0.08  # a click is shorter
+CLOSE_AFTER_SECONDS = 0.32  # a gap between words is shorter
+
+
+class VoiceGate:
+    def __init__(self) -> None:
+        self._detector = webrtcvad.Vad(AGGRESSIVENESS)
+        self._is_open = False
+        self._contrary_frames = 0
+
+    def mark(self, second: Array) -> Array:
+        """For each frame of the next second of samples, whether someone is speaking."""
+        # webrtcvad takes 20 ms at a time: two pieces a frame.
+        pieces = (second * 32767).astype(np.int16).reshape(2 * FPS, -1)
+        voiced = [self._detector.is_speech(piece.tobytes(), SAMPLE_RATE) for piece in pieces]
+        return np.array([self._step(frame) for frame in np.reshape(voiced, (FPS, 2)).any(1)])
+
+    def _step(self, voiced: bool) -> bool:
+        self._contrary_frames = self._contrary_frames + 1 if voiced != self._is_open else 0
+        patience = CLOSE_AFTER_SECONDS if self._is_open else OPEN_AFTER_SECONDS
+        if self._contrary_frames >= round(patience * FPS):
+            self._is_open, self._contrary_frames = not self._is_open, 0
+        return self._is_open

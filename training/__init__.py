@@ -1,0 +1,1 @@
+"""From footage to cached features, and from features to a checkpoint."""
