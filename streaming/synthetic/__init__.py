@@ -1,0 +1,16 @@
+"""Talking-head clips with no real person in them, for tests and the demo."""
+
+from streaming.synthetic.clip import write_clip
+from streaming.synthetic.persona import OWNER, STRANGER, Persona
+from streaming.synthetic.scene import video_frames
+from streaming.synthetic.voice import SAMPLE_RATE, voice_samples
+
+__all__ = [
+    "OWNER",
+    "SAMPLE_RATE",
+    "STRANGER",
+    "Persona",
+    "video_frames",
+    "voice_samples",
+    "write_clip",
+]
