@@ -1,0 +1,64 @@
+// HTTP calls to a mien server. Each one fails with a MienError.
+
+import { MienError, responseError } from "./errors.js";
+
+const TIMEOUT_MS = 8000;
+
+export const sessionPath = (id) => `/v1/sessions/${encodeURIComponent(id)}`;
+
+export class Api {
+  #credential;
+
+  constructor(credential, server = location.origin) {
+    this.#credential = credential;
+    this.server = server.replace(/\/+$/, "");
+  }
+
+  /** Resolves to the Response. `path` may also be a whole URL, as a Location header may be. */
+  async fetch(method, path, { headers, timeout = TIMEOUT_MS, ...options } = {}) {
+    // fetch() reports a credential that cannot be a header as if the network had failed.
+    if (!/^[\x21-\x7e]+$/.test(this.#credential)) {
+      throw new MienError("unauthorized", "That is not a valid key or token.", 401);
+    }
+    let response;
+    try {
+      response = await fetch(path.startsWith("/") ? this.server + path : path, {
+        method,
+        headers: { Authorization: `Bearer ${this.#credential}`, ...headers },
+        cache: "no-store",
+        signal: AbortSignal.timeout(timeout),
+        ...options,
+      });
+    } catch {
+      throw new MienError("server_unreachable");
+    }
+    if (!response.ok) throw responseError(response.status, await response.text());
+    return response;
+  }
+
+  async json(method, path, body) {
+    const options = body && {
+      body: JSON.stringify(body),
+      headers: { "Content-Type": "application/json" },
+    };
+    const response = await this.fetch(method, path, options);
+    return response.status === 204 ? null : response.json();
+  }
+
+  /** POST a form. XMLHttpRequest, because fetch() does not report an upload's progress. */
+  upload(path, form, onProgress) {
+    return new Promise((resolve, reject) => {
+      const request = new XMLHttpRequest();
+      request.open("POST", this.server + path);
+      request.setRequestHeader("Authorization", `Bearer ${this.#credential}`);
+      request.upload.onprogress = ({ loaded, total }) => total && onProgress(loaded / total);
+      request.onerror = () => reject(new MienError("server_unreachable"));
+      request.onload = () => {
+        const { status, responseText } = request;
+        if (status === 202) resolve(JSON.parse(responseText));
+        else reject(responseError(status, responseText));
+      };
+      request.send(form);
+    });
+  }
+}

@@ -1,0 +1,57 @@
+// Every failure the browser can detect by itself, each with its cause and its remedy.
+
+const MESSAGES = {
+  insecure_origin:
+    "Browsers block the camera on plain HTTP. Open this page on localhost or over HTTPS.",
+  permission_denied:
+    "Access to the camera or microphone was refused. Allow both in the browser's settings " +
+    "for this site, then try again.",
+  no_camera: "No camera or microphone was found. Connect both, then try again.",
+  camera_busy:
+    "The camera or microphone is busy. Close any other app that is using it, then try again.",
+  camera_lost: "The camera or microphone stopped. Check that it is connected, then try again.",
+  capture_unsupported:
+    "This browser cannot send a video file into a call. Use the camera, or Chrome or Edge.",
+  unplayable_file: "This browser cannot play that file. Try an MP4 (H.264) or WebM video.",
+  recording_unsupported: "This browser cannot record video. Add a video file instead.",
+  no_media: "There is no video to send yet. Start the camera or choose a video.",
+  dead_link: "This link is incomplete or no longer valid. Ask the sender for a new one.",
+  server_unreachable:
+    "The mien server cannot be reached. Check your connection and that the server is running.",
+  events_blocked:
+    "The server answers, but its live updates do not arrive. A proxy on the way must allow " +
+    "WebSocket connections.",
+  ice_failed:
+    "The server answers, but video and sound cannot reach it. They need UDP to the server, " +
+    "and an SSH tunnel or an HTTP-only proxy carries none. Connect directly, or try another " +
+    "network.",
+  media_lost: "Video and sound no longer reach the server. Check your network, then try again.",
+  publish_failed: "This browser could not set up the call. Check that WebRTC is turned on.",
+};
+
+/** An error with a stable `code` and a `message` that is fit to show. */
+export class MienError extends Error {
+  constructor(code, message = MESSAGES[code], status = 0) {
+    super(message);
+    this.code = code;
+    this.status = status;
+  }
+}
+
+/** The error in an HTTP response. A proxy's error page is not JSON, hence the fallbacks. */
+export function responseError(status, text) {
+  try {
+    const { code, message } = JSON.parse(text).error;
+    return new MienError(code, message, status);
+  } catch {
+    if ([502, 503, 504].includes(status)) return new MienError("server_unreachable");
+    const message =
+      status === 413
+        ? "The upload is larger than the server accepts. Use shorter videos."
+        : `The server answered with an unexpected error (HTTP ${status}).`;
+    return new MienError("http_error", message, status);
+  }
+}
+
+/** Whether the server turned a session's id or token down, so that retrying cannot help. */
+export const isRefusal = (error) => [401, 403, 404, 410].includes(error.status);

@@ -1,0 +1,186 @@
+// <mien-overlay>: attributes in, DOM events out. See docs/overlay.md.
+
+import { Feed } from "./overlay/feed.js";
+import { Panel } from "./overlay/panel.js";
+import { Publisher } from "./overlay/publisher.js";
+import { Reading } from "./overlay/reading.js";
+
+const TICK_MS = 200;
+
+export class MienOverlay extends HTMLElement {
+  static observedAttributes = ["server", "session", "token", "publish-token"];
+
+  #panel = new Panel(this.attachShadow({ mode: "open" }));
+  #reading = new Reading();
+  #feed = null;
+  #publisher = null;
+  #connected = false;
+  #errors = { feed: null, publisher: null };
+  #changed = new Set();
+  #announced = {};
+  #ticker;
+
+  constructor() {
+    super();
+    this.shadowRoot.addEventListener("slotchange", () => this.#videoChanged());
+  }
+
+  /** The MediaStream being published, or null. */
+  get stream() {
+    return this.#publisher?.stream ?? null;
+  }
+
+  connectedCallback() {
+    addEventListener("pagehide", this.#stop);
+    addEventListener("pageshow", this.#restored);
+    this.attributeChangedCallback("session");
+  }
+
+  disconnectedCallback() {
+    removeEventListener("pagehide", this.#stop);
+    removeEventListener("pageshow", this.#restored);
+    this.#stop();
+  }
+
+  attributeChangedCallback(name, before, after = "") {
+    if (before === after) return;
+    // Attributes are set one by one; act once they all are.
+    if (!this.#changed.size) queueMicrotask(() => this.#applyChanges());
+    this.#changed.add(name);
+  }
+
+  #applyChanges() {
+    const publisherOnly = this.#changed.size === 1 && this.#changed.has("publish-token");
+    this.#changed.clear();
+    if (!this.isConnected) return;
+    if (publisherOnly) this.#stopPublishing();
+    else this.#start();
+    this.#errors.publisher = null;
+    this.#videoChanged();
+  }
+
+  #restored = ({ persisted }) => persisted && this.connectedCallback();
+
+  #start() {
+    this.#stop();
+    this.#reading = new Reading();
+    this.#errors.feed = null;
+    this.#announced = {};
+    const target = this.#target("token");
+    if (!target) return;
+    this.#ticker = setInterval(() => this.#update(), TICK_MS);
+    this.#feed = new Feed(target, {
+      session: (session) => {
+        this.#reading.applySession(session);
+        this.#publish();
+        this.#update();
+      },
+      event: (event) => this.#receive(event),
+      connected: (connected) => {
+        this.#connected = connected;
+        if (connected) this.#errors.feed = null;
+      },
+      error: (error, { retrying }) => {
+        if (!retrying) this.#stopPublishing();
+        this.#report("feed", error, retrying);
+      },
+    });
+  }
+
+  #stop = () => {
+    clearInterval(this.#ticker);
+    this.#feed?.close();
+    this.#feed = null;
+    this.#connected = false;
+    this.#stopPublishing();
+  };
+
+  #target(tokenAttribute) {
+    const server = this.getAttribute("server") || new URL(import.meta.url).origin;
+    const session = this.getAttribute("session");
+    const token = this.getAttribute(tokenAttribute);
+    return session && token ? { server, session, token } : null;
+  }
+
+  #videoChanged() {
+    this.#publish();
+    this.#update();
+  }
+
+  #publish() {
+    const target = this.#target("publish-token");
+    const open = this.#feed && ["created", "live"].includes(this.#reading.state);
+    if (!target || !open || this.#errors.publisher?.retrying === false) return;
+    this.#publisher ??= new Publisher(target, {
+      connected: () => {
+        this.#errors.publisher = null;
+        this.#emit("mien-publish", {});
+      },
+      error: (error, { retrying }) => this.#report("publisher", error, retrying),
+    });
+    this.#publisher.follow(this.querySelector("video"));
+  }
+
+  #stopPublishing() {
+    this.#publisher?.close();
+    this.#publisher = null;
+  }
+
+  #receive(event) {
+    this.#reading.applyEvent(event);
+    // Draw first, so that a listener finds the attributes already up to date.
+    const shown = this.#draw();
+    if (event.type === "score") this.#announced.expiry = false;
+    if (event.verdict) this.#emit("mien-verdict", event);
+    if (shown.hint?.seq === event.seq) this.#emit("mien-hint", event);
+    this.#announce(shown);
+  }
+
+  #report(source, { code, message }, retrying) {
+    this.#errors[source] = { code, message, retrying };
+    this.#draw();
+    this.#emit("mien-error", { code, message, retrying });
+  }
+
+  #update() {
+    this.#announce(this.#draw());
+  }
+
+  #draw() {
+    const shown = this.#reading.at(this.#feed?.now() ?? NaN);
+    this.#reflect("verdict", shown.verdict);
+    this.#reflect("state", shown.state);
+    this.toggleAttribute("stale", shown.stale);
+    this.#panel.draw(shown, {
+      hasVideo: this.querySelector("video") !== null,
+      connected: this.#connected,
+      publishing: this.hasAttribute("publish-token"),
+      sending: this.#publisher?.connected ?? false,
+      error: this.#errors.feed ?? this.#errors.publisher,
+    });
+    return shown;
+  }
+
+  #announce({ state, stale, verdict }) {
+    if (state === "completed") this.#stopPublishing();
+    if (stale && verdict === "inconclusive" && !this.#announced.expiry) {
+      this.#announced.expiry = true;
+      this.#emit("mien-verdict", { type: "expired", verdict });
+    }
+    if (state && state !== this.#announced.state) {
+      this.#announced.state = state;
+      this.#emit("mien-state", { state });
+    }
+  }
+
+  #reflect(name, value) {
+    if (value === null) this.removeAttribute(name);
+    else if (this.getAttribute(name) !== value) this.setAttribute(name, value);
+  }
+
+  #emit(type, detail) {
+    this.dispatchEvent(new CustomEvent(type, { detail, bubbles: true, composed: true }));
+  }
+}
+
+if (!customElements.get("mien-overlay")) customElements.define("mien-overlay", MienOverlay);

@@ -1,0 +1,143 @@
+// Follows one session: its record over HTTP, then its events over a WebSocket that resumes.
+
+import { Api, sessionPath } from "../lib/api.js";
+import { MienError, isRefusal } from "../lib/errors.js";
+
+const FIRST_RETRY_MS = 250;
+const LAST_RETRY_MS = 4000;
+const OUTAGE_MS = 5000;
+// A broken connection can look open for minutes, so a silent one is replaced.
+const SILENCE_MS = 15_000;
+const REFUSED = [4401, 4403, 4404];
+
+export class Feed {
+  #api;
+  #path;
+  #token;
+  #on;
+  #socket = null;
+  #seq = 0;
+  #completed = false;
+  #closed = false;
+  #clockOffset = 0;
+  #delay = FIRST_RETRY_MS;
+  #cause = "server_unreachable";
+  #retryTimer;
+  #outageTimer;
+
+  /** `on` holds the callbacks session(record), event(event), connected(bool) and error(…). */
+  constructor({ server, session, token }, on) {
+    this.#api = new Api(token, server);
+    this.#path = sessionPath(session);
+    this.#token = token;
+    this.#on = on;
+    this.#connect();
+  }
+
+  /** The time on the server, in ms. The browser's own date may be wrong by any amount. */
+  now() {
+    return performance.now() + this.#clockOffset;
+  }
+
+  close() {
+    this.#closed = true;
+    clearTimeout(this.#outageTimer);
+    this.#dropSocket();
+  }
+
+  async #connect() {
+    this.#outageTimer ??= setTimeout(
+      () => this.#on.error(new MienError(this.#cause), { retrying: true }),
+      OUTAGE_MS,
+    );
+    this.#cause = "server_unreachable";
+    let session;
+    try {
+      session = await this.#api.json("GET", this.#path);
+    } catch (error) {
+      if (isRefusal(error)) this.#refuse();
+      else this.#retry();
+      return;
+    }
+    if (this.#closed) return;
+    this.#cause = "events_blocked";
+    this.#clockOffset = Date.parse(session.server_time) - performance.now();
+    this.#completed = session.state === "completed";
+    this.#on.session(session);
+    if (!this.#closed) this.#openSocket();
+  }
+
+  #openSocket() {
+    const url = new URL(`${this.#api.server}${this.#path}/events`, location.href);
+    url.protocol = url.protocol.replace("http", "ws");
+    url.searchParams.set("after", this.#seq);
+    this.#socket = new WebSocket(url);
+    this.#socket.onopen = () => {
+      this.#socket.send(JSON.stringify({ token: this.#token }));
+      clearTimeout(this.#outageTimer);
+      this.#outageTimer = null;
+      this.#on.connected(true);
+    };
+    this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
+    this.#socket.onclose = ({ code }) => {
+      if (REFUSED.includes(code)) this.#refuse();
+      else if (code === 1000 && this.#completed) this.close();
+      else this.#retry();
+    };
+    this.#watchSilence();
+  }
+
+  #receive(event) {
+    // A refusal has no `seq`; the close code that follows it is acted on.
+    if (!(event.seq > this.#seq)) return;
+    this.#seq = event.seq;
+    this.#delay = FIRST_RETRY_MS;
+    this.#watchSilence();
+    // No event comes from the future, so one that seems to shows that our estimate runs late.
+    const lead = Date.parse(event.at) - this.now();
+    if (lead > 0) this.#clockOffset += lead;
+    if (event.state === "completed" && !this.#completed) {
+      // Only the session's record has the checks for the call as a whole.
+      this.#dropSocket();
+      this.#on.event(event);
+      this.#readFinalRecord();
+    } else {
+      this.#on.event(event);
+    }
+  }
+
+  async #readFinalRecord() {
+    const session = await this.#api.json("GET", this.#path).catch(() => null);
+    if (session && !this.#closed) this.#on.session(session);
+  }
+
+  #watchSilence() {
+    clearTimeout(this.#retryTimer);
+    this.#retryTimer = setTimeout(() => {
+      this.#dropSocket();
+      this.#connect();
+    }, SILENCE_MS);
+  }
+
+  #retry() {
+    if (this.#closed) return;
+    this.#dropSocket();
+    this.#retryTimer = setTimeout(() => this.#connect(), this.#delay);
+    this.#delay = Math.min(this.#delay * 2, LAST_RETRY_MS);
+    this.#on.connected(false);
+  }
+
+  #refuse() {
+    if (this.#closed) return;
+    this.close();
+    this.#on.error(new MienError("dead_link"), { retrying: false });
+  }
+
+  #dropSocket() {
+    clearTimeout(this.#retryTimer);
+    if (!this.#socket) return;
+    this.#socket.onopen = this.#socket.onmessage = this.#socket.onclose = null;
+    this.#socket.close();
+    this.#socket = null;
+  }
+}

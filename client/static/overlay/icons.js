@@ -1,0 +1,24 @@
+// Each state has its own shape, so that colour is never the only signal.
+
+const RING = "M12 2.5a9.5 9.5 0 1 0 0 19a9.5 9.5 0 1 0 0-19";
+
+const SHAPES = {
+  genuine: `${RING}M7.8 12.3l2.9 2.9l5.5-6`,
+  suspect: "M12 3l10 17.5H2zM12 10v4.5M12 17.4v.1",
+  inconclusive: `${RING}M9.4 9.6a2.6 2.6 0 1 1 4 2.2c-.9.6-1.4 1-1.4 2M12 17v.1`,
+  pass: "M5 12.5l4.5 4.5L19 7",
+  fail: "M6.5 6.5l11 11M17.5 6.5l-11 11",
+  not_run: "M7 12h10",
+  waiting: `${RING}M12 7v5l3 2`,
+  live: "M4 10v4M8 7v10M12 4v16M16 8v8M20 10.5v3",
+  ended: `${RING}M9.5 9.5h5v5h-5z`,
+  hint: `${RING}M12 11v5.5M12 7.6v.1`,
+  error: `${RING}M12 7.5V13M12 16.4v.1`,
+};
+
+export const ICON = `<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path/></svg>`;
+
+/** Gives the first ICON inside `parent` the named shape. */
+export function setIcon(parent, name) {
+  parent.querySelector(".icon path").setAttribute("d", SHAPES[name] ?? SHAPES.not_run);
+}

@@ -1,0 +1,114 @@
+// A constructed sheet needs no request and no exception in the page's Content-Security-Policy.
+
+export const styles = new CSSStyleSheet();
+
+styles.replaceSync(`
+  :host {
+    display: block;
+    container-type: inline-size;
+    color: #14213a;
+    font: 15px/1.4 -apple-system, BlinkMacSystemFont, "Segoe UI", Roboto, Arial, sans-serif;
+  }
+  :host([hidden]), [hidden] { display: none !important; }
+  * { box-sizing: border-box; }
+  p, ul { margin: 0; padding: 0; }
+  .icon {
+    flex: none; width: 20px; height: 20px;
+    fill: none; stroke: currentColor; stroke-width: 1.8;
+    stroke-linecap: round; stroke-linejoin: round;
+  }
+  .unseen { position: absolute; clip-path: inset(50%); }
+
+  #frame {
+    --muted: #566279; --line: #dce1ea; --quiet: #f3f5f9;
+    --good: #0d6b48; --good-soft: #e4f4ec;
+    --bad: #ad231b; --bad-soft: #fcebe9;
+    --tone: #39465f; --tone-soft: #edf0f5;
+    position: relative; display: grid; grid-template-columns: minmax(0, 1fr); overflow: hidden;
+    background: #fff; border: 1px solid var(--line); border-radius: 12px;
+  }
+  :host([verdict="genuine"]) #frame { --tone: var(--good); --tone-soft: var(--good-soft); }
+  :host([verdict="suspect"]) #frame { --tone: var(--bad); --tone-soft: var(--bad-soft); }
+
+  #picture { display: none; background: #0e1729; }
+  .with-video #picture { display: grid; align-items: center; }
+  ::slotted(video) {
+    display: block; width: 100%; max-height: 70vh; aspect-ratio: 4 / 3; object-fit: contain;
+  }
+
+  /* Tall enough for two lines, so that hints come and go without moving the page. */
+  #notice {
+    display: flex; gap: 10px; align-items: center; min-height: 62px; padding: 10px 20px;
+    color: var(--muted); overflow-wrap: anywhere;
+  }
+  #notice[data-tone="hint"] { background: #fff5dc; color: #664400; font-weight: 600; }
+  #notice[data-tone="error"] { background: var(--bad-soft); color: var(--bad); }
+
+  #panel {
+    display: grid; gap: 20px 32px; align-content: start; padding: 0 20px 20px;
+    border-top: 1px solid var(--line);
+  }
+  #headline {
+    grid-column: 1 / -1; display: flex; gap: 14px; align-items: center;
+    margin: 0 -20px; padding: 18px 20px; background: var(--tone-soft); color: var(--tone);
+  }
+  #headline .icon { width: 40px; height: 40px; stroke-width: 1.6; }
+  #verdict { font-size: 24px; font-weight: 650; line-height: 1.2; letter-spacing: -0.01em; }
+  #summary { font-size: 14px; }
+
+  .block { min-width: 0; }
+  .caption, .axis { display: flex; justify-content: space-between; align-items: baseline; }
+  .caption { margin-bottom: 8px; font-size: 13px; font-weight: 600; color: var(--muted); }
+  .axis { margin-top: 6px; font-size: 12px; color: var(--muted); }
+
+  #rolling {
+    font-size: 26px; line-height: 0; color: var(--tone); font-variant-numeric: tabular-nums;
+  }
+  #meter { position: relative; display: flex; height: 10px; margin: 12px 0 10px; }
+  .zone { flex: 3; background: var(--line); }
+  .zone.low { flex: 1; background: #e79a94; border-radius: 5px 0 0 5px; }
+  .zone.high { flex: 1; background: #74c2a0; border-radius: 0 5px 5px 0; }
+  #needle {
+    position: absolute; top: -6px; width: 6px; height: 22px; margin-left: -3px;
+    background: var(--tone); border-radius: 3px; outline: 2px solid #fff;
+    transition: left 0.5s ease-out;
+  }
+  :host([stale]) #gauge { --tone: #6b7484; }
+  :host([stale]) .zone { background: var(--line); }
+  :host([stale]) #rolling { font-weight: 400; text-decoration: line-through 1px; }
+
+  #timeline {
+    display: block; width: 100%; height: 76px; background: var(--quiet); border-radius: 6px;
+  }
+  #timeline .high { fill: var(--good-soft); }
+  #timeline .low { fill: var(--bad-soft); }
+  #trace {
+    fill: none; stroke: #16356b; stroke-width: 2.25; vector-effect: non-scaling-stroke;
+    stroke-linecap: round; stroke-linejoin: round;
+  }
+
+  #checks { list-style: none; }
+  #checks li, #no-checks {
+    display: flex; justify-content: space-between; gap: 12px; padding: 7px 0;
+    border-top: 1px solid var(--line); font-size: 14px; overflow-wrap: anywhere;
+  }
+  #no-checks, .result { color: var(--muted); }
+  .result { flex: none; display: flex; gap: 4px; align-items: center; font-weight: 600; }
+  .result .icon { width: 16px; height: 16px; stroke-width: 2.4; }
+  [data-result="pass"] .result { color: var(--good); }
+  [data-result="fail"] .result { color: var(--bad); }
+  :host([stale]) .result { color: var(--muted); font-weight: 400; }
+
+  @container (min-width: 720px) {
+    #frame.with-video.with-panel { grid-template: 1fr auto / minmax(0, 1fr) 320px; }
+    .with-video #panel { grid-area: 1 / 2 / 3; border-top: 0; border-left: 1px solid var(--line); }
+    #frame:not(.with-video) #panel { grid-template-columns: 1fr 1.3fr 1.1fr; }
+  }
+  @media (prefers-reduced-motion: reduce) {
+    #needle { transition: none; }
+  }
+  @media (forced-colors: active) {
+    .zone { border: 1px solid; }
+    #needle { background: CanvasText; }
+  }
+`);
