@@ -48,7 +48,10 @@ class Features:
     @classmethod
     def join(cls, parts: Sequence["Features"]) -> "Features":
         return cls(
-            *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls))
+            *(
+                np.concatenate([getattr(part, field.name) for part in parts])
+                for field in fields(cls)
+            )
         )
 
     def to_bytes(self) -> bytes:

@@ -6,8 +6,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Literal, Protocol
 
+import numpy as np
+
+from detector.checkpoint import Sizes
 from detector.errors import MienError
-from detector.units import Array
+from detector.units import EXPRESSION_VALUES, SAMPLE_RATE, WINDOW_FRAMES, Array
 
 Network = Literal["face_detector", "face_mesh", "audio_encoder", "scorer"]
 
@@ -19,6 +22,21 @@ class Runner(Protocol):
     """Whatever runs the networks. Every input and output starts with a batch axis."""
 
     def run(self, network: Network, **inputs: Array) -> list[Array]: ...
+
+
+def blank_inputs(sizes: Sizes, batch: int) -> dict[Network, dict[str, Array]]:
+    """Zeros with the name, shape and type of each network's inputs."""
+    return {
+        "face_detector": {"picture": np.zeros((batch, 128, 128, 3), np.uint8)},
+        "face_mesh": {"crop": np.zeros((batch, 192, 192, 3), np.uint8)},
+        "audio_encoder": {"samples": np.zeros((batch, 2 * SAMPLE_RATE), np.float32)},
+        "scorer": {
+            "expression": np.zeros((batch, WINDOW_FRAMES, EXPRESSION_VALUES), np.float32),
+            "sound": np.zeros((batch, WINDOW_FRAMES, sizes.audio), np.float32),
+            "valid": np.zeros((batch, WINDOW_FRAMES), np.float32),
+            "adapter": np.zeros((batch, *sizes.adapter_shape), np.float32),
+        },
+    }
 
 
 def installed_runtime() -> str:

@@ -14,6 +14,7 @@ from streaming.sight import FaceWatcher
 from streaming.voice import VoiceGate
 
 PATIENCE_SECONDS = 1.0  # how long a second waits for its later track
+MIN_LAST_FRAMES = 5  # fewer are only one track outlasting the other
 
 
 class FeatureStream:
@@ -43,7 +44,7 @@ class FeatureStream:
     def remainder(self) -> Iterator[Features]:
         """What is left when the media has ended. The last part may be under a second."""
         frames = round(max(self._track_ends()) * FPS)
-        while (left := frames - self._second * FPS) > 0:
+        while (left := frames - self._second * FPS) >= MIN_LAST_FRAMES:
             yield self._close_second()[:left]
 
     def _track_ends(self) -> tuple[float, float]:

@@ -8,12 +8,15 @@ from detector.units import FPS, SAMPLE_RATE, Array
 AGGRESSIVENESS = 2
 OPEN_AFTER_SECONDS = 0.08  # a click is shorter
 CLOSE_AFTER_SECONDS = 0.32  # a gap between words is shorter
+# Speech rises and falls. A chord or a fan, which webrtcvad takes for speech, stays at one level.
+MIN_POWER_OVER_FLOOR = 4.0
 
 
 class VoiceGate:
     def __init__(self) -> None:
         self._detector = webrtcvad.Vad(AGGRESSIVENESS)
         self._is_open = False
+        self._previous_floor = np.inf
         self._contrary_frames = 0
 
     def mark(self, second: Array) -> Array:
@@ -21,7 +24,11 @@ class VoiceGate:
         # webrtcvad takes 20 ms at a time: two pieces a frame.
         pieces = (second * 32767).astype(np.int16).reshape(2 * FPS, -1)
         voiced = [self._detector.is_speech(piece.tobytes(), SAMPLE_RATE) for piece in pieces]
-        return np.array([self._step(frame) for frame in np.reshape(voiced, (FPS, 2)).any(1)])
+
+        power = second.reshape(FPS, -1).var(1)
+        floor, self._previous_floor = min(power.min(), self._previous_floor), power.min()
+        spoken = np.reshape(voiced, (FPS, 2)).any(1) & (power > MIN_POWER_OVER_FLOOR * floor)
+        return np.array([self._step(frame) for frame in spoken])
 
     def _step(self, voiced: bool) -> bool:
         self._contrary_frames = self._contrary_frames + 1 if voiced != self._is_open else 0

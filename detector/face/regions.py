@@ -10,6 +10,8 @@ from detector.units import Array
 
 MARGIN = 1.5  # a crop's side over the face's: what the face mesh was trained on
 
+cv2.setNumThreads(0)  # waking a thread pool costs more than a crop this small
+
 
 @dataclass(frozen=True)
 class Region:

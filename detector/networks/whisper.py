@@ -41,8 +41,8 @@ class EncoderLayer(nn.Module):
         normed = self.self_attn_layer_norm(x)
         query, key, value = (self.self_attn[f"{part}_proj"](normed) for part in "qkv")
         x = x + self.self_attn["out_proj"](attend(query, key, value, HEADS))
-        update: Tensor = self.fc2(functional.gelu(self.fc1(self.final_layer_norm(x))))
-        return x + update
+        output: Tensor = x + self.fc2(functional.gelu(self.fc1(self.final_layer_norm(x))))
+        return output
 
 
 class AudioEncoder(nn.Module):
@@ -75,7 +75,9 @@ class AudioEncoder(nn.Module):
         for layer in self.layers:
             x = layer(x)
         newest = (x - self.positions)[:, 2 * FPS :]
-        return functional.layer_norm(newest.reshape(-1, FPS, 2, WHISPER_WIDTH).mean(2), [WHISPER_WIDTH])
+        return functional.layer_norm(
+            newest.reshape(-1, FPS, 2, WHISPER_WIDTH).mean(2), [WHISPER_WIDTH]
+        )
 
 
 def _fourier_kernels() -> Tensor:

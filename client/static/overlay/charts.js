@@ -4,7 +4,7 @@ import { setText } from "../lib/dom.js";
 import { HISTORY_MS } from "./reading.js";
 
 // The zones are a guide for the eye. The verdict always comes from the server.
-const SUSPECT_ZONE = 0.2;
+const SUSPECT_ZONE = 0.1;
 const GENUINE_ZONE = 0.8;
 // Events come each second, so a longer step means that some are missing.
 const GAP_MS = 2500;

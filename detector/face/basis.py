@@ -1,0 +1,55 @@
+"""The expression fitter: from landmarks to one face shape, and 53 expression values a frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from detector.units import Array
+
+
+@dataclass(frozen=True)
+class Fit:
+    expression: Array  # [T,53], about the face's mean over these frames
+    shape: Array  # that mean; the average face is zero, and two strangers are about 1 apart
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Both maps are left-right symmetric, so that a mirrored selfie fits the same."""
+
+    template: Array  # [468,3]: the average face, seen from the front
+    rigidity: Array  # [468]: each landmark's weight in the head's pose; they sum to one
+    to_expression: Array  # [939,53], from what `frontalise` gives
+    to_shape: Array  # [939,S]
+
+    def fit(self, landmarks: Array) -> Fit:
+        frames = frontalise(landmarks, self.template, self.rigidity)
+        mean = frames.mean(0)
+        return Fit((frames - mean) @ self.to_expression, mean @ self.to_shape)
+
+
+def align(landmarks: Array, template: Array, rigidity: Array) -> tuple[Array, Array]:
+    """Moves, turns and scales each frame onto the template. Gives the result and the rotations."""
+    points = landmarks.astype(np.float32)
+    points -= (rigidity @ points)[:, None]
+    centre = rigidity @ template
+    weighted = (template - centre) * rigidity[:, None]
+    left, strengths, right = np.linalg.svd(points.transpose(0, 2, 1) @ weighted)
+    rotation = left @ right
+    scale = (weighted * (template - centre)).sum() / strengths.sum(1)
+    return points @ (rotation * scale[:, None, None]) + centre, rotation
+
+
+def frontalise(landmarks: Array, template: Array, rigidity: Array) -> Array:
+    """For each frame, the aligned x and y less the template's, then three terms of head pose.
+
+    The tracker's depth is a guess, so some pose survives alignment. The terms let a linear map
+    take it out.
+    """
+    aligned, rotation = align(landmarks, template, rigidity)
+    yaw, pitch = rotation[:, 0, 2], rotation[:, 1, 2]
+    offsets = (aligned - template)[..., :2].reshape(len(aligned), -1)
+    return np.column_stack([offsets, yaw**2, pitch, pitch**2])
+
+
+POSE_TERMS = 3

@@ -1,0 +1,48 @@
+"""Fits adapters to one person's speech, with the network frozen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from detector.checkpoint import Checkpoint
+from detector.crops import CropSampler
+from detector.networks.denoiser import Denoiser
+from detector.networks.diffusion import SCORING_STEPS, frame_errors
+from detector.talk import Talk, batch
+from detector.units import Array, Progress
+
+STEPS = 60
+CROPS = 8
+CROP_FRAMES = 100
+LEARNING_RATE = 0.1
+
+
+def fit_adapters(
+    checkpoint: Checkpoint, folds: Sequence[Sequence[Talk]], progress: Progress
+) -> Array:
+    """One adapter for each set of clips. They share batches, and nothing else."""
+    network = Denoiser.frozen(checkpoint)
+    samplers = [CropSampler(talks) for talks in folds]
+    adapters = torch.zeros(len(folds), *checkpoint.sizes.adapter_shape, requires_grad=True)
+    optimiser = torch.optim.Adam([adapters], LEARNING_RATE)
+    random = np.random.default_rng(0)
+    first, last = SCORING_STEPS
+
+    for step in range(STEPS):
+        optimiser.param_groups[0]["lr"] = LEARNING_RATE * (1 - step / STEPS)
+        crops = [sampler.draw(CROP_FRAMES, random) for sampler in samplers for _ in range(CROPS)]
+        inputs = {name: torch.from_numpy(x) for name, x in batch(crops, CROP_FRAMES).items()}
+        strata = (np.arange(len(crops)) % CROPS + random.random(len(crops))) / CROPS
+        errors = frame_errors(
+            network,
+            torch.from_numpy(first + strata * (last - first)).long(),
+            torch.from_numpy(random.standard_normal(inputs["expression"].shape, np.float32)),
+            adapters.repeat_interleave(CROPS, 0),
+            **inputs,
+        )
+        optimiser.zero_grad()
+        errors.sum().backward()
+        optimiser.step()
+        progress((step + 1) / STEPS)
+    return adapters.detach().numpy()

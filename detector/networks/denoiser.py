@@ -1,0 +1,92 @@
+"""The diffusion transformer: noisy expressions, a timestep, sound and an adapter in."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from detector.checkpoint import Checkpoint, Sizes
+from detector.networks.attention import attend
+from detector.units import EXPRESSION_VALUES, WINDOW_FRAMES
+
+DROPOUT = 0.1
+CONDITION_WIDTH = 64
+TIMESTEP_WAVES = 16
+MASKED = -1e4  # an attention bias that fp16 can hold
+
+
+class Block(nn.Module):
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.heads = sizes.heads
+        self.modulation = nn.Linear(CONDITION_WIDTH, 2 * sizes.width)
+        self.attention_norm = nn.LayerNorm(sizes.width)
+        self.to_qkv = nn.Linear(sizes.width, 3 * sizes.width)
+        self.from_attention = nn.Linear(sizes.width, sizes.width)
+        self.mlp_norm = nn.LayerNorm(sizes.width)
+        self.mlp = nn.Sequential(
+            nn.Linear(sizes.width, sizes.hidden), nn.ReLU(), nn.Linear(sizes.hidden, sizes.width)
+        )
+        self.dropout = nn.Dropout(DROPOUT)
+        nn.init.zeros_(self.modulation.weight)
+
+    def forward(self, x: Tensor, condition: Tensor, adapter: Tensor, bias: Tensor) -> Tensor:
+        query, key, value = self.to_qkv(self.attention_norm(x)).chunk(3, -1)
+        key, value = torch.cat([adapter[:, 0], key], 1), torch.cat([adapter[:, 1], value], 1)
+        x = x + self.dropout(self.from_attention(attend(query, key, value, self.heads, bias)))
+        # TiLM: each frame has a scale and a shift of its own, from its sound and the timestep.
+        scale, shift = self.modulation(condition).chunk(2, -1)
+        output: Tensor = x + self.dropout(self.mlp(self.mlp_norm(x) * (1 + scale) + shift))
+        return output
+
+
+class Denoiser(nn.Module):
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.sizes = sizes
+        self.from_expression = nn.Conv1d(EXPRESSION_VALUES, sizes.width, 5, padding=2)
+        self.from_sound = nn.Conv1d(sizes.audio, CONDITION_WIDTH, 5, padding=2)
+        self.from_timestep = nn.Linear(2 * TIMESTEP_WAVES, CONDITION_WIDTH)
+        self.from_condition = nn.Linear(CONDITION_WIDTH, sizes.width)
+        self.null_sound = nn.Parameter(torch.zeros(sizes.audio))
+        self.null_adapter = nn.Parameter(0.5 * torch.randn(sizes.adapter_shape))
+        self.blocks = nn.ModuleList(Block(sizes) for _ in range(sizes.layers))
+        self.to_expression = nn.Linear(sizes.width, EXPRESSION_VALUES)
+        nn.init.zeros_(self.to_expression.weight)
+        self.distance_bias: Tensor
+        self.register_buffer("distance_bias", _distance_bias(sizes), persistent=False)
+
+    @classmethod
+    def frozen(cls, checkpoint: Checkpoint) -> "Denoiser":
+        network = cls(checkpoint.sizes)
+        network.load_state_dict({k: torch.tensor(v) for k, v in checkpoint.network.items()})
+        return network.eval().requires_grad_(False)
+
+    def forward(
+        self, noisy: Tensor, timestep: Tensor, sound: Tensor, adapter: Tensor, valid: Tensor
+    ) -> Tensor:
+        """[B,T,53] again. `adapter` is a person's difference from the null one, or zeros."""
+        waves = timestep[:, None] * torch.logspace(-3, -1, TIMESTEP_WAVES, device=noisy.device)
+        step = self.from_timestep(torch.cat([waves.sin(), waves.cos()], 1))
+        condition = functional.silu(_convolve(self.from_sound, sound, valid) + step[:, None])
+        x = _convolve(self.from_expression, noisy, valid) + self.from_condition(condition)
+
+        frames, tokens = noisy.shape[1], self.sizes.adapter_tokens
+        ignored = functional.pad((1 - valid) * MASKED, (tokens, 0))[:, None, None]
+        bias = self.distance_bias[:, :frames, : tokens + frames] + ignored
+        adapter = self.null_adapter + adapter
+        for layer, block in enumerate(self.blocks):
+            x = block(x, condition, adapter[:, layer], bias)
+        output: Tensor = self.to_expression(x)
+        return output
+
+
+def _convolve(convolution: nn.Module, x: Tensor, valid: Tensor) -> Tensor:
+    output: Tensor = convolution((x * valid[..., None]).transpose(1, 2))
+    return output.transpose(1, 2).contiguous()  # or every later layer would copy it
+
+
+def _distance_bias(sizes: Sizes) -> Tensor:
+    """Each head looks a different distance in time, so a window's length and start are free."""
+    frames = torch.arange(WINDOW_FRAMES)
+    slopes = torch.logspace(0, -1.5, sizes.heads)[:, None, None]
+    return functional.pad(-slopes * (frames[:, None] - frames).abs(), (sizes.adapter_tokens, 0))

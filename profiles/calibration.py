@@ -1,0 +1,60 @@
+"""Finds the two ends of a person's scale: what their adapter gains on them, and on strangers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from detector.checks.talking_identity import gain
+from detector.runtime import Runner
+from detector.talk import Talk
+from detector.units import FPS, WINDOW_FRAMES, Array
+
+SEGMENT_FRAMES = 3 * FPS
+HELD_OUT_SEGMENTS = 8  # of each half
+STRANGERS = 12
+# A short enrolment measures its own lead over strangers badly, so it leans on the usual one.
+USUAL_LEAD = 12.0
+USUAL_LEAD_SEGMENTS = 8
+
+
+def split_in_halves(talks: Sequence[Talk]) -> tuple[list[Talk], list[Talk]]:
+    """Alternate segments, the fullest first, so that both halves sample every clip."""
+    segments = sorted(_windows(talks, SEGMENT_FRAMES), key=lambda part: -part.speech.sum())
+    return segments[::2], segments[1::2]
+
+
+def stranger_gain(runner: Runner, talks: Sequence[Talk], adapter: Array) -> float:
+    """Measured on made-up strangers, so that no other person's data is needed.
+
+    Flipping the signs of random expression values keeps the rhythm of the speech and breaks the
+    way in which the values move together. Real strangers score about the same.
+    """
+    random = np.random.default_rng(0)
+    windows = _windows(talks, WINDOW_FRAMES)
+    gains = []
+    for number in np.linspace(0, len(windows) - 1, STRANGERS).round().astype(int):
+        talk = windows[number]
+        signs = random.choice(np.array([-1, 1], np.float32), talk.expression.shape[1])
+        gains.append(gain(runner, replace(talk, expression=talk.expression * signs), adapter))
+    return float(np.mean(gains))
+
+
+def owner_gain(
+    runner: Runner, halves: Sequence[Sequence[Talk]], adapters: Array, strangers: float
+) -> float:
+    """Cross-fitted: each half is scored by the adapter of the other."""
+    leads = [
+        gain(runner, segment, adapter) - strangers
+        for half, adapter in zip(halves, adapters[::-1], strict=True)
+        for segment in half[:: -(-len(half) // HELD_OUT_SEGMENTS)]
+    ]
+    lead = float(np.mean(leads + [USUAL_LEAD] * USUAL_LEAD_SEGMENTS))
+    return strangers + max(lead, USUAL_LEAD / 2)  # a narrow scale would turn noise into verdicts
+
+
+def _windows(talks: Sequence[Talk], frames: int) -> list[Talk]:
+    """Consecutive stretches, less those with under half the speech of the fullest."""
+    parts = [talk[at : at + frames] for talk in talks for at in range(0, len(talk), frames)]
+    fullest = max(part.speech.sum() for part in parts)
+    return [part for part in parts if part.speech.sum() >= fullest / 2]

@@ -1,0 +1,60 @@
+"""Tracks enrolment videos, and refuses those that a profile must not be made from."""
+
+from collections.abc import Sequence
+
+from detector.errors import MienError
+from detector.features import Features
+from detector.runtime import Runner
+from detector.units import FPS, Progress
+from streaming.feature_stream import seconds_of
+from streaming.file_source import MAX_MINUTES, MediaFile
+from streaming.gate import RECENT_FRAMES, obstacle, speech_frames
+from streaming.hints import MESSAGES, HintCode, commonest
+
+MIN_SPEECH_SECONDS = 10
+TYPICAL_SECONDS = 60  # stands in, for progress only, where a file states no duration
+
+
+def track_footage(files: Sequence[MediaFile], runner: Runner, progress: Progress) -> list[Features]:
+    expected = sum(file.seconds or TYPICAL_SECONDS for file in files)
+    clips, done = [], 0
+    for file in files:
+        seconds = []
+        for second in seconds_of(file, runner):
+            seconds.append(second)
+            done += 1
+            if done > MAX_MINUTES * 60 + len(files):
+                raise MienError(
+                    "too_long", f"The videos run over {MAX_MINUTES} minutes in all. Use fewer."
+                )
+            progress(min(1.0, done / expected))
+        if not seconds:
+            raise MienError("too_little_speech", f"{file.name} is empty. Leave it out.")
+        clips.append(Features.join(seconds))
+        _check_usable(clips[-1], file.name)
+
+    if (speech := speech_seconds(clips)) < MIN_SPEECH_SECONDS:
+        raise MienError(
+            "too_little_speech",
+            f"Found {speech:.1f} s of speech with the face in view; at least "
+            f"{MIN_SPEECH_SECONDS} s is needed, and 60 s is advised. Add or record more.",
+        )
+    return clips
+
+
+def speech_seconds(clips: Sequence[Features]) -> float:
+    return float(sum(speech_frames(clip).sum() for clip in clips) / FPS)
+
+
+def _check_usable(clip: Features, name: str) -> None:
+    speech = speech_frames(clip)
+    if speech.sum() >= FPS:
+        return
+    spans = (slice(start, start + RECENT_FRAMES) for start in range(0, len(clip), FPS))
+    cause = commonest(obstacle(clip[span], speech[span]) for span in spans)
+    if cause in (HintCode.LISTENING, HintCode.NO_SPEECH, HintCode.NO_AUDIO):
+        raise MienError(
+            "too_little_speech",
+            f"No speech was found in {name}. Use a video of the person talking, with sound.",
+        )
+    raise MienError(cause.value, f"{name} cannot be used. {MESSAGES[cause]}")

@@ -1,0 +1,93 @@
+"""The thread that tracks and scores one call, away from the event loop."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+import av
+
+from detector.checks import Examiner
+from detector.features import Features
+from detector.runtime import Runner
+from server.sessions import SessionStore
+from streaming.feature_stream import FeatureStream
+from streaming.media import Media
+from streaming.verifier import Verifier
+
+MAX_WAITING_FRAMES = 200  # two and a half seconds of sound and picture
+MAX_LAG_SECONDS = 1.0
+IDLE_TICK_SECONDS = 0.1
+
+log = logging.getLogger(__name__)
+
+
+class CallWorker:
+    """Never falls behind: it drops pictures that waited too long, and says so with a hint."""
+
+    def __init__(
+        self,
+        session_id: str,
+        sessions: SessionStore,
+        runner: Runner,
+        examiner: Examiner,
+        on_failure: Callable[[], object],
+    ) -> None:
+        self._session_id = session_id
+        self._sessions = sessions
+        self._examiner = examiner
+        self._on_failure = on_failure
+        self._stream = FeatureStream(runner)
+        self._waiting: queue.Queue[tuple[Media, float]] = queue.Queue(MAX_WAITING_FRAMES)
+        self._began: float | None = None
+        self._stopping = False
+        self._overloaded = False
+        self._thread = threading.Thread(target=self._run, name=session_id, daemon=True)
+
+    def deliver(self, media: Media, began: float) -> None:
+        """Never blocks. `began` is the monotonic time of the call's first media."""
+        if self._stopping:
+            return
+        try:
+            self._waiting.put_nowait((media, time.monotonic()))
+        except queue.Full:
+            self._overloaded = True
+        if self._began is None:
+            self._began = began
+            self._thread.start()
+
+    def finish(self) -> None:
+        """Blocks until what has arrived is scored."""
+        self._stopping = True
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _run(self) -> None:
+        try:
+            verifier = Verifier(self._examiner, *self._sessions.go_live(self._session_id))
+            while not (self._stopping and self._waiting.empty()):
+                now = self._take_media()
+                self._judge(verifier, self._stream.finished_seconds(now))
+            self._judge(verifier, self._stream.remainder())
+        except Exception:
+            log.exception("Scoring failed in session %s", self._session_id)
+            self._on_failure()
+
+    def _take_media(self) -> float:
+        """Tracks the next frame, if one comes. Gives the call's time up to which all is taken."""
+        arrival = None
+        with suppress(queue.Empty):
+            media, arrival = self._waiting.get(timeout=IDLE_TICK_SECONDS)
+            is_late = time.monotonic() - arrival > MAX_LAG_SECONDS
+            self._overloaded |= is_late
+            if not (is_late and isinstance(media.frame, av.VideoFrame)):
+                self._stream.push(media)
+        # While frames arrive their timestamps keep time, however late the network makes them.
+        return 0.0 if arrival else time.monotonic() - (self._began or 0.0)
+
+    def _judge(self, verifier: Verifier, seconds: Iterable[Features]) -> None:
+        for second in seconds:
+            overloaded, self._overloaded = self._overloaded, False
+            self._sessions.record(self._session_id, verifier.step(second, overloaded))

@@ -1,0 +1,71 @@
+"""The calls that this process holds: one for a session at most."""
+
+import asyncio
+from dataclasses import dataclass
+
+from detector.checks import Examiner
+from detector.errors import MienError
+from detector.runtime import Runner
+from profiles.database import new_id
+from server.call_worker import CallWorker
+from server.sessions import SessionStore
+from server.webrtc.peer import Peer
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    peer: Peer
+    lifetime: asyncio.Task[None]
+
+
+class Calls:
+    def __init__(self, sessions: SessionStore, runner: Runner) -> None:
+        self._sessions = sessions
+        self._runner = runner
+        self._calls: dict[str, Call] = {}
+
+    async def start(self, session_id: str, examiner: Examiner, offer: str) -> tuple[str, str]:
+        """The call's id and the SDP answer."""
+        if session_id in self._calls:
+            raise MienError(
+                "already_publishing",
+                "This session already has a caller. Hang up there, or wait ten seconds for a "
+                "lost connection to lapse.",
+            )
+        loop = asyncio.get_running_loop()
+        worker = CallWorker(
+            session_id,
+            self._sessions,
+            self._runner,
+            examiner,
+            on_failure=lambda: loop.call_soon_threadsafe(peer.hang_up),
+        )
+        peer: Peer = Peer(worker.deliver)
+        call = Call(new_id("call"), peer, asyncio.create_task(self._hold(session_id, peer, worker)))
+        self._calls[session_id] = call
+        try:
+            return call.id, await peer.answer(offer)
+        except BaseException:
+            await self.end(session_id)
+            raise
+
+    async def end(self, session_id: str, call_id: str | None = None) -> None:
+        """Returns once the call's last events are stored. With an id, ends that call only."""
+        call = self._calls.get(session_id)
+        if call and call_id in (None, call.id):
+            call.peer.hang_up()
+            await asyncio.shield(call.lifetime)
+
+    async def end_all(self) -> None:
+        await asyncio.gather(*(self.end(session_id) for session_id in list(self._calls)))
+
+    def holds(self, session_id: str) -> bool:
+        return session_id in self._calls
+
+    async def _hold(self, session_id: str, peer: Peer, worker: CallWorker) -> None:
+        try:
+            await peer.until_gone()
+            await asyncio.gather(peer.close(), asyncio.to_thread(worker.finish))
+        finally:
+            del self._calls[session_id]

@@ -1,0 +1,35 @@
+"""The `mien` command. Commands import what they need when they run, so that it starts quickly."""
+
+import os
+import sys
+
+import typer
+
+from detector.errors import MienError
+from server.cli import calls, installation, people, train, verify
+from server.cli.output import EXIT_ERROR, report_error
+
+app = typer.Typer(
+    help="Is the person on this call the one who enrolled?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for commands in (calls, people, verify, installation, train):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    # The matrices are small, and a pool of spinning threads would take cores from the calls.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app()
+    except MienError as error:
+        report_error(error)
+    except OSError as error:
+        report_error(MienError("system_error", f"{error.filename or 'System'}: {error.strerror}."))
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+    else:
+        return
+    sys.exit(EXIT_ERROR)  # Python's own status, 1, would read as `suspect`

@@ -1,0 +1,73 @@
+"""serve, call and demo."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from server.cli import output
+from server.cli.output import AsJson, Person, out
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    host: Annotated[str | None, typer.Option(show_default="127.0.0.1")] = None,
+    port: Annotated[int | None, typer.Option(show_default="8000")] = None,
+) -> None:
+    """Run the server, and print a sign-in link to its console."""
+    from server.credentials import SIGN_IN_LIFETIME
+    from server.listener import Listener
+    from server.settings import load_settings
+    from server.workspace import Workspace
+
+    workspace = Workspace(load_settings(host=host, port=port))
+    listener = Listener(workspace)
+    workspace.warm_up()
+    if key := workspace.credentials.issue_first_key():
+        out.print(f"Your API key, shown only this once:\n  {key}\n")
+    sign_in = workspace.credentials.issue("key", SIGN_IN_LIFETIME)
+    hours = SIGN_IN_LIFETIME.total_seconds() / 3600
+    out.print(f"mien is running. Sign in to the console (valid for {hours:.0f} hours):")
+    out.print(f"  {listener.url}/#key={sign_in}", style="bold")
+    listener.run()
+
+
+@app.command()
+def call(
+    name: Person,
+    file: Path,
+    url: Annotated[str | None, typer.Option(show_default="http://127.0.0.1:8000")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Play a video into a running server over WebRTC, and print the events."""
+    import asyncio
+    from datetime import timedelta
+
+    from server.caller import Caller
+    from server.listener import local_url
+    from server.workspace import Workspace
+    from streaming.file_source import MAX_MINUTES, MediaFile
+
+    recording = MediaFile(file)
+    workspace = Workspace()
+    settings = workspace.settings
+    if settings.api_key:
+        key = settings.api_key.get_secret_value()
+    else:  # a server that shares this data folder accepts a key made in it
+        key = workspace.credentials.issue("key", timedelta(minutes=MAX_MINUTES + 1))
+    caller = Caller(url or local_url(settings.host, settings.port), key)
+    show = output.print_json if as_json else output.print_event
+    session = asyncio.run(caller.call(name, recording, show))
+    if not as_json:
+        output.print_result(session)
+    output.exit_with(session["verdict"])
+
+
+@app.command()
+def demo() -> None:
+    """Enrol a synthetic caller, then score a live call from it and one from a stranger."""
+    from server.cli.demo import run_demo
+
+    run_demo()

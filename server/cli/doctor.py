@@ -1,0 +1,43 @@
+"""The examinations of `mien doctor`. Each describes a part, or raises what is wrong with it."""
+
+import os
+import platform
+from collections.abc import Callable
+from importlib import metadata
+
+from detector.errors import MienError
+from detector.runtime import installed_runtime
+from server.workspace import Workspace
+
+
+def examinations() -> dict[str, Callable[[], str]]:
+    workspace = Workspace()
+    return {
+        "mien": lambda: f"{metadata.version('mien')} on Python {platform.python_version()}",
+        "Runtime": lambda: f"{installed_runtime()}, on the CPU ({os.cpu_count()} cores)",
+        "Checkpoint": lambda: f"{workspace.checkpoint.id}, {workspace.checkpoint.path}",
+        "Models": lambda: _models(workspace),
+        "Profiles": lambda: _profiles(workspace),
+        "Checks off": lambda: ", ".join(sorted(workspace.settings.checks_off)) or "none",
+        "Media": _media,
+    }
+
+
+def _models(workspace: Workspace) -> str:
+    if missing := workspace.models.missing():
+        raise MienError("no_models", f"Missing: {', '.join(missing)}. Run `mien models fetch`.")
+    workspace.warm_up()
+    return f"all load and run, from {workspace.models.folder}"
+
+
+def _profiles(workspace: Workspace) -> str:
+    ready = [profile for profile in workspace.profiles.all() if profile.status == "ready"]
+    for profile in ready:
+        workspace.profiles.reference(profile.id, workspace.checkpoint)
+    return f"{len(ready)} ready; data folder {workspace.settings.home}"
+
+
+def _media() -> str:
+    from server.webrtc.internals import media_addresses
+
+    return f"callers must reach UDP on {' or '.join(media_addresses())}"

@@ -1,0 +1,62 @@
+"""models and doctor."""
+
+import typer
+
+from detector.errors import MienError
+from server.cli import output
+from server.cli.output import out
+
+app = typer.Typer()
+models = typer.Typer(help="List or fetch the models.")
+app.add_typer(models, name="models")
+
+
+@models.callback(invoke_without_command=True)
+def list_by_default(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        list_models()
+
+
+@models.command("list")
+def list_models() -> None:
+    """Show each network, where its weights come from, and whether it is ready."""
+    from detector.model_store import PRETRAINED
+    from server.workspace import Workspace
+
+    workspace = Workspace()
+    store = workspace.models
+    rows = (
+        (
+            network,
+            PRETRAINED[network].origin if network in PRETRAINED else workspace.checkpoint.path.name,
+            f"ready, {path.stat().st_size / 1e6:.1f} MB" if path.is_file() else "not fetched",
+        )
+        for network, path in store.graphs().items()
+    )
+    output.print_table(("Network", "Weights", "State"), rows)
+    out.print(f"Folder: {store.folder}")
+
+
+@models.command()
+def fetch() -> None:
+    """Download and convert what is missing. After this mien needs no internet."""
+    from server.workspace import Workspace
+
+    Workspace().models.fetch()
+    list_models()
+
+
+@app.command()
+def doctor() -> None:
+    """Say what is installed, which device runs, and what is missing."""
+    from server.cli.doctor import examinations
+
+    rows = []
+    for part, examine in examinations().items():
+        try:
+            rows.append((part, "ok", examine()))
+        except (MienError, OSError) as error:
+            rows.append((part, "FAULT", str(error)))
+    output.print_table(("Part", "State", "Detail"), rows)
+    if any(state != "ok" for _, state, _ in rows):
+        raise typer.Exit(output.EXIT_ERROR)

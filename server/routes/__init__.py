@@ -1,0 +1,1 @@
+"""The HTTP and WebSocket interface. Only this package knows status codes."""

@@ -1,0 +1,66 @@
+"""Gives every failure the one shape that the API promises."""
+
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from detector.errors import MienError
+
+_STATUS = {
+    "bad_offer": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "profile_not_found": 404,
+    "session_not_found": 404,
+    "profile_not_ready": 409,
+    "profile_outdated": 409,
+    "session_completed": 409,
+    "already_publishing": 409,
+    "too_large": 413,
+    "unsupported_media_type": 415,
+    "internal_error": 500,
+}
+
+
+class ErrorDetail(BaseModel):
+    code: str
+    message: str
+
+
+class ErrorBody(BaseModel):
+    error: ErrorDetail
+
+
+def status_of(error: MienError) -> int:
+    return _STATUS.get(error.code, 422)
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(MienError)
+    async def refused(_request: Request, error: MienError) -> JSONResponse:
+        challenge = {"WWW-Authenticate": "Bearer"} if error.code == "unauthorized" else None
+        return JSONResponse(error.body(), status_of(error), challenge)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        return await refused(request, MienError("invalid_request", "; ".join(faults)))
+
+    @app.exception_handler(ClientDisconnect)
+    async def cut_off(request: Request, _error: ClientDisconnect) -> JSONResponse:
+        return await refused(request, MienError("invalid_request", "The request was cut off."))
+
+    @app.exception_handler(HTTPException)
+    async def from_framework(_request: Request, error: HTTPException) -> JSONResponse:
+        body = MienError(HTTPStatus(error.status_code).name.lower(), error.detail).body()
+        return JSONResponse(body, error.status_code, error.headers)
+
+    @app.exception_handler(Exception)
+    async def unexpected(request: Request, _error: Exception) -> JSONResponse:
+        error = MienError("internal_error", "The server failed. Its log says why.")
+        return await refused(request, error)

@@ -1,0 +1,64 @@
+"""Settings, from `MIEN_*` variables."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from detector.checkpoint import SHIPPED
+from detector.checks.fusion import CHECK_NAMES
+from detector.errors import MienError
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="MIEN_", env_ignore_empty=True)
+
+    home: Path = Path("~/.local/share/mien")
+    models: Path = Path("~/.cache/mien/models")
+    checkpoint: Path = SHIPPED
+    database_url: SecretStr | None = None
+    api_key: SecretStr | None = None
+    device: Literal["auto", "cpu"] = "auto"
+    checks_off: Annotated[frozenset[str], NoDecode] = frozenset()
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+
+    @field_validator("home", "models", "checkpoint")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().absolute()
+
+    @field_validator("checks_off", mode="before")
+    @classmethod
+    def _known_checks(cls, names: str | frozenset[str]) -> frozenset[str]:
+        if isinstance(names, str):
+            names = frozenset(names.replace(",", " ").split())
+        if unknown := names.difference(CHECK_NAMES):
+            raise ValueError(f"{', '.join(unknown)} is not among {', '.join(CHECK_NAMES)}")
+        return names
+
+    @property
+    def uploads(self) -> Path:
+        return self.home / "uploads"
+
+    def prepare_database_url(self) -> str:
+        """Also makes the data folder, for its owner's eyes only."""
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        file = self.home / "mien.db"
+        file.touch(mode=0o600)
+        return f"sqlite:///{file}"
+
+
+def load_settings(**flags: object) -> Settings:
+    """Flags that were given take precedence over variables."""
+    try:
+        given = {name: value for name, value in flags.items() if value is not None}
+        return Settings(**given)  # type: ignore[arg-type]
+    except ValidationError as error:
+        faults = (
+            f"MIEN_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors()
+        )
+        raise MienError("invalid_setting", "; ".join(faults)) from error

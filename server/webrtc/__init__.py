@@ -1,0 +1,1 @@
+"""WebRTC: offers and answers, the peer of a call, and sender reports."""

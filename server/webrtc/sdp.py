@@ -1,0 +1,49 @@
+"""The edits that mien makes to offers and answers."""
+
+import re
+
+from aiortc.sdp import SessionDescription
+
+from detector.errors import MienError
+
+START_KILOBITS = 1500
+
+
+def bad_offer(cause: str) -> MienError:
+    return MienError(
+        "bad_offer",
+        f"The offer {cause}. Post the SDP of a WebRTC offer that sends one Opus audio track and "
+        "one VP8 or H.264 video track.",
+    )
+
+
+def accept_offer(offer: str) -> str:
+    """The offer without its candidates, so that it cannot make the server probe an address.
+
+    The caller's own connectivity checks reveal where it is.
+    """
+    offer = re.sub(r"(?m)^a=(candidate:|end-of-candidates).*\n?", "", offer)
+    try:
+        media = SessionDescription.parse(offer).media
+    except Exception as error:  # the parser fails in whichever way the text leads it to
+        raise bad_offer("is not valid SDP") from error
+    if not media:
+        raise bad_offer("is not SDP with media in it")
+    for kind in ("audio", "video"):
+        if not any(part.kind == kind and part.direction in _SENDING for part in media):
+            raise bad_offer(f"sends no {kind}")
+    return offer
+
+
+_SENDING = ("sendonly", "sendrecv", None)
+
+
+def with_start_bitrate(answer: str) -> str:
+    """Left alone, Chromium starts at 250 kbit/s and shrinks the picture to fit."""
+    parameter = f"x-google-start-bitrate={START_KILOBITS}"
+    for payload in set(re.findall(r"(?m)^a=rtpmap:(\d+) (?:VP8|H264)/", answer)):
+        answer, extended = re.subn(rf"(?m)^(a=fmtp:{payload} [^\r\n]*)", rf"\1;{parameter}", answer)
+        if not extended:
+            line = rf"\1a=fmtp:{payload} {parameter}\r\n"
+            answer = re.sub(rf"(?m)^(a=rtpmap:{payload} .*\n)", line, answer)
+    return answer

@@ -1,0 +1,84 @@
+"""One installation's data and models, each opened when it is first needed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from detector.checkpoint import Checkpoint
+from detector.checks import Examiner
+from detector.errors import MienError
+from detector.model_store import ModelStore
+from detector.runtime import Runner, blank_inputs
+from detector.units import Progress
+from profiles.consent import begin_profile
+from profiles.database import Database, connect
+from profiles.enrolment import enrol
+from profiles.store import ProfileStore, only_match
+from profiles.tables import Profile
+from server.credentials import Credentials
+from server.settings import Settings, load_settings
+from streaming.file_source import MediaFile
+
+
+class Workspace:
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings = settings or load_settings()
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint.load(self.settings.checkpoint)
+
+    @cached_property
+    def models(self) -> ModelStore:
+        return ModelStore(self.settings.models, self.checkpoint)
+
+    @cached_property
+    def runner(self) -> Runner:
+        return self.models.runner()
+
+    @cached_property
+    def database(self) -> Database:
+        try:
+            return connect(self.settings.prepare_database_url())
+        except (SQLAlchemyError, ImportError) as error:
+            raise MienError(
+                "no_database",
+                f"The database cannot be opened ({getattr(error, 'orig', error)}). "
+                "Check MIEN_HOME and MIEN_DATABASE_URL.",
+            ) from error
+
+    @cached_property
+    def profiles(self) -> ProfileStore:
+        return ProfileStore(self.database)
+
+    @cached_property
+    def credentials(self) -> Credentials:
+        return Credentials(self.database, self.settings.api_key)
+
+    def warm_up(self) -> None:
+        """Fetches what is missing and runs each network once, so that no call waits for it."""
+        for network, inputs in blank_inputs(self.checkpoint.sizes, batch=1).items():
+            self.runner.run(network, **inputs)
+
+    def examiner(self, profile_id: str) -> Examiner:
+        reference = self.profiles.reference(profile_id, self.checkpoint)
+        return Examiner(self.runner, self.checkpoint, reference, self.settings.checks_off)
+
+    def find_profile(self, name_or_id: str) -> Profile:
+        found = self.profiles.matching(name_or_id)
+        return self.profiles.get(only_match(name_or_id, [profile.id for profile in found]))
+
+    def enrol(self, name: str, paths: Sequence[Path], consent: bool, progress: Progress) -> Profile:
+        """Enrols in this process. Nothing is stored unless all of it works."""
+        profile = begin_profile(name, consent, "cli")
+        if self.profiles.matching(profile.name):
+            raise MienError(
+                "name_taken",
+                f"There is a profile {profile.name!r} already. Choose another name, or remove it "
+                "with `mien profiles delete`.",
+            )
+        files = [MediaFile(path) for path in paths]
+        self.profiles.add(profile, enrol(files, self.runner, self.checkpoint, progress))
+        return profile

@@ -1,0 +1,39 @@
+"""What each second of a call or a file yields: a score, or a hint."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from detector.checks.fusion import Outcome
+from streaming.hints import HintCode
+
+Verdict = Literal["genuine", "suspect", "inconclusive"]
+
+
+class Span(BaseModel):
+    """In seconds since the first media."""
+
+    start: float
+    end: float
+
+
+class Score(BaseModel):
+    type: Literal["score"] = "score"
+    window: Span
+    score: float = Field(description="This window's, from 0 to 1; higher is more authentic")
+    rolling: float = 0.5
+    verdict: Verdict = "inconclusive"
+    checks: dict[str, Outcome]
+    evidence: dict[str, float] = Field(description="Log-odds for the owner, of each check that ran")
+    new_speech: float = Field(description="Seconds of speech that no earlier score covered")
+
+
+class Hint(BaseModel):
+    type: Literal["hint"] = "hint"
+    window: Span
+    code: HintCode
+    message: str
+    verdict: Verdict = "inconclusive"
+
+
+Step = Annotated[Score | Hint, Field(discriminator="type")]

@@ -1,0 +1,137 @@
+"""The rolling and the final verdict: a pure fold over a call's scores and hints."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from pydantic import BaseModel
+
+from detector.checks.fusion import Outcome, fuse, outcomes, probability
+from streaming.events import Hint, Score, Step, Verdict
+from streaming.hints import FACE_IN_VIEW, MESSAGES, HintCode, commonest
+
+GENUINE_FROM = 0.8
+GENUINE_UNTIL = 0.6
+SUSPECT_FROM = 0.1
+MIN_SPEECH_TO_ACCUSE = 4.0  # seconds: a suspicion is for good, so one short window cannot raise it
+MEMORY_SECONDS = 3.0  # of speech. Windows overlap, so their evidence is averaged and never summed
+MAX_UNSEEN_SECONDS = 5.0  # after this long out of sight, it could be anyone
+MAX_UNSEEN_SHARE = 0.5
+
+
+class Reason(BaseModel):
+    code: str
+    message: str
+
+
+class Result(BaseModel):
+    verdict: Verdict
+    score: float | None
+    checks: dict[str, Outcome]
+    speech_seconds: float
+    reason: Reason | None  # of an inconclusive verdict
+
+
+@dataclass(frozen=True)
+class Tally:
+    verdict: Verdict = "inconclusive"  # as of the last step
+    end: float = 0.0
+    log_odds: float = 0.0
+    is_trusted: bool = False
+    suspicion: Mapping[str, float] | None = None  # the evidence at the time it was raised
+    speech: float = 0.0
+    evidence_sums: Mapping[str, float] = field(default_factory=dict)  # weighted by speech
+    last_seen: float = 0.0
+    unseen: float = 0.0
+    hints: Counter[HintCode] = field(default_factory=Counter)
+
+    @property
+    def rolling(self) -> float:
+        return probability(self.log_odds)
+
+    def after(self, step: Step) -> "Tally":
+        tally = self._watch(step)
+        if isinstance(step, Score):
+            tally = tally._weigh(step)
+        else:
+            tally = replace(tally, hints=tally.hints + Counter([step.code]))
+
+        # Trust outlasts a pause or one bad window, but neither is itself called genuine.
+        verdict: Verdict = "inconclusive"
+        if tally.suspicion is not None:
+            verdict = "suspect"
+        elif tally.is_trusted and isinstance(step, Score) and step.score >= 0.5:
+            verdict = "genuine"
+        return replace(tally, verdict=verdict)
+
+    def result(self) -> Result:
+        """The verdict on the whole call, were it to end now."""
+        evidence = {name: total / self.speech for name, total in self.evidence_sums.items()}
+        for name, worst in (self.suspicion or {}).items():
+            evidence[name] = min(worst, evidence.get(name, worst))
+        score = probability(fuse(evidence)) if evidence else None
+        was_seen = self.unseen <= MAX_UNSEEN_SHARE * self.end
+
+        verdict: Verdict = "inconclusive"
+        if self.suspicion is not None:
+            verdict = "suspect"
+        elif self.is_trusted and was_seen and score is not None and score >= GENUINE_UNTIL:
+            verdict = "genuine"
+        return Result(
+            verdict=verdict,
+            score=score,
+            checks=outcomes(evidence),
+            speech_seconds=round(self.speech, 2),
+            reason=self._reason(was_seen) if verdict == "inconclusive" else None,
+        )
+
+    def _watch(self, step: Step) -> "Tally":
+        """Keeps track of how long the face has been out of sight, a gap between steps included."""
+        end = step.window.end
+        is_seen = not isinstance(step, Hint) or step.code in FACE_IN_VIEW
+        unseen_until = max(self.end, end - 1) if is_seen else end
+        tally = replace(
+            self,
+            end=end,
+            unseen=self.unseen + unseen_until - self.end,
+            last_seen=end if is_seen else self.last_seen,
+        )
+        if unseen_until - self.last_seen > MAX_UNSEEN_SECONDS:
+            return replace(tally, log_odds=min(self.log_odds, 0.0), is_trusted=False)
+        return tally
+
+    def _weigh(self, score: Score) -> "Tally":
+        weight = 1 - math.exp(-score.new_speech / MEMORY_SECONDS)
+        log_odds = self.log_odds + weight * (fuse(score.evidence) - self.log_odds)
+        rolling, speech = probability(log_odds), self.speech + score.new_speech
+        sums = dict(self.evidence_sums)
+        for name, value in score.evidence.items() if score.new_speech else ():
+            sums[name] = sums.get(name, 0.0) + value * score.new_speech
+
+        suspicion = self.suspicion
+        if suspicion is None and rolling <= SUSPECT_FROM and speech >= MIN_SPEECH_TO_ACCUSE:
+            suspicion = score.evidence
+        return replace(
+            self,
+            log_odds=log_odds,
+            is_trusted=rolling >= (GENUINE_UNTIL if self.is_trusted else GENUINE_FROM),
+            suspicion=suspicion,
+            speech=speech,
+            evidence_sums=sums,
+        )
+
+    def _reason(self, was_seen: bool) -> Reason:
+        if self.speech and was_seen and self.end - self.last_seen <= MAX_UNSEEN_SECONDS:
+            return Reason(
+                code="weak_evidence",
+                message="The match is not clear either way. Try more speech, in better light.",
+            )
+        hints = [code for code in self.hints.elements() if was_seen or code not in FACE_IN_VIEW]
+        code = commonest(hints) if self.end else HintCode.NO_MEDIA
+        if code == HintCode.LISTENING:
+            return Reason(
+                code="too_little_speech",
+                message="There was too little speech. Try a longer stretch.",
+            )
+        return Reason(code=code.value, message=MESSAGES[code])
