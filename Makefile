@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint accuracy
 
 run: .venv/.installed
 	@$(BIN)/mien serve
 
 test: lint
 	$(BIN)/pytest
+
+accuracy: .venv/.installed-dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -m accuracy -s
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -38,7 +38,7 @@ class FrontEnd:
     to_sound: Array  # [384, sizes.audio]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Checkpoint:
     path: Path
     id: str

@@ -25,6 +25,15 @@ class Reason(BaseModel):
     message: str
 
 
+_WEAK_EVIDENCE = Reason(
+    code="weak_evidence",
+    message="The match is not clear either way. Try more speech, in better light.",
+)
+_TOO_LITTLE_SPEECH = Reason(
+    code="too_little_speech", message="There was too little speech. Try ten seconds or more."
+)
+
+
 class Result(BaseModel):
     verdict: Verdict
     score: float | None
@@ -110,7 +119,8 @@ class Tally:
             sums[name] = sums.get(name, 0.0) + value * score.new_speech
 
         suspicion = self.suspicion
-        if suspicion is None and rolling <= SUSPECT_FROM and speech >= MIN_SPEECH_TO_ACCUSE:
+        accuses = rolling <= SUSPECT_FROM and score.score < 0.5
+        if suspicion is None and accuses and speech >= MIN_SPEECH_TO_ACCUSE:
             suspicion = score.evidence
         return replace(
             self,
@@ -122,16 +132,11 @@ class Tally:
         )
 
     def _reason(self, was_seen: bool) -> Reason:
-        if self.speech and was_seen and self.end - self.last_seen <= MAX_UNSEEN_SECONDS:
-            return Reason(
-                code="weak_evidence",
-                message="The match is not clear either way. Try more speech, in better light.",
-            )
-        hints = [code for code in self.hints.elements() if was_seen or code not in FACE_IN_VIEW]
-        code = commonest(hints) if self.end else HintCode.NO_MEDIA
+        is_in_view = was_seen and self.end - self.last_seen <= MAX_UNSEEN_SECONDS
+        if is_in_view and self.speech >= MIN_SPEECH_TO_ACCUSE:
+            return _WEAK_EVIDENCE
+        hints = [code for code in self.hints.elements() if is_in_view or code not in FACE_IN_VIEW]
+        code = commonest(hints) if self.end and (hints or is_in_view) else HintCode.NO_MEDIA
         if code == HintCode.LISTENING:
-            return Reason(
-                code="too_little_speech",
-                message="There was too little speech. Try a longer stretch.",
-            )
+            return _TOO_LITTLE_SPEECH
         return Reason(code=code.value, message=MESSAGES[code])

@@ -10,12 +10,16 @@ VOUCHING = ("talking_identity",)
 ACCUSING = ("face_shape",)  # passing these proves nothing, as a forgery copies them
 CHECK_NAMES = (*VOUCHING, *ACCUSING)
 
+CEILING_AFTER_A_FAIL = -0.5  # under even odds, yet short of an accusation
+
 
 def fuse(evidence: Mapping[str, float]) -> float:
     """Log-odds that the window is authentic. A check that did not run adds nothing."""
     support = sum(evidence[name] for name in VOUCHING if name in evidence)
-    doubt = sum(math.log(probability(evidence[name])) for name in ACCUSING if name in evidence)
-    return support + doubt
+    doubts = [evidence[name] for name in ACCUSING if name in evidence]
+    total = support + sum(math.log(probability(doubt)) for doubt in doubts)
+    # No amount of support makes a window surer than its weakest accusing check allows.
+    return min([total, *(max(doubt, CEILING_AFTER_A_FAIL) for doubt in doubts)])
 
 
 def outcomes(evidence: Mapping[str, float]) -> dict[str, Outcome]:

@@ -11,8 +11,9 @@ from detector.units import WINDOW_FRAMES, Array
 
 # On a scale from strangers (0) to the enrolment (1). Owners drift a long way down it from one day
 # to the next, so the two are equally likely well below the middle. docs/accuracy.md has the data.
-EVEN_ODDS_AT = 0.3
-LOG_ODDS_SLOPE = 11.0
+EVEN_ODDS_AT = 0.33
+VOUCHING_SLOPE = 18.0
+ACCUSING_SLOPE = 9.0  # a new camera or a weak link only ever pushes an owner down
 MAX_LOG_ODDS = 5.0
 
 
@@ -27,5 +28,6 @@ def evidence(runner: Runner, talk: Talk, reference: Reference) -> float:
     above_strangers = gain(runner, talk, reference.adapter) - reference.stranger_gain
     position = above_strangers / (reference.owner_gain - reference.stranger_gain)
     reliability = math.sqrt(talk.speech.sum() / WINDOW_FRAMES)
-    log_odds = LOG_ODDS_SLOPE * reliability * (position - EVEN_ODDS_AT)
+    slope = VOUCHING_SLOPE if position > EVEN_ODDS_AT else ACCUSING_SLOPE
+    log_odds = slope * reliability * (position - EVEN_ODDS_AT)
     return MAX_LOG_ODDS * math.tanh(log_odds / MAX_LOG_ODDS)

@@ -47,7 +47,7 @@ def frontalise(landmarks: Array, template: Array, rigidity: Array) -> Array:
     take it out.
     """
     aligned, rotation = align(landmarks, template, rigidity)
-    yaw, pitch = rotation[:, 0, 2], rotation[:, 1, 2]
+    yaw, pitch = rotation[:, 2, 0], rotation[:, 2, 1]  # where the camera is, as the face sees it
     offsets = (aligned - template)[..., :2].reshape(len(aligned), -1)
     return np.column_stack([offsets, yaw**2, pitch, pitch**2])
 

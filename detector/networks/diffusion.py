@@ -38,14 +38,14 @@ class Scorer(nn.Module):
     def __init__(self, network: Denoiser) -> None:
         super().__init__()
         self.network = network
-        # Both sides get the same fixed, evenly spread samples: few suffice, and scores repeat.
+        # Both sides get the same fixed samples, so scores repeat. Timesteps lie closer where more
+        # signal survives, and each noise comes with its negative, which cancels most of its luck.
         first, last = SCORING_STEPS
-        steps = first + (torch.arange(SAMPLES) + 0.5) * (last - first) / SAMPLES
-        noise = np.random.RandomState(0).standard_normal(
-            (SAMPLES, WINDOW_FRAMES, EXPRESSION_VALUES)
-        )
-        self.timesteps = steps.long().repeat(2)
-        self.noise = torch.tensor(noise, dtype=torch.float32).repeat(2, 1, 1)
+        pairs = SAMPLES // 2
+        steps = first + ((torch.arange(pairs) + 0.5) / pairs) ** 1.5 * (last - first)
+        noise = np.random.RandomState(0).standard_normal((pairs, WINDOW_FRAMES, EXPRESSION_VALUES))
+        self.timesteps = steps.long().repeat(4)
+        self.noise = torch.tensor(np.concatenate([noise, -noise] * 2), dtype=torch.float32)
 
     def forward(self, expression: Tensor, sound: Tensor, valid: Tensor, adapter: Tensor) -> Tensor:
         """[B,2,200]: with the adapter, then without."""

@@ -8,7 +8,7 @@ import typer
 from server.cli import output
 from server.cli.output import err, out
 
-DEFAULT_STEPS = 4000
+DEFAULT_STEPS = 2500
 LOG_EVERY_STEPS = 250
 
 app = typer.Typer()

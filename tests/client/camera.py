@@ -1,0 +1,52 @@
+"""Chromium with a video file as its camera and microphone."""
+
+import wave
+from contextlib import contextmanager
+
+import av
+from playwright.sync_api import sync_playwright
+
+RECORD_SCORES = """
+window.scores = [];
+addEventListener("mien-verdict", ({ detail }) => detail.type === "score" && scores.push(detail));
+"""
+
+
+def write_devices(video, folder):
+    """Chromium's fake devices read raw pictures and raw sound, and loop them."""
+    camera, microphone = folder / "camera.y4m", folder / "microphone.wav"
+    with av.open(video) as source, camera.open("wb") as file:
+        stream = source.streams.video[0]
+        rate = round(stream.average_rate)
+        file.write(f"YUV4MPEG2 W{stream.width} H{stream.height} F{rate}:1 Ip C420\n".encode())
+        for frame in source.decode(stream):
+            file.write(b"FRAME\n" + frame.to_ndarray(format="yuv420p").tobytes())
+    with av.open(video) as source, wave.open(str(microphone), "wb") as file:
+        file.setparams((1, 2, 48_000, 0, "NONE", ""))
+        resampler = av.AudioResampler("s16", "mono", 48_000)
+        for frame in source.decode(audio=0):
+            for part in resampler.resample(frame):
+                file.writeframes(part.to_ndarray().tobytes())
+    return camera, microphone
+
+
+@contextmanager
+def browser_page(chromium_path, video, folder):
+    camera, microphone = write_devices(video, folder)
+    flags = [
+        "--use-fake-device-for-media-stream",
+        "--use-fake-ui-for-media-stream",
+        f"--use-file-for-fake-video-capture={camera}",
+        f"--use-file-for-fake-audio-capture={microphone}",
+    ]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium_path, args=flags)
+        page = browser.new_page()
+        page.set_default_timeout(120_000)
+        page.add_init_script(RECORD_SCORES)
+        faults = []
+        page.on("pageerror", lambda error: faults.append(error))
+        yield page
+        browser.close()
+    camera.unlink()
+    assert not faults

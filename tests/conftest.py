@@ -1,0 +1,114 @@
+"""Shared fixtures. Media is generated; the networks, the database and the server are real."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from detector.checkpoint import Checkpoint
+from detector.features import Features
+from detector.model_store import ModelStore
+from server.settings import load_settings
+from server.workspace import Workspace
+from streaming.feature_stream import seconds_of
+from streaming.file_source import MediaFile
+from streaming.synthetic import OWNER, STRANGER, write_clip
+from tests.support import SMALL, Mien
+
+settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+# Whatever the developer has configured, a test must never reach their own profiles.
+for name in list(os.environ):
+    if name.startswith("MIEN_") and name not in ("MIEN_MODELS", "MIEN_CORPUS"):
+        del os.environ[name]
+
+
+def _skip_outside_ci(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    folder = os.environ.get("MIEN_CORPUS")
+    if not folder or not Path(folder, "dev").is_dir():
+        _skip_outside_ci("needs real faces: set MIEN_CORPUS to a folder with dev/ and sessions/")
+    return Path(folder).absolute()
+
+
+@pytest.fixture(scope="session")
+def chromium_path():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        _skip_outside_ci("needs Chromium on PATH")
+    return path
+
+
+@pytest.fixture(scope="session")
+def checkpoint():
+    return Checkpoint.load()
+
+
+@pytest.fixture(scope="session")
+def runner(checkpoint):
+    return ModelStore(load_settings().models, checkpoint).runner()
+
+
+@pytest.fixture(scope="session")
+def features_of(runner):
+    return lambda path: Features.join(list(seconds_of(MediaFile(path), runner)))
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    """Makes a synthetic video, once for each set of arguments."""
+    folder, made = tmp_path_factory.mktemp("clips"), {}
+
+    def make(persona=OWNER, seconds=4, **options):
+        key = repr((persona, seconds, options))
+        if key not in made:
+            options = {"size": SMALL, "seed": 1, **options}
+            made[key] = write_clip(folder / f"{len(made)}.mp4", persona, seconds, **options)
+        return made[key]
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def owner_call(clip):
+    return clip(OWNER, 7)
+
+
+@pytest.fixture(scope="session")
+def stranger_call(clip):
+    return clip(STRANGER, 7)
+
+
+@pytest.fixture(scope="session")
+def enrolled_home(tmp_path_factory, clip, runner):
+    """A data folder in which the synthetic owner is enrolled as `owner`, by the command line."""
+    home = tmp_path_factory.mktemp("home")
+    videos = clip(OWNER, 10, seed=8), clip(OWNER, 10, seed=9)
+    Mien(home).run("enroll", "owner", *videos, "--consent", expect=0)
+    return home
+
+
+@pytest.fixture
+def mien(enrolled_home, tmp_path):
+    """The command, on a copy of that folder."""
+    return Mien(shutil.copytree(enrolled_home, tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def examiner(enrolled_home):
+    workspace = Workspace(load_settings(home=enrolled_home))
+    return workspace.examiner(workspace.find_profile("owner").id)
+
+
+@pytest.fixture(scope="module")
+def server(enrolled_home, tmp_path_factory):
+    home = shutil.copytree(enrolled_home, tmp_path_factory.mktemp("server") / "home")
+    with Mien(home).serve() as running:
+        yield running

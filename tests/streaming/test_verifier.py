@@ -1,0 +1,112 @@
+"""The whole path, from timed media to scores and hints."""
+
+from dataclasses import replace
+
+import av
+import numpy as np
+import pytest
+
+from streaming.feature_stream import FeatureStream, seconds_of
+from streaming.file_source import MediaFile
+from streaming.media import Media
+from streaming.synthetic import OWNER
+from streaming.verifier import Verifier
+
+
+@pytest.fixture
+def verify(runner, examiner):
+    def run(recording):
+        verifier = Verifier(examiner)
+        steps = [verifier.step(second) for second in seconds_of(recording, runner)]
+        return steps, verifier.tally.result()
+
+    return run
+
+
+def is_video(media):
+    return isinstance(media.frame, av.VideoFrame)
+
+
+def repaint(recording, paint):
+    for media in recording:
+        if is_video(media):
+            picture = np.ascontiguousarray(paint(media.frame.to_ndarray(format="rgb24")))
+            media = Media(media.time, av.VideoFrame.from_ndarray(picture, "rgb24"))
+        yield media
+
+
+def freeze(recording):
+    first = next(filter(is_video, recording)).frame
+    return (replace(media, frame=first) if is_video(media) else media for media in recording)
+
+
+def play_a_chord(recording):
+    time = np.arange(4 * 16_000) / 16_000
+    chord = sum(0.15 * np.sin(2 * np.pi * pitch * time) for pitch in (200, 250, 300))
+    for media in filter(is_video, recording):
+        start = round(media.time * 16_000)
+        samples = chord[None, start : start + 640].astype(np.float32)
+        sound = av.AudioFrame.from_ndarray(samples, "flt", "mono")
+        sound.sample_rate = 16_000
+        yield from (media, Media(media.time, sound))
+
+
+def test_windows_start_at_three_seconds_grow_to_eight_and_slide(verify, clip):
+    steps, result = verify(MediaFile(clip(OWNER, 10)))
+    assert [step.code for step in steps[:2]] == ["listening"] * 2
+    spans = [(step.window.start, step.window.end) for step in steps[2:] if step.type == "score"]
+    assert spans == [(max(0, end - 8), end) for end in range(3, 11)]
+    assert result.verdict == "genuine"
+    assert 8 < result.speech_seconds <= 10
+
+
+def test_a_stranger_fails_both_checks(verify, stranger_call):
+    result = verify(MediaFile(stranger_call))[1]
+    assert result.verdict == "suspect"
+    assert result.checks == {"talking_identity": "fail", "face_shape": "fail"}
+
+
+@pytest.mark.parametrize("options", [{"fps": 15}, {"fps": 30}, {"fps": 60}, {"size": (1280, 720)}])
+def test_another_camera_gives_the_same_verdict(verify, clip, options):
+    assert verify(MediaFile(clip(OWNER, 6, **options)))[1].verdict == "genuine"
+
+
+@pytest.mark.parametrize(
+    ("options", "spoil", "code"),
+    [
+        ({"voice": False}, iter, "no_speech"),
+        ({"moving_mouth": False}, iter, "mouth_still"),
+        ({"faces": 0}, iter, "no_face"),
+        ({"faces": 2, "size": (640, 480)}, iter, "multiple_faces"),
+        ({"fps": 10}, iter, "low_frame_rate"),
+        ({"fps": 4}, iter, "poor_connection"),
+        ({"size": (120, 90)}, iter, "face_too_small"),
+        ({}, lambda file: repaint(file, lambda picture: picture // 9), "too_dark"),
+        ({}, freeze, "frozen_video"),
+        ({}, play_a_chord, "no_speech"),
+        ({}, lambda file: filter(is_video, file), "no_audio"),
+        ({}, lambda file: (media for media in file if not is_video(media)), "no_video"),
+        (
+            {},
+            lambda file: (m for m in file if is_video(m) or m.time % 0.25 < 0.13),
+            "poor_connection",
+        ),
+    ],
+)
+def test_bad_conditions_give_their_hint_and_no_score(verify, clip, options, spoil, code):
+    steps, result = verify(spoil(MediaFile(clip(**options))))
+    assert [step.type for step in steps] == ["hint"] * 4
+    assert (result.verdict, result.reason.code) == ("inconclusive", code)
+
+
+def test_old_speech_does_not_vouch_for_an_empty_chair(verify, owner_call, clip):
+    empty = (replace(media, time=media.time + 7) for media in MediaFile(clip(faces=0)))
+    steps = verify([*MediaFile(owner_call), *empty])[0]
+    assert steps[6].verdict == "genuine"
+    assert {(step.code, step.verdict) for step in steps[7:]} == {("no_face", "inconclusive")}
+
+
+def test_time_passes_when_no_media_does(runner, examiner):
+    verifier = Verifier(examiner)
+    steps = [verifier.step(second) for second in FeatureStream(runner).finished_seconds(now=4.0)]
+    assert [step.code for step in steps] == ["listening", "no_media", "no_media"]

@@ -1,0 +1,110 @@
+"""Drives mien as its users do: the installed command, and a server on a real socket."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import httpx
+from websockets.sync.client import connect
+
+SMALL = (320, 240)
+PATIENCE_SECONDS = 120
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+    return result
+
+
+def bearer(secret):
+    return {"Authorization": f"Bearer {secret}"}
+
+
+class Mien:
+    def __init__(self, home, **variables):
+        self.home = home
+        self.program = Path(sys.executable).with_name("mien")
+        self.environment = {**os.environ, "MIEN_HOME": str(home), **variables}
+
+    def run(self, *arguments, expect, **variables):
+        done = subprocess.run(
+            [self.program, *map(str, arguments)],
+            env={**self.environment, **variables},
+            cwd=self.home,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == expect, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def json(self, *arguments, expect=0, **variables):
+        return json.loads(self.run(*arguments, "--json", expect=expect, **variables).stdout)
+
+    @contextmanager
+    def serve(self):
+        log = self.home.with_name("server.log")
+        with log.open("w") as file:
+            command = [self.program, "serve", "--port", "0"]
+            process = subprocess.Popen(
+                command, env=self.environment, cwd=self.home, stdout=file, stderr=file
+            )
+
+        def link():
+            assert process.poll() is None, log.read_text()
+            return re.search(r"(http://\S+)/#key=(\S+)\n", log.read_text())
+
+        try:
+            url, key = wait_for(link).groups()
+            with httpx.Client(base_url=url, headers=bearer(key), timeout=60) as http:
+                yield Server(self, process, log, url, key, http)
+        finally:
+            process.terminate()
+            process.wait(30)
+        assert "Traceback" not in log.read_text(), log.read_text()
+
+
+class Server:
+    def __init__(self, mien, process, log, url, key, http):
+        self.mien, self.process, self.log = mien, process, log
+        self.url, self.key, self.http = url, key, http
+
+    def upload(self, name, *paths, consent="true"):
+        with ExitStack() as stack:
+            files = [("files", (path.name, stack.enter_context(path.open("rb")))) for path in paths]
+            form = {"name": name, "consent": consent}
+            return self.http.post("/v1/profiles", data=form, files=files)
+
+    def settled(self, profile_id):
+        def profile():
+            found = self.http.get(f"/v1/profiles/{profile_id}").json()
+            return found if found["status"] != "processing" else None
+
+        return wait_for(profile)
+
+    def new_session(self, name="owner", **options):
+        profiles = self.http.get("/v1/profiles").json()["data"]
+        profile_id = next(profile["id"] for profile in profiles if profile["name"] == name)
+        response = self.http.post("/v1/sessions", json={"profile_id": profile_id, **options})
+        assert response.status_code == 201, response.text
+        return response.json()
+
+    @contextmanager
+    def subscribe(self, session_id, token, after=0):
+        url = f"{self.url.replace('http', 'ws')}/v1/sessions/{session_id}/events?after={after}"
+        with connect(url, max_queue=None) as socket:
+            socket.send(json.dumps({"token": token}))
+            yield socket
+
+    def events(self, session_id, token, after=0):
+        """All of a session's events. Returns once the session is completed."""
+        with self.subscribe(session_id, token, after) as socket:
+            return [json.loads(message) for message in socket]
