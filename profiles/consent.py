@@ -1,17 +1,16 @@
 """No profile is begun without consent."""
 
-import unicodedata
 from typing import Literal
 
 from detector.errors import MienError
 from profiles.database import new_id, now
+from profiles.names import checked_name
 from profiles.tables import Profile
 
 STATEMENT = (
     "The person in these videos agrees that mien may store measurements of their face and voice, "
     "to verify them on later calls."
 )
-MAX_NAME_LENGTH = 200
 
 Channel = Literal["api", "cli"]
 _HOW_TO_CONSENT: dict[Channel, str] = {"api": "send consent=true", "cli": "add --consent"}
@@ -24,15 +23,9 @@ def begin_profile(name: str, consent: bool, via: Channel) -> Profile:
             "consent_required",
             f"Enrolment needs consent. If this is true, {_HOW_TO_CONSENT[via]}: {STATEMENT}",
         )
-    name = tidy_name(name)
-    unprintable = any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name)
-    if unprintable or not 0 < len(name) <= MAX_NAME_LENGTH:
-        raise MienError(
-            "invalid_name", f"Give a name of 1 to {MAX_NAME_LENGTH} printable characters."
-        )
     return Profile(
         id=new_id("prof"),
-        name=name,
+        name=checked_name(name),
         status="processing",
         created_at=now(),
         consent_statement=STATEMENT,
@@ -41,8 +34,3 @@ def begin_profile(name: str, consent: bool, via: Channel) -> Profile:
         upload_names=[],
         attempts=0,
     )
-
-
-def tidy_name(name: str) -> str:
-    """One spelling for an accent, however the keyboard composed it."""
-    return unicodedata.normalize("NFC", name).strip()

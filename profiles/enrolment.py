@@ -6,20 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from detector.checkpoint import Checkpoint
-from detector.errors import MienError
 from detector.features import Features
 from detector.reference import Reference
 from detector.runtime import Runner
 from detector.talk import describe
-from detector.units import Array, Progress
+from detector.units import Progress
 from profiles import calibration
-from profiles.footage import speech_seconds, track_footage
+from profiles.footage import check_one_person, speech_seconds, track_footage
 from streaming.file_source import MediaFile
 from streaming.gate import speech_frames
 
 TRACKING_SHARE = 0.45  # of the time, for the progress bar
 FITTING_SHARE = 0.9  # of what is left
-MAX_SHAPE_DISTANCE = 0.8  # between two clips of one person; most strangers are further apart
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,7 @@ def enrol(
     files: Sequence[MediaFile], runner: Runner, checkpoint: Checkpoint, progress: Progress
 ) -> Enrolment:
     clips = track_footage(files, runner, lambda done: progress(done * TRACKING_SHARE))
-    fit = checkpoint.front_end.basis.fit
-    _check_one_person(files, [fit(clip.landmarks[speech_frames(clip)]).shape for clip in clips])
+    check_one_person(files, clips, checkpoint.front_end.basis)
     rest = 1 - TRACKING_SHARE
     return fit_profile(clips, runner, checkpoint, lambda done: progress(1 - rest * (1 - done)))
 
@@ -59,13 +56,3 @@ def fit_profile(
     shape = np.average(shapes, 0, [talk.speech.sum() for talk in talks]).astype(np.float32)
     reference = Reference(adapters[0], owner, strangers, shape)
     return Enrolment(clips, reference, speech_seconds(clips), checkpoint.id, checkpoint.basis_id)
-
-
-def _check_one_person(files: Sequence[MediaFile], shapes: Sequence[Array]) -> None:
-    for file, shape in zip(files, shapes, strict=True):
-        if np.linalg.norm(shape - shapes[0]) > MAX_SHAPE_DISTANCE:
-            raise MienError(
-                "different_people",
-                f"{files[0].name} and {file.name} seem to show different people. Enrol one person "
-                "at a time, facing the camera.",
-            )

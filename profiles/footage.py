@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from detector.errors import MienError
+from detector.face.basis import Basis
 from detector.features import Features
 from detector.runtime import Runner
 from detector.units import FPS, Progress
@@ -12,12 +15,15 @@ from streaming.gate import RECENT_FRAMES, obstacle, speech_frames
 from streaming.hints import MESSAGES, HintCode, commonest
 
 MIN_SPEECH_SECONDS = 10
+STRETCH_FRAMES = 4 * FPS
+MAX_SHAPE_DISTANCE = 0.8  # between two stretches of one person; most strangers are further apart
 TYPICAL_SECONDS = 60  # stands in, for progress only, where a file states no duration
 
 
 def track_footage(files: Sequence[MediaFile], runner: Runner, progress: Progress) -> list[Features]:
     expected = sum(file.seconds or TYPICAL_SECONDS for file in files)
-    clips, done = [], 0
+    clips: list[Features] = []
+    done = 0
     for file in files:
         seconds = []
         for second in seconds_of(file, runner):
@@ -30,8 +36,12 @@ def track_footage(files: Sequence[MediaFile], runner: Runner, progress: Progress
             progress(min(1.0, done / expected))
         if not seconds:
             raise MienError("too_little_speech", f"{file.name} is empty. Leave it out.")
-        clips.append(Features.join(seconds))
-        _check_usable(clips[-1], file.name)
+        clip = Features.join(seconds)
+        _check_usable(clip, file.name)
+        # Calibration needs speech that the fit has not seen.
+        if any(np.array_equal(clip.landmarks, earlier.landmarks) for earlier in clips):
+            raise MienError("duplicate_file", f"{file.name} repeats another video. Leave it out.")
+        clips.append(clip)
 
     if (speech := speech_seconds(clips)) < MIN_SPEECH_SECONDS:
         raise MienError(
@@ -40,6 +50,25 @@ def track_footage(files: Sequence[MediaFile], runner: Runner, progress: Progress
             f"{MIN_SPEECH_SECONDS} s is needed, and 60 s is advised. Add or record more.",
         )
     return clips
+
+
+def check_one_person(files: Sequence[MediaFile], clips: Sequence[Features], basis: Basis) -> None:
+    """Compares stretches, not whole files, as two people may take turns in one."""
+    names, shapes = [], []
+    for file, clip in zip(files, clips, strict=True):
+        spoken = clip.landmarks[speech_frames(clip)]
+        for stretch in np.array_split(spoken, max(1, len(spoken) // STRETCH_FRAMES)):
+            names.append(file.name)
+            shapes.append(basis.fit(stretch).shape)
+    distances = np.linalg.norm(np.array(shapes)[:, None] - shapes, axis=2)
+    typical = distances.sum(1).argmin()
+    if distances[typical].max() > MAX_SHAPE_DISTANCE:
+        where = " and ".join(sorted({names[typical], names[distances[typical].argmax()]}))
+        raise MienError(
+            "different_people",
+            f"There seem to be different people in {where}. Enrol one person at a time, facing "
+            "the camera.",
+        )
 
 
 def speech_seconds(clips: Sequence[Features]) -> float:

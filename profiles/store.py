@@ -7,9 +7,9 @@ from detector.checkpoint import Checkpoint
 from detector.errors import MienError
 from detector.features import Features
 from detector.reference import Reference
-from profiles.consent import tidy_name
 from profiles.database import Database
 from profiles.enrolment import Enrolment
+from profiles.names import unknown_profile
 from profiles.tables import Clip, Profile
 
 
@@ -37,13 +37,6 @@ class ProfileStore:
         with self._database() as db:
             return _get(db, profile_id)
 
-    def matching(self, name_or_id: str) -> list[Profile]:
-        """A failed enrolment is found by its id alone, so that its name can be used again."""
-        wanted = tidy_name(name_or_id)
-        by_name = (Profile.name == wanted) & (Profile.status != "failed")
-        with self._database() as db:
-            return list(db.scalars(select(Profile).where(by_name | (Profile.id == wanted))))
-
     def reference(self, profile_id: str, checkpoint: Checkpoint) -> Reference:
         """What a call is compared with."""
         with self._database() as db:
@@ -68,30 +61,10 @@ class ProfileStore:
             db.delete(_get(db, profile_id))
 
 
-def only_match(name_or_id: str, ids: list[str]) -> str:
-    """Two people may share a name, and mien never guesses which is meant."""
-    if not ids:
-        raise _unknown(name_or_id)
-    if len(ids) > 1:
-        raise MienError(
-            "ambiguous_name",
-            f"{len(ids)} profiles are named {name_or_id!r}. Use an id: {', '.join(ids)}.",
-        )
-    return ids[0]
-
-
-def _unknown(name_or_id: str) -> MienError:
-    return MienError(
-        "profile_not_found",
-        f"There is no profile {name_or_id!r}. Enrol the person first; `mien profiles` and "
-        "GET /v1/profiles list who is enrolled.",
-    )
-
-
 def _get(db: Session, profile_id: str) -> Profile:
     if profile := db.get(Profile, profile_id):
         return profile
-    raise _unknown(profile_id)
+    raise unknown_profile(profile_id)
 
 
 def _not_ready(profile: Profile) -> MienError:

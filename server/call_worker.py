@@ -33,16 +33,17 @@ class CallWorker:
         sessions: SessionStore,
         runner: Runner,
         examiner: Examiner,
-        on_failure: Callable[[], object],
+        hang_up: Callable[[], object],
     ) -> None:
         self._session_id = session_id
         self._sessions = sessions
         self._examiner = examiner
-        self._on_failure = on_failure
+        self._hang_up = hang_up
         self._stream = FeatureStream(runner)
         self._waiting: queue.Queue[tuple[Media, float]] = queue.Queue(MAX_WAITING_FRAMES)
         self._began: float | None = None
         self._stopping = False
+        self._failed = False
         self._overloaded = False
         self._thread = threading.Thread(target=self._run, name=session_id, daemon=True)
 
@@ -58,11 +59,13 @@ class CallWorker:
             self._began = began
             self._thread.start()
 
-    def finish(self) -> None:
-        """Blocks until what has arrived is scored."""
+    def finish(self) -> bool:
+        """Blocks until what has arrived is scored. False if nothing was, or scoring broke off."""
         self._stopping = True
-        if self._thread.is_alive():
-            self._thread.join()
+        if self._began is None:
+            return False
+        self._thread.join()
+        return not self._failed
 
     def _run(self) -> None:
         try:
@@ -72,8 +75,9 @@ class CallWorker:
                 self._judge(verifier, self._stream.finished_seconds(now))
             self._judge(verifier, self._stream.remainder())
         except Exception:
+            self._failed = True
             log.exception("Scoring failed in session %s", self._session_id)
-            self._on_failure()
+            self._hang_up()
 
     def _take_media(self) -> float:
         """Tracks the next frame, if one comes. Gives the call's time up to which all is taken."""
@@ -90,4 +94,5 @@ class CallWorker:
     def _judge(self, verifier: Verifier, seconds: Iterable[Features]) -> None:
         for second in seconds:
             overloaded, self._overloaded = self._overloaded, False
-            self._sessions.record(self._session_id, verifier.step(second, overloaded))
+            if not self._sessions.record(self._session_id, verifier.step(second, overloaded)):
+                self._hang_up()

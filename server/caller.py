@@ -11,8 +11,8 @@ from websockets import WebSocketException
 from websockets.asyncio.client import connect
 
 from detector.errors import MienError
-from profiles.consent import tidy_name
-from profiles.store import only_match
+from profiles.names import only_match
+from server.views import ProfileList
 from server.webrtc.peer import new_connection
 from server.webrtc.playback import Playback
 from streaming.file_source import MediaFile
@@ -41,27 +41,24 @@ class Caller:
             ) from error
 
     async def _call(self, name: str, file: MediaFile, on_event: Listener) -> dict[str, Any]:
-        wanted = {"profile_id": await self._profile_id(name)}
+        people = ProfileList.model_validate((await self._request("GET", "/v1/profiles")).json())
+        wanted = {"profile_id": only_match(name, people.data).id}
         session = (await self._request("POST", "/v1/sessions", json=wanted)).json()
         path = f"/v1/sessions/{session['id']}"
         events = asyncio.create_task(self._listen(path, session["viewer_token"], on_event))
+        media = asyncio.create_task(self._publish(path, session["caller_token"], file))
         try:
-            completed = await self._publish(path, session["caller_token"], file)
+            # The events end first if the server goes away, or an agent completes the session.
+            await next(asyncio.as_completed([events, media]))
+            completed: dict[str, Any] = (await self._request("POST", f"{path}/complete")).json()
             await events
+            return completed
         finally:
-            events.cancel()
-        return completed
+            for task in (events, media):
+                task.cancel()
+            await asyncio.gather(events, media, return_exceptions=True)
 
-    async def _profile_id(self, name: str) -> str:
-        ids = [
-            profile["id"]
-            for profile in (await self._request("GET", "/v1/profiles")).json()["data"]
-            if name == profile["id"]
-            or (tidy_name(name) == profile["name"] and profile["status"] != "failed")
-        ]
-        return only_match(name, ids)
-
-    async def _publish(self, path: str, token: str, file: MediaFile) -> dict[str, Any]:
+    async def _publish(self, path: str, token: str, file: MediaFile) -> None:
         connection = new_connection()
         try:
             playback = Playback(file, connection)
@@ -79,8 +76,6 @@ class Caller:
                 ) from error
             await playback.play()
             await asyncio.sleep(LAST_PACKETS_SECONDS)
-            completed: dict[str, Any] = (await self._request("POST", f"{path}/complete")).json()
-            return completed
         finally:
             await connection.close()
 

@@ -24,6 +24,7 @@ class Calls:
         self._sessions = sessions
         self._runner = runner
         self._calls: dict[str, Call] = {}
+        self._shutting_down = False
 
     async def start(self, session_id: str, examiner: Examiner, offer: str) -> tuple[str, str]:
         """The call's id and the SDP answer."""
@@ -39,7 +40,7 @@ class Calls:
             self._sessions,
             self._runner,
             examiner,
-            on_failure=lambda: loop.call_soon_threadsafe(peer.hang_up),
+            hang_up=lambda: loop.call_soon_threadsafe(peer.hang_up),
         )
         peer: Peer = Peer(worker.deliver)
         call = Call(new_id("call"), peer, asyncio.create_task(self._hold(session_id, peer, worker)))
@@ -58,6 +59,7 @@ class Calls:
             await asyncio.shield(call.lifetime)
 
     async def end_all(self) -> None:
+        self._shutting_down = True
         await asyncio.gather(*(self.end(session_id) for session_id in list(self._calls)))
 
     def holds(self, session_id: str) -> bool:
@@ -66,6 +68,8 @@ class Calls:
     async def _hold(self, session_id: str, peer: Peer, worker: CallWorker) -> None:
         try:
             await peer.until_gone()
-            await asyncio.gather(peer.close(), asyncio.to_thread(worker.finish))
+            _, was_scored = await asyncio.gather(peer.close(), asyncio.to_thread(worker.finish))
+            if was_scored and not self._shutting_down:
+                await asyncio.to_thread(self._sessions.note_hang_up, session_id)
         finally:
             del self._calls[session_id]

@@ -9,7 +9,6 @@ from typing import Annotated
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from profiles.jobs import EnrolmentJobs
 from server.calls import Calls
 from server.enrolment_runner import EnrolmentRunner
 from server.feed import Feed
@@ -28,8 +27,9 @@ class Services:
         self.credentials = workspace.credentials
         self.profiles = workspace.profiles
         self.examiner = workspace.examiner
+        self.delete_profile = workspace.delete_profile
         self.feed = Feed()
-        self.jobs = EnrolmentJobs(self.database, workspace.settings.uploads)
+        self.jobs = workspace.jobs
         self.enrolments = EnrolmentRunner(self.jobs, workspace.settings)
         self.sessions = SessionStore(self.database, self.feed.announce)
         self.calls = Calls(self.sessions, workspace.runner)

@@ -12,7 +12,8 @@ from sqlalchemy.orm import Session
 from detector.errors import MienError
 from profiles.database import Database, new_id, now
 from server.tables import CallSession, Event
-from streaming.events import Step
+from streaming.events import Hint, Span, Step
+from streaming.hints import MESSAGES, HintCode
 from streaming.verdict import Result, Tally
 
 SCORE_LIFETIME = timedelta(seconds=3)
@@ -39,6 +40,7 @@ class SessionStore:
             show_score_to_caller=show_score_to_caller,
             created_at=now(),
             last_seq=0,
+            is_on_call=False,
         )
         with self._database.begin() as db:
             db.add(session)
@@ -53,7 +55,7 @@ class SessionStore:
         with self._database.begin() as db:
             session = _lock(db, session_id)
             tally = _fold(db, session_id)
-            session.first_media_at = session.first_media_at or now()
+            session.first_media_at, session.is_on_call = session.first_media_at or now(), True
             if session.state == "created":
                 session.state = "live"
                 _append(db, session, {"type": "state", "state": "live", "verdict": tally.verdict})
@@ -61,18 +63,31 @@ class SessionStore:
         self._announce(session_id)
         return tally, max(round(elapsed), tally.end)
 
-    def record(self, session_id: str, step: Step) -> None:
+    def record(self, session_id: str, step: Step) -> bool:
+        """False if the call should stop: the session has ended, or its person is erased."""
         with self._database.begin() as db:
             session = _lock(db, session_id)
-            if session.state == "live":
-                _append(db, session, step.model_dump(mode="json"))
+            if session.state != "live" or session.profile_id is None:
+                return False
+            _append(db, session, step.model_dump(mode="json"))
         self._announce(session_id)
+        return True
+
+    def note_hang_up(self, session_id: str) -> None:
+        """The call was scored to its end."""
+        with self._database.begin() as db:
+            _lock(db, session_id).is_on_call = False
 
     def complete(self, session_id: str) -> None:
         with self._database.begin() as db:
             session = _lock(db, session_id)
             if session.state != "completed":
-                result = _fold(db, session_id).result()
+                tally = _fold(db, session_id)
+                if session.is_on_call:  # nobody knows who has been there since the last event
+                    span = Span(start=tally.end, end=tally.end + _idle(session).total_seconds())
+                    code = HintCode.NO_MEDIA
+                    tally = tally.after(Hint(window=span, code=code, message=MESSAGES[code]))
+                result = tally.result()
                 session.state, session.result = "completed", result.model_dump()
                 body = {"type": "state", "state": "completed", "verdict": result.verdict}
                 _append(db, session, body)
@@ -83,10 +98,7 @@ class SessionStore:
         if session.result:
             return Result.model_validate(session.result)
         with self._database() as db:
-            tally = _fold(db, session.id)
-        is_fresh = session.last_event_at and now() - session.last_event_at <= SCORE_LIFETIME
-        verdict = tally.verdict if is_fresh or tally.verdict == "suspect" else "inconclusive"
-        return tally.result().model_copy(update={"verdict": verdict})
+            return _fold(db, session.id).so_far(is_stale=_idle(session) > SCORE_LIFETIME)
 
     def events(self, session_id: str, after: int) -> list[dict[str, Any]]:
         query = select(Event.body).filter_by(session_id=session_id).where(Event.seq > after)
@@ -105,6 +117,10 @@ def _get(db: Session, session_id: str) -> CallSession:
     if session := db.get(CallSession, session_id):
         return session
     raise MienError("session_not_found", "There is no such session. Check its id, or create one.")
+
+
+def _idle(session: CallSession) -> timedelta:
+    return now() - (session.last_event_at or session.created_at)
 
 
 def _lock(db: Session, session_id: str) -> CallSession:

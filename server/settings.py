@@ -1,13 +1,15 @@
 """Settings, from `MIEN_*` variables."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from sqlalchemy import URL
 
 from detector.checkpoint import SHIPPED
-from detector.checks.fusion import CHECK_NAMES
+from detector.checks.fusion import CHECK_NAMES, RESERVED_NAMES
 from detector.errors import MienError
 
 
@@ -27,14 +29,14 @@ class Settings(BaseSettings):
     @field_validator("home", "models", "checkpoint")
     @classmethod
     def _absolute(cls, path: Path) -> Path:
-        return path.expanduser().absolute()
+        return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111  (never raises)
 
     @field_validator("checks_off", mode="before")
     @classmethod
     def _known_checks(cls, names: str | frozenset[str]) -> frozenset[str]:
         if isinstance(names, str):
             names = frozenset(names.replace(",", " ").split())
-        if unknown := names.difference(CHECK_NAMES):
+        if unknown := names.difference(CHECK_NAMES, RESERVED_NAMES):
             raise ValueError(f"{', '.join(unknown)} is not among {', '.join(CHECK_NAMES)}")
         return names
 
@@ -49,7 +51,7 @@ class Settings(BaseSettings):
             return self.database_url.get_secret_value()
         file = self.home / "mien.db"
         file.touch(mode=0o600)
-        return f"sqlite:///{file}"
+        return URL.create("sqlite", database=str(file)).render_as_string()
 
 
 def load_settings(**flags: object) -> Settings:

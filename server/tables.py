@@ -27,6 +27,8 @@ class CallSession(Table):
     first_media_at: Mapped[datetime | None]
     last_event_at: Mapped[datetime | None]
     last_seq: Mapped[int]
+    # Set while media is scored. Found set without a call, it means that the server gave out.
+    is_on_call: Mapped[bool]
     # Fixed on completion, so that later rules never rewrite a verdict that was given.
     result: Mapped[dict[str, Any] | None] = mapped_column(JSON)
 

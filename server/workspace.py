@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from alembic.util import CommandError
 from sqlalchemy.exc import SQLAlchemyError
 
 from detector.checkpoint import Checkpoint
@@ -15,7 +16,9 @@ from detector.units import Progress
 from profiles.consent import begin_profile
 from profiles.database import Database, connect
 from profiles.enrolment import enrol
-from profiles.store import ProfileStore, only_match
+from profiles.jobs import EnrolmentJobs
+from profiles.names import matching, only_match
+from profiles.store import ProfileStore
 from profiles.tables import Profile
 from server.credentials import Credentials
 from server.settings import Settings, load_settings
@@ -42,7 +45,7 @@ class Workspace:
     def database(self) -> Database:
         try:
             return connect(self.settings.prepare_database_url())
-        except (SQLAlchemyError, ImportError) as error:
+        except (SQLAlchemyError, CommandError, ImportError, ValueError) as error:
             raise MienError(
                 "no_database",
                 f"The database cannot be opened ({getattr(error, 'orig', error)}). "
@@ -52,6 +55,10 @@ class Workspace:
     @cached_property
     def profiles(self) -> ProfileStore:
         return ProfileStore(self.database)
+
+    @cached_property
+    def jobs(self) -> EnrolmentJobs:
+        return EnrolmentJobs(self.database, self.settings.uploads)
 
     @cached_property
     def credentials(self) -> Credentials:
@@ -67,13 +74,16 @@ class Workspace:
         return Examiner(self.runner, self.checkpoint, reference, self.settings.checks_off)
 
     def find_profile(self, name_or_id: str) -> Profile:
-        found = self.profiles.matching(name_or_id)
-        return self.profiles.get(only_match(name_or_id, [profile.id for profile in found]))
+        return only_match(name_or_id, self.profiles.all())
+
+    def delete_profile(self, profile_id: str) -> None:
+        self.profiles.delete(profile_id)
+        self.jobs.discard_uploads(profile_id)
 
     def enrol(self, name: str, paths: Sequence[Path], consent: bool, progress: Progress) -> Profile:
         """Enrols in this process. Nothing is stored unless all of it works."""
         profile = begin_profile(name, consent, "cli")
-        if self.profiles.matching(profile.name):
+        if matching(profile.name, self.profiles.all()):
             raise MienError(
                 "name_taken",
                 f"There is a profile {profile.name!r} already. Choose another name, or remove it "

@@ -34,6 +34,7 @@ class Hint(BaseModel):
     code: HintCode
     message: str
     verdict: Verdict = "inconclusive"
+    owner_in_view: bool = Field(default=False, description="Silent, with the enrolled face in view")
 
 
 Step = Annotated[Score | Hint, Field(discriminator="type")]

@@ -1,6 +1,7 @@
 """Reads a video file as timed media."""
 
 import heapq
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,6 +16,7 @@ from detector.errors import MienError
 from streaming.media import Media
 
 MAX_MINUTES = 30
+MAX_STEP_BACK_SECONDS = 1.0  # more, and the media clock would pass over a stretch unseen
 # Only containers that hold their own media: a playlist could point at any file or host.
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf"
 # These cannot be used either, but opening them lets the message say what the file is.
@@ -39,10 +41,17 @@ class MediaFile:
     def __iter__(self) -> Iterator[Media]:
         # A reader for each track keeps memory flat however the file interleaves them.
         tracks = self._decode(self._video), self._decode(self._audio)
-        start = None
+        start, latest = None, -math.inf
         for media in heapq.merge(*tracks, key=lambda media: media.time):
             start = media.time if start is None else start
             self._check_length(media.time - start)
+            latest = max(latest, media.time)
+            if media.time < latest - MAX_STEP_BACK_SECONDS:
+                raise MienError(
+                    "timestamps_restart",
+                    f"Time runs backwards in {self.name}, as in recordings that were glued "
+                    "together. Use them one by one, or export them as one video.",
+                )
             yield replace(media, time=media.time - start)
         if start is None:
             raise self._unreadable()

@@ -13,7 +13,7 @@ MIN_SPEECH_SECONDS = 2.0
 RECENT_FRAMES = 2 * FPS  # a pause for breath is shorter
 MIN_RECENT_SPEECH_FRAMES = 5
 MIN_VISIBLE_SHARE = 0.6
-MIN_FRAME_RATE = 12
+MIN_FRAME_RATE = 11.5
 MAX_LOST_VOICE_SHARE = 0.25
 MIN_MOUTH_MOTION = 0.006  # standard deviation of the opening over a second
 MIN_FACE_MOTION = 0.0003  # mean step of the landmarks, in face radii
@@ -34,7 +34,11 @@ def speech_frames(features: Features) -> Array:
     opening = np.where(visible, mouth_opening(features.landmarks), 0)
     seen = _sum_around(visible).clip(1)
     variance = _sum_around(opening**2) / seen - (_sum_around(opening) / seen) ** 2
-    speech: Array = features.voice & features.heard & visible & (variance > MIN_MOUTH_MOTION**2)
+    moves = variance > MIN_MOUTH_MOTION**2
+    frame_rate = FPS * _sum_around(features.sight == Sight.TRACKED) / seen
+    speech: Array = (
+        features.voice & features.heard & visible & moves & (frame_rate >= MIN_FRAME_RATE)
+    )
     return speech
 
 
@@ -60,7 +64,7 @@ def picture_obstacle(features: Features) -> HintCode | None:
         return HintCode.MULTIPLE_FACES
     if visible.mean() < MIN_VISIBLE_SHARE:
         return _SIGHT_HINTS[Sight(int(np.bincount(sight[~visible]).argmax()))]
-    if (sight[visible] == Sight.TRACKED).mean() * FPS < MIN_FRAME_RATE - 0.5:
+    if (sight[visible] == Sight.TRACKED).mean() * FPS < MIN_FRAME_RATE:
         return HintCode.LOW_FRAME_RATE
     steps = np.diff(features.landmarks[visible].astype(np.float32), axis=0)
     if np.abs(steps).mean() < MIN_FACE_MOTION:

@@ -44,8 +44,8 @@ MESSAGES = {
     HintCode.OVERLOADED: "The server is busy and skipped a moment. Please keep talking.",
 }
 
-# With these, one live face is still in plain view: its owner is listening, or has just begun.
-FACE_IN_VIEW = frozenset({HintCode.LISTENING, HintCode.NO_SPEECH, HintCode.NO_AUDIO})
+# These find no fault with the picture: the caller may be listening, or have just begun.
+SILENT = frozenset({HintCode.LISTENING, HintCode.NO_SPEECH, HintCode.NO_AUDIO})
 
 
 def commonest(codes: Iterable[HintCode | None]) -> HintCode:

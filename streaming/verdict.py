@@ -9,10 +9,11 @@ from pydantic import BaseModel
 
 from detector.checks.fusion import Outcome, fuse, outcomes, probability
 from streaming.events import Hint, Score, Step, Verdict
-from streaming.hints import FACE_IN_VIEW, MESSAGES, HintCode, commonest
+from streaming.hints import MESSAGES, SILENT, HintCode, commonest
 
 GENUINE_FROM = 0.8
 GENUINE_UNTIL = 0.6
+DOUBTED_FROM = 0.2  # a call that ever rolled this low, or ends on such a window, is not genuine
 SUSPECT_FROM = 0.1
 MIN_SPEECH_TO_ACCUSE = 4.0  # seconds: a suspicion is for good, so one short window cannot raise it
 MEMORY_SECONDS = 3.0  # of speech. Windows overlap, so their evidence is averaged and never summed
@@ -24,10 +25,17 @@ class Reason(BaseModel):
     code: str
     message: str
 
+    @classmethod
+    def of(cls, code: HintCode) -> "Reason":
+        return cls(code=code.value, message=MESSAGES[code])
+
 
 _WEAK_EVIDENCE = Reason(
     code="weak_evidence",
     message="The match is not clear either way. Try more speech, in better light.",
+)
+_OUT_OF_VIEW = Reason(
+    code="out_of_view", message="The enrolled face was out of view for too long. Try again."
 )
 _TOO_LITTLE_SPEECH = Reason(
     code="too_little_speech", message="There was too little speech. Try ten seconds or more."
@@ -45,9 +53,12 @@ class Result(BaseModel):
 @dataclass(frozen=True)
 class Tally:
     verdict: Verdict = "inconclusive"  # as of the last step
+    hint: HintCode | None = None  # of the last step
     end: float = 0.0
     log_odds: float = 0.0
     is_trusted: bool = False
+    lowest_rolling: float = 0.5
+    last_score: float = 0.0
     suspicion: Mapping[str, float] | None = None  # the evidence at the time it was raised
     speech: float = 0.0
     evidence_sums: Mapping[str, float] = field(default_factory=dict)  # weighted by speech
@@ -64,7 +75,7 @@ class Tally:
         if isinstance(step, Score):
             tally = tally._weigh(step)
         else:
-            tally = replace(tally, hints=tally.hints + Counter([step.code]))
+            tally = replace(tally, hint=step.code, hints=tally.hints + Counter([step.code]))
 
         # Trust outlasts a pause or one bad window, but neither is itself called genuine.
         verdict: Verdict = "inconclusive"
@@ -81,11 +92,13 @@ class Tally:
             evidence[name] = min(worst, evidence.get(name, worst))
         score = probability(fuse(evidence)) if evidence else None
         was_seen = self.unseen <= MAX_UNSEEN_SHARE * self.end
+        is_doubted = min(self.lowest_rolling, self.last_score) <= DOUBTED_FROM
+        was_convincing = (score or 0) >= GENUINE_UNTIL and not is_doubted
 
         verdict: Verdict = "inconclusive"
         if self.suspicion is not None:
             verdict = "suspect"
-        elif self.is_trusted and was_seen and score is not None and score >= GENUINE_UNTIL:
+        elif self.is_trusted and was_seen and was_convincing:
             verdict = "genuine"
         return Result(
             verdict=verdict,
@@ -95,10 +108,19 @@ class Tally:
             reason=self._reason(was_seen) if verdict == "inconclusive" else None,
         )
 
+    def so_far(self, is_stale: bool) -> Result:
+        """The result of a call that goes on, under its rolling verdict."""
+        result = self.result()
+        if self.verdict == "suspect" or (self.verdict == "genuine" and not is_stale):
+            return result.model_copy(update={"verdict": self.verdict, "reason": None})
+        code = HintCode.NO_MEDIA if is_stale else self.hint
+        reason = Reason.of(code) if code else result.reason or _WEAK_EVIDENCE
+        return result.model_copy(update={"verdict": "inconclusive", "reason": reason})
+
     def _watch(self, step: Step) -> "Tally":
         """Keeps track of how long the face has been out of sight, a gap between steps included."""
         end = step.window.end
-        is_seen = not isinstance(step, Hint) or step.code in FACE_IN_VIEW
+        is_seen = not isinstance(step, Hint) or step.owner_in_view
         unseen_until = max(self.end, end - 1) if is_seen else end
         tally = replace(
             self,
@@ -126,6 +148,9 @@ class Tally:
             self,
             log_odds=log_odds,
             is_trusted=rolling >= (GENUINE_UNTIL if self.is_trusted else GENUINE_FROM),
+            lowest_rolling=min(self.lowest_rolling, rolling),
+            last_score=score.score,
+            hint=None,
             suspicion=suspicion,
             speech=speech,
             evidence_sums=sums,
@@ -135,8 +160,11 @@ class Tally:
         is_in_view = was_seen and self.end - self.last_seen <= MAX_UNSEEN_SECONDS
         if is_in_view and self.speech >= MIN_SPEECH_TO_ACCUSE:
             return _WEAK_EVIDENCE
-        hints = [code for code in self.hints.elements() if is_in_view or code not in FACE_IN_VIEW]
-        code = commonest(hints) if self.end and (hints or is_in_view) else HintCode.NO_MEDIA
-        if code == HintCode.LISTENING:
-            return _TOO_LITTLE_SPEECH
-        return Reason(code=code.value, message=MESSAGES[code])
+        if not self.end:
+            return Reason.of(HintCode.NO_MEDIA)
+        codes = list(self.hints.elements())
+        faults = [code for code in codes if code not in SILENT]
+        if self.speech and not is_in_view:
+            return Reason.of(commonest(faults)) if faults else _OUT_OF_VIEW
+        code = commonest(codes)
+        return _TOO_LITTLE_SPEECH if code == HintCode.LISTENING else Reason.of(code)

@@ -5,7 +5,7 @@ from detector.features import Features
 from detector.units import FPS, WINDOW_FRAMES
 from streaming.events import Hint, Score, Span, Step
 from streaming.gate import obstacle, speech_frames
-from streaming.hints import MESSAGES, HintCode
+from streaming.hints import MESSAGES, SILENT, HintCode
 from streaming.verdict import Tally
 
 
@@ -37,7 +37,8 @@ class Verifier:
         span = Span(start=round(end - len(window) / FPS, 2), end=round(end, 2))
         speech = speech_frames(window)
         if code := HintCode.OVERLOADED if overloaded else obstacle(window, speech):
-            return Hint(window=span, code=code, message=MESSAGES[code])
+            in_view = code in SILENT and self._examiner.recognises(window[-FPS:])
+            return Hint(window=span, code=code, message=MESSAGES[code], owner_in_view=in_view)
 
         evidence = self._examiner.examine(window, speech)
         new_speech = speech[self._frames_at_last_score - self._frames :].sum() / FPS

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatch
 from os import cpu_count
 from pathlib import Path
 
@@ -19,12 +20,13 @@ VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"
 
 
 def find_videos(footage: Path, people: Sequence[str]) -> list[Path]:
-    videos = {
+    videos = [
         path
-        for pattern in people
-        for path in footage.glob(f"{pattern}/**/*")
+        for person in footage.glob("*")
+        if any(fnmatch(person.name, pattern) for pattern in people)
+        for path in person.glob("**/*")
         if path.suffix.lower() in VIDEO_SUFFIXES
-    }
+    ]
     if not videos:
         raise MienError(
             "no_footage", f"Found no videos in {footage}. Lay it out as <person>/<video>."

@@ -32,3 +32,13 @@ class Examiner:
         return {
             name: round(check(), 3) for name, check in checks.items() if name not in self.checks_off
         }
+
+    def recognises(self, features: Features) -> bool:
+        """Whether a face that is not talking could still be the enrolled one."""
+        landmarks = features.landmarks[features.visible]
+        if not len(landmarks):
+            return False
+        shape = self.checkpoint.front_end.basis.fit(landmarks).shape
+        return (
+            "face_shape" in self.checks_off or face_shape.evidence(shape, self.reference.shape) >= 0
+        )

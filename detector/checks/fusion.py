@@ -9,6 +9,7 @@ Outcome = Literal["pass", "fail", "not_run"]
 VOUCHING = ("talking_identity",)
 ACCUSING = ("face_shape",)  # passing these proves nothing, as a forgery copies them
 CHECK_NAMES = (*VOUCHING, *ACCUSING)
+RESERVED_NAMES = ("mouth_texture", "lip_sync", "face_match", "challenge", "replay")  # not built
 
 CEILING_AFTER_A_FAIL = -0.5  # under even odds, yet short of an accusation
 

@@ -7,7 +7,7 @@ import typer
 
 from detector.errors import MienError
 from server.cli import calls, installation, people, train, verify
-from server.cli.output import EXIT_ERROR, report_error
+from server.cli.output import EXIT_ERROR, Verdicted, report_error
 
 app = typer.Typer(
     help="Is the person on this call the one who enrolled?",
@@ -24,6 +24,11 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
+    except Verdicted as ending:
+        sys.exit(ending.status)
+    except SystemExit as ending:
+        if ending.code != 1:  # which a closed pipe gives
+            raise
     except MienError as error:
         report_error(error)
     except OSError as error:
@@ -32,4 +37,4 @@ def main() -> None:
         sys.excepthook(*sys.exc_info())
     else:
         return
-    sys.exit(EXIT_ERROR)  # Python's own status, 1, would read as `suspect`
+    sys.exit(EXIT_ERROR)  # the usual status of a failure, 1, would read as `suspect`

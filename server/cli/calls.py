@@ -62,7 +62,7 @@ def call(
     session = asyncio.run(caller.call(name, recording, show))
     if not as_json:
         output.print_result(session)
-    output.exit_with(session["verdict"])
+    raise output.Verdicted(session["verdict"])
 
 
 @app.command()

@@ -14,7 +14,8 @@ def examinations() -> dict[str, Callable[[], str]]:
     workspace = Workspace()
     return {
         "mien": lambda: f"{metadata.version('mien')} on Python {platform.python_version()}",
-        "Runtime": lambda: f"{installed_runtime()}, on the CPU ({os.cpu_count()} cores)",
+        "Runtime": installed_runtime,
+        "Device": lambda: f"CPU, {os.cpu_count()} cores (MIEN_DEVICE={workspace.settings.device})",
         "Checkpoint": lambda: f"{workspace.checkpoint.id}, {workspace.checkpoint.path}",
         "Models": lambda: _models(workspace),
         "Profiles": lambda: _profiles(workspace),

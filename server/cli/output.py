@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
@@ -70,8 +70,11 @@ def print_result(result: Mapping[str, Any]) -> None:
         out.print(result["reason"]["message"])
 
 
-def exit_with(verdict: str) -> NoReturn:
-    raise typer.Exit(EXIT_CODES[verdict])
+class Verdicted(Exception):
+    """Ends a command with the exit status of its verdict."""
+
+    def __init__(self, verdict: str) -> None:
+        self.status = EXIT_CODES[verdict]
 
 
 @contextmanager

@@ -74,7 +74,7 @@ def delete(name: Person) -> None:
 
     workspace = Workspace()
     profile = workspace.find_profile(name)
-    workspace.profiles.delete(profile.id)
+    workspace.delete_profile(profile.id)
     out.print(f"Deleted {profile.name} ({profile.id}).")
 
 

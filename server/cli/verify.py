@@ -48,4 +48,4 @@ def verify(
         output.print_json({**result.model_dump(), "windows": windows, "hints": hints})
     else:
         output.print_result(result.model_dump())
-    output.exit_with(result.verdict)
+    raise output.Verdicted(result.verdict)

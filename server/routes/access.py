@@ -29,6 +29,11 @@ def may_see_scores(role: Role, session: CallSession) -> bool:
     return role != "caller" or session.show_score_to_caller
 
 
+def require_media_type(request: Request, wanted: str) -> None:
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != wanted:
+        raise MienError("unsupported_media_type", f"Send this request as {wanted}.")
+
+
 def limited(request: Request, max_bytes: int, remedy: str) -> Request:
     """The request with a cap on its body, which holds whether or not a length is declared.
 

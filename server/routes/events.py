@@ -14,6 +14,7 @@ from server.services import Injected, Services
 from server.tables import CallSession, Role
 
 GREETING_SECONDS = 5
+CALLERS_FIELDS = ("seq", "at", "type", "state", "window", "code", "message")
 
 router = APIRouter()
 
@@ -66,7 +67,9 @@ async def _relay(
                     if may_see_scores(role, session):
                         await socket.send_json(event)
                     elif event["type"] != "score":
-                        await socket.send_json({k: v for k, v in event.items() if k != "verdict"})
+                        await socket.send_json(
+                            {key: event[key] for key in CALLERS_FIELDS if key in event}
+                        )
                 if after >= session.last_seq:
                     if session.state == "completed":
                         return await socket.close()

@@ -7,10 +7,11 @@ from starlette.datastructures import UploadFile
 
 from detector.errors import MienError
 from profiles.consent import begin_profile
-from server.routes.access import allow, body_schema, limited
+from server.routes.access import allow, body_schema, limited, require_media_type
 from server.services import Injected
 from server.views import ProfileList, ProfileView
 
+MULTIPART = "multipart/form-data"
 MAX_UPLOAD_BYTES = 2 * 10**9
 MAX_FILES = 50
 
@@ -27,9 +28,10 @@ _FORM = {
 }
 
 
-@router.post("", status_code=202, openapi_extra=body_schema("multipart/form-data", _FORM))
+@router.post("", status_code=202, openapi_extra=body_schema(MULTIPART, _FORM))
 async def create_profile(request: Request, services: Injected) -> ProfileView:
     """Starts an enrolment. Poll the profile until it is `ready` or `failed`."""
+    require_media_type(request, MULTIPART)
     request = limited(request, MAX_UPLOAD_BYTES, "Send fewer or shorter videos.")
     async with request.form(max_files=MAX_FILES) as form:
         name, consent = form.get("name"), str(form.get("consent")).lower() == "true"
@@ -59,5 +61,4 @@ def get_profile(profile_id: str, services: Injected) -> ProfileView:
 @router.delete("/{profile_id}", status_code=204)
 def delete_profile(profile_id: str, services: Injected) -> None:
     """Removes the person's features and adapter. Their sessions keep their verdicts."""
-    services.profiles.delete(profile_id)
-    services.jobs.discard_uploads(profile_id)
+    services.delete_profile(profile_id)

@@ -48,7 +48,7 @@ def create_session(
 ) -> NewSession:
     services.examiner(wanted.profile_id)  # refuses a profile that cannot be used
     session = services.sessions.create(wanted.profile_id, wanted.show_score_to_caller)
-    tokens = renew_tokens(session.id, request, services)
+    tokens = _fresh_tokens(session.id, request, services)
     return NewSession(**_view(services, session.id, "key").model_dump(), **tokens.model_dump())
 
 
@@ -60,16 +60,11 @@ def get_session(
 
 
 @router.post("/{session_id}/tokens", dependencies=[allow("key")])
-def renew_tokens(session_id: str, request: Request, services: Injected) -> Tokens:
-    """Fresh tokens and links. The earlier ones stop working."""
-    caller, viewer = services.credentials.renew_tokens(services.sessions.get(session_id).id)
-    return Tokens(
-        caller_token=caller,
-        viewer_token=viewer,
-        # A fragment is never sent to a server, so it reaches no log.
-        caller_url=f"{request.base_url}call#session={session_id}&token={caller}",
-        viewer_url=f"{request.base_url}watch#session={session_id}&token={viewer}",
-    )
+async def renew_tokens(session_id: str, request: Request, services: Injected) -> Tokens:
+    """Fresh tokens and links. The earlier ones stop working, and a call made with them ends."""
+    tokens = await asyncio.to_thread(_fresh_tokens, session_id, request, services)
+    await services.calls.end(session_id)
+    return tokens
 
 
 @router.post("/{session_id}/complete")
@@ -80,6 +75,17 @@ async def complete_session(
     await services.calls.end(session_id)
     await asyncio.to_thread(services.sessions.complete, session_id)
     return await asyncio.to_thread(_view, services, session_id, role)
+
+
+def _fresh_tokens(session_id: str, request: Request, services: Services) -> Tokens:
+    caller, viewer = services.credentials.renew_tokens(services.sessions.get(session_id).id)
+    return Tokens(
+        caller_token=caller,
+        viewer_token=viewer,
+        # A fragment is never sent to a server, so it reaches no log.
+        caller_url=f"{request.base_url}call#session={session_id}&token={caller}",
+        viewer_url=f"{request.base_url}watch#session={session_id}&token={viewer}",
+    )
 
 
 def _view(services: Services, session_id: str, role: Role) -> SessionView:

@@ -5,7 +5,7 @@ import asyncio
 from fastapi import APIRouter, Request, Response
 
 from detector.errors import MienError
-from server.routes.access import allow, body_schema, limited
+from server.routes.access import allow, body_schema, limited, require_media_type
 from server.services import Injected
 
 SDP = "application/sdp"
@@ -28,8 +28,7 @@ class SdpResponse(Response):
 )
 async def publish(session_id: str, request: Request, services: Injected) -> Response:
     """Takes an offer. Gives the answer, and a `Location` to `DELETE` when hanging up."""
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != SDP:
-        raise MienError("unsupported_media_type", f"Send the offer with Content-Type: {SDP}.")
+    require_media_type(request, SDP)
     offer = await limited(request, MAX_OFFER_BYTES, "Offer fewer tracks and codecs.").body()
 
     session = await asyncio.to_thread(services.sessions.get, session_id)

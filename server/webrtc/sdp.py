@@ -7,6 +7,7 @@ from aiortc.sdp import SessionDescription
 from detector.errors import MienError
 
 START_KILOBITS = 1500
+_SENDING = ("sendonly", "sendrecv", None)
 
 
 def bad_offer(cause: str) -> MienError:
@@ -32,10 +33,9 @@ def accept_offer(offer: str) -> str:
     for kind in ("audio", "video"):
         if not any(part.kind == kind and part.direction in _SENDING for part in media):
             raise bad_offer(f"sends no {kind}")
+    if not (media[0].dtls and media[0].dtls.fingerprints):
+        raise bad_offer("has no DTLS fingerprint and setup role")
     return offer
-
-
-_SENDING = ("sendonly", "sendrecv", None)
 
 
 def with_start_bitrate(answer: str) -> str:

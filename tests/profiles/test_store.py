@@ -11,6 +11,7 @@ from profiles import jobs as jobs_module
 from profiles.consent import begin_profile
 from profiles.database import Table, connect
 from profiles.jobs import EnrolmentJobs
+from profiles.names import matching
 from profiles.store import ProfileStore
 
 
@@ -66,10 +67,12 @@ def test_only_uploads_without_a_job_are_swept(jobs, database, tmp_path, monkeypa
 
 def test_an_accent_is_found_however_it_was_typed(jobs, database):
     profile = submit(jobs, " Zoe\u0308 ")
-    assert [found.id for found in ProfileStore(database).matching("Zo\u00eb")] == [profile.id]
+    assert [found.id for found in matching("Zo\u00eb", ProfileStore(database).all())] == [
+        profile.id
+    ]
 
 
-@pytest.mark.parametrize("name", ["", "  ", "a\x1b[2J", "two\nlines", "x" * 201])
+@pytest.mark.parametrize("name", ["", "  ", "\u200b", "a\x1b[2J", "two\nlines", "x" * 201])
 def test_a_name_must_be_printable(name):
     with pytest.raises(MienError, match="printable"):
         begin_profile(name, True, "cli")

@@ -89,7 +89,7 @@ def test_reconnecting_clears_no_suspicion_and_the_caller_sees_none(
 
     callers = server.events(session["id"], session["caller_token"])
     assert {event["type"] for event in callers} == {"state", "hint"}
-    assert not any("verdict" in event for event in callers)
+    assert not any({"verdict", "owner_in_view"} & set(event) for event in callers)
     view = server.http.get(f"/v1/sessions/{session['id']}", headers=bearer(session["caller_token"]))
     assert set(view.json()) == {"id", "state", "created_at", "server_time"}
 
@@ -131,6 +131,7 @@ def test_a_bad_offer_names_its_fault_and_spoils_nothing(server):
         make_offer("video"): "sends no audio",
         make_offer("audio", "video", direction="recvonly"): "sends no audio",
         re.sub("a=ice-.*\n", "", good): "cannot be used",
+        re.sub("a=fingerprint.*\n", "", good): "fingerprint",
         re.sub("VP8|H264", "AV9", good): "codec",
     }
     for offer, fault in offers.items():

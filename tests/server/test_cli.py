@@ -49,6 +49,18 @@ def test_two_people_do_not_make_one_profile(mien, clip):
     assert "different people" in refused.stderr
 
 
+def test_one_video_does_not_count_twice(mien, owner_call):
+    refused = mien.run("enroll", "new", owner_call, owner_call, "--consent", expect=2)
+    assert "repeats" in refused.stderr
+
+
+def test_a_closed_pipe_does_not_read_as_suspect(mien, owner_call):
+    command = [mien.program, "verify", "owner", owner_call]
+    with subprocess.Popen(command, env=mien.environment, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 2
+
+
 def test_mistakes_name_their_remedy(mien, owner_call):
     assert "--consent" in mien.run("enroll", "new", owner_call, expect=2).stderr
     assert "already" in mien.run("enroll", "owner", owner_call, "--consent", expect=2).stderr

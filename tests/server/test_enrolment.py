@@ -49,10 +49,10 @@ def test_an_incomplete_form_stores_nothing(server, clip):
     refusals = (
         server.upload("a", clip(), consent="no"),
         server.upload("", clip()),
-        server.upload("a"),
+        server.http.post("/v1/profiles", json={}),
     )
     codes = [response.json()["error"]["code"] for response in refusals]
-    assert codes == ["consent_required", "invalid_name", "no_files"]
+    assert codes == ["consent_required", "invalid_name", "unsupported_media_type"]
     assert server.http.get("/v1/profiles").json() == before
 
 

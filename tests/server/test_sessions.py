@@ -48,8 +48,9 @@ def test_the_stored_events_fold_to_the_live_tally(store, session_id, genuine_cal
     assert store.go_live(session_id)[0] == genuine_call.tally
 
 
-def test_a_stale_verdict_lapses_and_an_abandoned_session_is_found(
-    store, session_id, genuine_call, monkeypatch
+@pytest.mark.parametrize(("hung_up", "final"), [(True, "genuine"), (False, "inconclusive")])
+def test_a_stale_verdict_lapses_and_only_a_hang_up_keeps_it_for_the_end(
+    store, session_id, genuine_call, monkeypatch, hung_up, final
 ):
     last_event = store.get(session_id).last_event_at
 
@@ -60,8 +61,10 @@ def test_a_stale_verdict_lapses_and_an_abandoned_session_is_found(
     assert after(1) == ("genuine", [])
     assert after(4) == ("inconclusive", [])
     assert after(61) == ("inconclusive", [session_id])
+    if hung_up:
+        store.note_hang_up(session_id)
     store.complete(session_id)
-    assert after(999) == ("genuine", [])
+    assert after(999) == (final, [])
 
 
 def test_a_session_outlives_its_profile(workspace, store, session_id, genuine_call):
@@ -79,11 +82,11 @@ def test_an_expired_credential_is_refused(workspace):
 
 def test_a_flooded_worker_drops_media_and_says_so(store, session_id, runner, examiner, clip):
     flood = list(MediaFile(clip(seconds=10)))
-    worker = CallWorker(session_id, store, runner, examiner, on_failure=pytest.fail)
+    worker = CallWorker(session_id, store, runner, examiner, hang_up=pytest.fail)
     began = time.monotonic()
     for media in flood:
         worker.deliver(media, began)
-    worker.finish()
+    assert worker.finish()
     events = store.events(session_id, 0)
     assert "overloaded" in [event.get("code") for event in events]
     assert events[-1]["window"]["end"] < 10

@@ -92,3 +92,8 @@ def test_a_playlist_is_never_followed(clip, tmp_path, monkeypatch, playlist):
 
 def test_a_file_past_the_limit_is_refused(clip, tmp_path):
     assert refusal(remux(clip(), tmp_path / "long.mkv", delay=3600)) == "too_long"
+
+
+def test_recordings_glued_together_are_not_half_read(clip, tmp_path):
+    (tmp_path / "both.ts").write_bytes(remux(clip(), tmp_path / "one.ts").read_bytes() * 2)
+    assert refusal(tmp_path / "both.ts") == "timestamps_restart"

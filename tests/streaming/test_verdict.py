@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from detector.checks.fusion import probability
 from streaming.events import Hint, Score, Span
-from streaming.hints import HintCode
+from streaming.hints import SILENT, HintCode
 from streaming.verdict import Tally
 
 OWNER, UNSURE, STRANGER = 4.0, 0.0, -5.0
@@ -18,7 +18,7 @@ def steps(seconds, start=0):
     for end, second in enumerate(seconds, start + 1):
         window = Span(start=max(0, end - 8), end=end)
         if isinstance(second, HintCode):
-            yield Hint(window=window, code=second, message="")
+            yield Hint(window=window, code=second, message="", owner_in_view=second in SILENT)
         else:
             evidence, score = {"talking_identity": second}, probability(second)
             yield Score(window=window, score=score, checks={}, evidence=evidence, new_speech=1)
@@ -57,6 +57,11 @@ def test_a_takeover_flips_a_long_genuine_call_within_seconds():
     verdicts = rolling([OWNER] * 300 + [STRANGER] * 6)
     assert verdicts[299:301] == ["genuine", "inconclusive"]
     assert verdicts[-1] == "suspect"
+
+
+def test_a_call_that_ends_or_begins_badly_is_not_genuine():
+    assert final([OWNER] * 30 + [-1.0, -2.0]).verdict == "inconclusive"
+    assert final([STRANGER] * 3 + [OWNER] * 30).verdict == "inconclusive"
 
 
 def test_one_bad_window_accuses_nobody():

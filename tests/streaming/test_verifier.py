@@ -9,7 +9,7 @@ import pytest
 from streaming.feature_stream import FeatureStream, seconds_of
 from streaming.file_source import MediaFile
 from streaming.media import Media
-from streaming.synthetic import OWNER
+from streaming.synthetic import OWNER, STRANGER
 from streaming.verifier import Verifier
 
 
@@ -110,3 +110,17 @@ def test_time_passes_when_no_media_does(runner, examiner):
     verifier = Verifier(examiner)
     steps = [verifier.step(second) for second in FeatureStream(runner).finished_seconds(now=4.0)]
     assert [step.code for step in steps] == ["listening", "no_media", "no_media"]
+
+
+@pytest.mark.parametrize(("listener", "verdict"), [(OWNER, "genuine"), (STRANGER, "inconclusive")])
+def test_only_the_owner_keeps_trust_by_listening(verify, owner_call, clip, listener, verdict):
+    silence = MediaFile(clip(listener, 8, voice=False))
+    later = (replace(media, time=media.time + 7) for media in silence)
+    speech = (media for media in MediaFile(owner_call) if media.time < 7)
+    assert verify([*speech, *later])[1].verdict == verdict
+
+
+def test_a_refused_second_is_not_scored_later(verify, clip):
+    jerky = MediaFile(clip(seconds=7, fps=9))
+    smooth = (replace(media, time=media.time + 7) for media in MediaFile(clip(seconds=1)))
+    assert verify([*jerky, *smooth])[1].score is None

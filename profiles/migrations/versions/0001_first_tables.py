@@ -45,6 +45,7 @@ def upgrade() -> None:
         sa.Column("first_media_at", sa.DateTime),
         sa.Column("last_event_at", sa.DateTime),
         sa.Column("last_seq", sa.Integer, nullable=False),
+        sa.Column("is_on_call", sa.Boolean, nullable=False),
         sa.Column("result", sa.JSON),
         sa.PrimaryKeyConstraint("id", name="pk_sessions"),
         _belongs_to("sessions", "profile", "SET NULL"),
