@@ -160,12 +160,12 @@ function showInCall(inCall) {
   byId("call-end").disabled = byId("call-mute").disabled = false;
 }
 
-function showResult({ verdict, profile_name: name }) {
+function showResult({ verdict, reason, profile_name: name }) {
   const { title, explanation } = VERDICTS[verdict] ?? VERDICTS.inconclusive;
   const result = byId("call-result");
   result.dataset.verdict = verdict;
   setText(byId("result-title"), `${title}, checked against ${name}`);
-  setText(byId("result-text"), explanation);
+  setText(byId("result-text"), reason ? `${reason.message} ${explanation}` : explanation);
   result.hidden = false;
   result.focus();
 }

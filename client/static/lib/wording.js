@@ -19,8 +19,7 @@ export const VERDICTS = {
     title: "Inconclusive",
     summary: "Not enough evidence either way.",
     explanation:
-      "The call gave too little evidence either way, so treat the caller as not verified. " +
-      "A longer stretch of speech, facing the camera in good light, usually settles it.",
+      "The call gave too little evidence either way, so treat the caller as not verified.",
   },
 };
 

@@ -1,5 +1,7 @@
 // A constructed sheet needs no request and no exception in the page's Content-Security-Policy.
 
+import { GENUINE_ZONE, SUSPECT_ZONE } from "./charts.js";
+
 export const styles = new CSSStyleSheet();
 
 styles.replaceSync(`
@@ -65,9 +67,9 @@ styles.replaceSync(`
     font-size: 26px; line-height: 0; color: var(--tone); font-variant-numeric: tabular-nums;
   }
   #meter { position: relative; display: flex; height: 10px; margin: 12px 0 10px; }
-  .zone { flex: 3; background: var(--line); }
-  .zone.low { flex: 1; background: #e79a94; border-radius: 5px 0 0 5px; }
-  .zone.high { flex: 1; background: #74c2a0; border-radius: 0 5px 5px 0; }
+  .zone { flex: ${GENUINE_ZONE - SUSPECT_ZONE}; background: var(--line); }
+  .zone.low { flex: ${SUSPECT_ZONE}; background: #e79a94; border-radius: 5px 0 0 5px; }
+  .zone.high { flex: ${1 - GENUINE_ZONE}; background: #74c2a0; border-radius: 0 5px 5px 0; }
   #needle {
     position: absolute; top: -6px; width: 6px; height: 22px; margin-left: -3px;
     background: var(--tone); border-radius: 3px; outline: 2px solid #fff;
