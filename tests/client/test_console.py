@@ -98,6 +98,7 @@ def test_a_browser_recording_enrols_and_a_file_calls(server, camera, clip, stran
         page.click("#record-start")
         page.wait_for_timeout(15_000)
         page.click("#record-stop")
+        expect(page.locator("#record-dialog")).to_be_hidden()  # until then the form takes no text
         page.select_option("#call-person", enrol(page, "recorded"))
         page.check("#source-file")
         page.set_input_files("#call-file", stranger_call)
