@@ -12,7 +12,7 @@ from detector.units import FPS, Progress
 from streaming.feature_stream import seconds_of
 from streaming.file_source import MAX_MINUTES, MediaFile
 from streaming.gate import RECENT_FRAMES, obstacle, speech_frames
-from streaming.hints import MESSAGES, HintCode, commonest
+from streaming.hints import MESSAGES, SILENT, commonest
 
 MIN_SPEECH_SECONDS = 10
 STRETCH_FRAMES = 4 * FPS
@@ -81,7 +81,7 @@ def _check_usable(clip: Features, name: str) -> None:
         return
     spans = (slice(start, start + RECENT_FRAMES) for start in range(0, len(clip), FPS))
     cause = commonest(obstacle(clip[span], speech[span]) for span in spans)
-    if cause in (HintCode.LISTENING, HintCode.NO_SPEECH, HintCode.NO_AUDIO):
+    if cause in SILENT:
         raise MienError(
             "too_little_speech",
             f"No speech was found in {name}. Use a video of the person talking, with sound.",

@@ -5,7 +5,6 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
 import av
 
@@ -81,15 +80,15 @@ class CallWorker:
 
     def _take_media(self) -> float:
         """Tracks the next frame, if one comes. Gives the call's time up to which all is taken."""
-        arrival = None
-        with suppress(queue.Empty):
+        try:
             media, arrival = self._waiting.get(timeout=IDLE_TICK_SECONDS)
-            is_late = time.monotonic() - arrival > MAX_LAG_SECONDS
-            self._overloaded |= is_late
-            if not (is_late and isinstance(media.frame, av.VideoFrame)):
-                self._stream.push(media)
-        # While frames arrive their timestamps keep time, however late the network makes them.
-        return 0.0 if arrival else time.monotonic() - (self._began or 0.0)
+        except queue.Empty:
+            return time.monotonic() - (self._began or 0.0)
+        is_late = time.monotonic() - arrival > MAX_LAG_SECONDS
+        self._overloaded |= is_late
+        if not (is_late and isinstance(media.frame, av.VideoFrame)):
+            self._stream.push(media)
+        return 0.0  # while frames arrive their timestamps keep time, however late they are
 
     def _judge(self, verifier: Verifier, seconds: Iterable[Features]) -> None:
         for second in seconds:

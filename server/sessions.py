@@ -13,7 +13,7 @@ from detector.errors import MienError
 from profiles.database import Database, new_id, now
 from server.tables import CallSession, Event
 from streaming.events import Hint, Span, Step
-from streaming.hints import MESSAGES, HintCode
+from streaming.hints import HintCode
 from streaming.verdict import Result, Tally
 
 SCORE_LIFETIME = timedelta(seconds=3)
@@ -85,8 +85,7 @@ class SessionStore:
                 tally = _fold(db, session_id)
                 if session.is_on_call:  # nobody knows who has been there since the last event
                     span = Span(start=tally.end, end=tally.end + _idle(session).total_seconds())
-                    code = HintCode.NO_MEDIA
-                    tally = tally.after(Hint(window=span, code=code, message=MESSAGES[code]))
+                    tally = tally.after(Hint.of(HintCode.NO_MEDIA, span))
                 result = tally.result()
                 session.state, session.result = "completed", result.model_dump()
                 body = {"type": "state", "state": "completed", "verdict": result.verdict}

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from detector.checks.fusion import Outcome
-from streaming.hints import HintCode
+from streaming.hints import MESSAGES, HintCode
 
 Verdict = Literal["genuine", "suspect", "inconclusive"]
 
@@ -35,6 +35,10 @@ class Hint(BaseModel):
     message: str
     verdict: Verdict = "inconclusive"
     owner_in_view: bool = Field(default=False, description="Silent, with the enrolled face in view")
+
+    @classmethod
+    def of(cls, code: HintCode, window: Span, owner_in_view: bool = False) -> "Hint":
+        return cls(window=window, code=code, message=MESSAGES[code], owner_in_view=owner_in_view)
 
 
 Step = Annotated[Score | Hint, Field(discriminator="type")]

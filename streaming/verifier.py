@@ -5,7 +5,7 @@ from detector.features import Features
 from detector.units import FPS, WINDOW_FRAMES
 from streaming.events import Hint, Score, Span, Step
 from streaming.gate import obstacle, speech_frames
-from streaming.hints import MESSAGES, SILENT, HintCode
+from streaming.hints import SILENT, HintCode
 from streaming.verdict import Tally
 
 
@@ -38,7 +38,7 @@ class Verifier:
         speech = speech_frames(window)
         if code := HintCode.OVERLOADED if overloaded else obstacle(window, speech):
             in_view = code in SILENT and self._examiner.recognises(window[-FPS:])
-            return Hint(window=span, code=code, message=MESSAGES[code], owner_in_view=in_view)
+            return Hint.of(code, span, in_view)
 
         evidence = self._examiner.examine(window, speech)
         new_speech = speech[self._frames_at_last_score - self._frames :].sum() / FPS

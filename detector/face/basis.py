@@ -6,6 +6,8 @@ import numpy as np
 
 from detector.units import Array
 
+POSE_TERMS = 3
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -50,6 +52,3 @@ def frontalise(landmarks: Array, template: Array, rigidity: Array) -> Array:
     yaw, pitch = rotation[:, 2, 0], rotation[:, 2, 1]  # where the camera is, as the face sees it
     offsets = (aligned - template)[..., :2].reshape(len(aligned), -1)
     return np.column_stack([offsets, yaw**2, pitch, pitch**2])
-
-
-POSE_TERMS = 3

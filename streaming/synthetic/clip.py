@@ -5,9 +5,10 @@ from pathlib import Path
 import av
 import numpy as np
 
+from detector.units import SAMPLE_RATE
 from streaming.synthetic.persona import Persona
 from streaming.synthetic.scene import video_frames
-from streaming.synthetic.voice import SAMPLE_RATE, voice_samples
+from streaming.synthetic.voice import voice_samples
 
 H264_OPTIONS = {"preset": "ultrafast", "crf": "18", "threads": "1"}
 # The sound is encoded first; the muxer must hold all of it back to interleave it with the video.

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from detector.units import SAMPLE_RATE
 from streaming.synthetic.babble import Track, babble
 from streaming.synthetic.persona import Persona
 
-SAMPLE_RATE = 16_000
 HIGHEST_HARMONIC_HZ = 3600
 
 
