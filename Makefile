@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUNTIME ?= cpu
 
-.PHONY: run test test-live test-offline lint bench gpu weights
+.PHONY: run test test-live test-offline test-slow soak lint bench gpu weights
 
 run: .venv/.installed
 	@$(BIN)/mien serve
@@ -19,6 +19,9 @@ test-live:
 
 test-offline:
 	OMP_NUM_THREADS=1 nice -n 19 $(BIN)/pytest $(addprefix --ignore=,$(LIVE))
+
+test-slow soak: .venv/.installed-dev
+	$(BIN)/pytest -m $(subst test-,,$@)
 
 bench: .venv/.installed build/mediapipe/.installed
 	$(BIN)/mien bench --mediapipe build/mediapipe/bin/python $(if $(VIDEO),--video "$(VIDEO)")

@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -36,6 +36,10 @@ class Settings(BaseSettings):
     keep_profiles_days: float = Field(1095, gt=0, le=36_500)
     device: DeviceChoice = "auto"
     max_calls: int | None = Field(None, ge=1)
+    pool_url: HttpUrl | None = None
+    requests_per_minute: int = Field(6000, ge=1)
+    drain_seconds: float = Field(25, ge=0, le=7200)
+    log_format: Literal["text", "json"] = "text"
     checks_off: Annotated[frozenset[str], NoDecode] = frozenset()
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
