@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from queue import SimpleQueue
@@ -12,7 +12,7 @@ from queue import SimpleQueue
 import numpy as np
 
 from detector.runners.base import DeviceRunner
-from detector.runtime import Network, Skipped
+from detector.runtime import Network, Runner, Skipped
 from detector.units import Array
 
 # How long a request waits for others to share its batch. A call tracks its frames one after
@@ -47,6 +47,17 @@ class Client:
         self._scheduler, self._is_live = scheduler, is_live
 
     def run(self, network: Network, **inputs: Array) -> list[Array]:
+        try:
+            return self._run(network, inputs)
+        except Skipped:
+            self._scheduler.on_skip()
+            raise
+
+    def _run(self, network: Network, inputs: dict[str, Array]) -> list[Array]:
+        if network == "scorer" and self._is_live and (pool := self._scheduler.pool):
+            if _is_old(self.media_arrival):
+                raise Skipped
+            return pool.run(network, **inputs)
         patience = GATHER_SECONDS[network] if self._is_live else BACKGROUND_SECONDS
         request = _Request(inputs, time.monotonic() + patience, self.media_arrival)
         self._scheduler._submit(network, self._is_live, request)
@@ -56,9 +67,16 @@ class Client:
 
 
 class Scheduler:
-    """Runs what is due first, `lanes` batches at a time. A window that has grown old is skipped."""
+    """Runs what is due first, `lanes` batches at a time. A window that has grown old is skipped.
 
-    def __init__(self, runner: DeviceRunner, lanes: int) -> None:
+    With a `pool`, that scores the calls' windows, and batches them itself.
+    """
+
+    def __init__(self, runner: DeviceRunner, lanes: int, pool: Runner | None = None) -> None:
+        self.pool = pool
+        # Hears of each batch: its network, its requests and the seconds that it took.
+        self.on_batch: Callable[[Network, int, float], None] = lambda *_: None
+        self.on_skip: Callable[[], None] = lambda: None
         self._runner = runner
         self._queues: dict[tuple[Network, bool], list[_Request]] = defaultdict(list)
         self._changed = threading.Condition()
@@ -79,6 +97,13 @@ class Scheduler:
 
     def background(self) -> Client:
         return Client(self, is_live=False)
+
+    def waiting(self) -> dict[Network, int]:
+        with self._changed:
+            return {
+                network: sum(len(self._queues.get((network, live), ())) for live in (True, False))
+                for network in GATHER_SECONDS
+            }
 
     def close(self) -> None:
         """What is waiting is still answered."""
@@ -128,10 +153,9 @@ class Scheduler:
         return queue[:size]
 
     def _answer(self, network: Network, taken: list[_Request]) -> None:
-        oldest = time.monotonic() - MAX_WINDOW_AGE_SECONDS
-        batch = []
+        began, batch = time.monotonic(), []
         for request in taken:
-            if network == "scorer" and request.media_arrival < oldest:
+            if network == "scorer" and _is_old(request.media_arrival):
                 request.answer.put(Skipped())
             else:
                 batch.append(request)
@@ -141,6 +165,8 @@ class Scheduler:
             answers = [error] * len(batch)
         for request, answer in zip(batch, answers, strict=True):
             request.answer.put(answer)
+        if batch:
+            self.on_batch(network, len(batch), time.monotonic() - began)
 
     def _run_together(self, network: Network, batch: list[_Request]) -> list[list[Array]]:
         if len(batch) < 2:
@@ -152,3 +178,7 @@ class Scheduler:
             [output[start:end] for output in outputs]
             for start, end in zip([0, *ends], ends, strict=False)
         ]
+
+
+def _is_old(media_arrival: float) -> bool:
+    return time.monotonic() - media_arrival > MAX_WINDOW_AGE_SECONDS
