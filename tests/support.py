@@ -1,8 +1,10 @@
 """Drives mien as its users do: the installed command, and a server on a real socket."""
 
+import itertools
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -16,6 +18,8 @@ CALL_CHECKS = ("face_match", "challenge", "replay")  # none runs on a file by de
 CHECKS = ("talking_identity", "face_shape", "mouth_texture", "lip_sync")
 SMALL = (320, 240)
 PATIENCE_SECONDS = 120
+
+_SERVERS = itertools.count()
 
 
 def wait_for(condition):
@@ -56,12 +60,14 @@ class Mien:
         return json.loads(self.run(*arguments, "--json", expect=expect, **variables).stdout)
 
     @contextmanager
-    def serve(self):
-        log = self.home.with_name("server.log")
+    def serve(self, prefix=(), host="127.0.0.1", port=0, log=None, **variables):
+        """`prefix` must exec the command, as `ip netns exec` does. A test may kill the server."""
+        log = log or self.home.with_name(f"server-{next(_SERVERS)}.log")
+        command = [*prefix, self.program, "serve", "--host", host, "--port", str(port)]
+        environment = {**self.environment, **variables}
         with log.open("w") as file:
-            command = [self.program, "serve", "--port", "0"]
             process = subprocess.Popen(
-                command, env=self.environment, cwd=self.home, stdout=file, stderr=file
+                command, env=environment, cwd=self.home, stdout=file, stderr=file
             )
 
         def link():
@@ -73,8 +79,11 @@ class Mien:
             with httpx.Client(base_url=url, headers=bearer(key), timeout=60) as http:
                 yield Server(self, process, log, url, key, http)
         finally:
-            process.terminate()
-            process.wait(30)
+            process.send_signal(signal.SIGINT)  # which waits for no call
+            try:
+                process.wait(30)
+            finally:
+                process.kill()
         assert "Traceback" not in log.read_text(), log.read_text()
 
 
@@ -82,6 +91,10 @@ class Server:
     def __init__(self, mien, process, log, url, key, http):
         self.mien, self.process, self.log = mien, process, log
         self.url, self.key, self.http = url, key, http
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
     def upload(self, name, *paths, consent="true", to="/v1/profiles", token=None):
         with ExitStack() as stack:
