@@ -10,16 +10,20 @@ from alembic.config import Config
 from sqlalchemy import (
     DateTime,
     Dialect,
+    Engine,
     MetaData,
     TypeDecorator,
     create_engine,
     event,
+    func,
     insert,
+    make_url,
     select,
     update,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, sessionmaker
 
+from detector.errors import MienError
 from profiles.vault import SealedText, give_key
 
 Database: TypeAlias = sessionmaker[Session]
@@ -95,23 +99,39 @@ def new_id(prefix: str) -> str:
 
 
 def connect(url: str, key: bytes) -> Database:
-    # Hidden parameters keep names and features out of logged errors.
-    engine = create_engine(url, hide_parameters=True)
+    engine = _engine(url)
     give_key(engine, key)
-    if engine.dialect.name == "sqlite":
-        event.listen(engine, "connect", _configure_sqlite)
-
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).parent / "migrations"))
     with engine.begin() as connection:
+        # Makes a migration all or nothing, and a second process wait for it.
         if engine.dialect.name == "sqlite":
-            # Makes a migration all or nothing, and a second process wait for it.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("mien schema"))))
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
         if not connection.scalar(select(Canary.text)):
             connection.execute(insert(Canary).values(text="mien"))
     return sessionmaker(engine, expire_on_commit=False)
+
+
+def _engine(url: str) -> Engine:
+    address = make_url(url)
+    if address.get_backend_name() == "sqlite":
+        # Hidden parameters keep names and features out of logged errors.
+        engine = create_engine(address, hide_parameters=True)
+        event.listen(engine, "connect", _configure_sqlite)
+        return engine
+    if address.get_backend_name() not in ("postgres", "postgresql"):
+        raise MienError("no_database", "MIEN_DATABASE_URL must begin with postgresql://.")
+    try:
+        address = address.set(drivername="postgresql+psycopg")
+        return create_engine(address, hide_parameters=True, pool_pre_ping=True)
+    except ImportError as error:
+        raise MienError(
+            "no_database", "PostgreSQL needs its driver. Run `pip install 'mien[postgres]'`."
+        ) from error
 
 
 def _configure_sqlite(connection: Any, _record: object) -> None:

@@ -28,9 +28,23 @@ class Calls:
         self, lifecycle: Lifecycle, rooms: Rooms, scheduler: Scheduler, max_calls: int
     ) -> None:
         self._lifecycle, self._rooms = lifecycle, rooms
-        self._scheduler, self._max_calls = scheduler, max_calls
+        self._scheduler, self.max_calls = scheduler, max_calls
         self._calls: dict[str, Call] = {}
         self._shutting_down = False
+        self.is_draining = False
+
+    def lags(self) -> list[float]:
+        """For each call, the seconds by which it is behind."""
+        return [call.worker.lag for call in self._calls.values()]
+
+    def has_room(self) -> bool:
+        return not self.is_draining and has_room(self.lags(), self.max_calls)
+
+    async def drain(self, seconds: float) -> None:
+        """Takes no more calls. Returns once none is left, or the time is up."""
+        self.is_draining = True
+        if lifetimes := [call.lifetime for call in self._calls.values()]:
+            await asyncio.wait(lifetimes, timeout=seconds)
 
     async def start(
         self, session_id: str, load_examiner: Callable[[], AnyExaminer], offer: str
@@ -42,8 +56,9 @@ class Calls:
                 "This session already has a caller. Hang up there, or wait ten seconds for a "
                 "lost connection to lapse.",
             )
-        if not has_room([call.worker.lag for call in self._calls.values()], self._max_calls):
-            raise MienError("server_full", "The server is full. Try again in a few seconds.")
+        if not self.has_room():
+            cause = "stopping" if self.is_draining else "full"
+            raise MienError("server_full", f"The server is {cause}. Try again in a few seconds.")
         loop = asyncio.get_running_loop()
         worker = CallWorker(
             session_id,

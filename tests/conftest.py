@@ -3,7 +3,7 @@
 import os
 import shutil
 from dataclasses import replace
-from importlib import metadata
+from importlib import metadata, util
 from pathlib import Path
 
 import pytest
@@ -19,6 +19,7 @@ from server.workspace import Workspace
 from streaming.feature_stream import seconds_of
 from streaming.file_source import MediaFile
 from streaming.synthetic import OWNER, STRANGER, write_clip
+from tests.postgres import Postgres, programs
 from tests.support import SMALL, Mien
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
@@ -48,6 +49,22 @@ def chromium_path():
     if not path:
         _skip_outside_ci("needs Chromium on PATH")
     return path
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not (programs() and util.find_spec("psycopg")):
+        _skip_outside_ci("needs PostgreSQL's server programs, and mien[postgres]")
+    with Postgres.running() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """Of an empty database. A test that takes it runs on both kinds."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'test.db'}"
+    return request.getfixturevalue("postgres").new_url()
 
 
 @pytest.fixture(scope="session")

@@ -18,8 +18,10 @@ ORIGIN = Origin(method="upload", vouched_by="a key")
 
 
 @pytest.fixture
-def database(tmp_path):
-    return connect(f"sqlite:///{tmp_path / 'test.db'}", bytes(64))
+def database(database_url):
+    opened = connect(database_url, bytes(64))
+    yield opened
+    opened.kw["bind"].dispose()
 
 
 @pytest.fixture
