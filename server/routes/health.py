@@ -1,15 +1,23 @@
-"""Probes for an orchestrator. They need no credential and reveal nothing."""
+"""For an orchestrator and for Prometheus. The probes need no credential and reveal nothing."""
 
-from fastapi import APIRouter
-from fastapi.responses import JSONResponse
+import asyncio
+
+from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse, PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
+from psutil import Process
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from detector.errors import MienError
+from server.routes.access import Staff
 from server.services import Stored
 from server.tables import Credential
 
 router = APIRouter(tags=["health"])
+
+TASKS = Gauge("mien_tasks", "Tasks on the event loop")
+Gauge("mien_threads", "Threads of the process").set_function(Process().num_threads)
 
 
 @router.get("/healthz")
@@ -26,3 +34,9 @@ def ready(stored: Stored) -> JSONResponse:
     except SQLAlchemyError:
         return JSONResponse(MienError("not_ready", "The database does not answer.").body(), 503)
     return JSONResponse({"status": "ready"})
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(_: Staff) -> Response:
+    TASKS.set(len(asyncio.all_tasks()))
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
