@@ -1,0 +1,5 @@
+"""pool, backup and restore."""
+
+import typer
+
+app = typer.Typer()

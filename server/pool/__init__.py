@@ -1,0 +1,1 @@
+"""Scoring on other machines. Only `workers` and `cluster` import Ray."""
