@@ -6,19 +6,20 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import NoDecode, SettingsConfigDict
 
 from detector.calibration_file import SHIPPED_CALIBRATION
 from detector.checkpoint import SHIPPED
 from detector.checks.fusion import CHECK_NAMES
 from detector.devices import DeviceChoice
 from detector.errors import MienError
+from server.network_settings import NetworkSettings
 
 _BASE64 = "[A-Za-z0-9+/]"
 _WEBHOOK_SECRET = f"whsec_({_BASE64}{{4}}){{8,}}({_BASE64}{{2}}==|{_BASE64}{{3}}=)?"
 
 
-class Settings(BaseSettings):
+class Settings(NetworkSettings):
     model_config = SettingsConfigDict(env_prefix="MIEN_", env_ignore_empty=True)
 
     home: Path = Path("~/.local/share/mien")
@@ -31,7 +32,6 @@ class Settings(BaseSettings):
     secret_key: SecretStr | None = Field(None, min_length=32)
     webhook_url: HttpUrl | None = None
     webhook_secret: SecretStr | None = None
-    allowed_origins: Annotated[frozenset[str], NoDecode] = frozenset()
     keep_sessions_days: float = Field(365, gt=0, le=36_500)
     keep_profiles_days: float = Field(1095, gt=0, le=36_500)
     device: DeviceChoice = "auto"
@@ -41,8 +41,6 @@ class Settings(BaseSettings):
     drain_seconds: float = Field(25, ge=0, le=7200)
     log_format: Literal["text", "json"] = "text"
     checks_off: Annotated[frozenset[str], NoDecode] = frozenset()
-    host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
 
     @field_validator("home", "models", "checkpoint", "calibration", "flame")
     @classmethod
@@ -58,26 +56,12 @@ class Settings(BaseSettings):
             raise ValueError(f"{', '.join(unknown)} is not among {', '.join(CHECK_NAMES)}")
         return names
 
-    @field_validator("allowed_origins", mode="before")
-    @classmethod
-    def _origins(cls, origins: str | frozenset[str]) -> frozenset[str]:
-        """As browsers write them, since they are compared as text."""
-        urls = map(
-            HttpUrl, origins.replace(",", " ").split() if isinstance(origins, str) else origins
-        )
-        return frozenset(str(url).removesuffix("/") for url in map(_whole_origin, urls))
-
     @field_validator("webhook_secret")
     @classmethod
     def _standard_secret(cls, secret: SecretStr | None) -> SecretStr | None:
         if secret and not re.fullmatch(_WEBHOOK_SECRET, secret.get_secret_value()):
             raise ValueError("it must be whsec_ and 24 or more random bytes in base64")
         return secret
-
-    def local_url(self, port: int | None = None) -> str:
-        """Browsers open the camera over plain HTTP only on a loopback address."""
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
-        return f"http://{f'[{host}]' if ':' in host else host}:{port or self.port}"
 
     @property
     def secret_file(self) -> Path:
@@ -100,12 +84,6 @@ class Settings(BaseSettings):
         file = self.home / "mien.db"
         file.touch(mode=0o600)
         return URL.create("sqlite", database=str(file)).render_as_string()
-
-
-def _whole_origin(url: HttpUrl) -> HttpUrl:
-    if url.path != "/" or url.query or url.fragment or url.username or "*" in str(url):
-        raise ValueError(f"{url} must be a scheme, a host and at most a port")
-    return url
 
 
 def load_settings(**flags: object) -> Settings:

@@ -33,6 +33,9 @@ def serve(
     sign_in = workspace.credentials.issue("admin", "the operator", now() + SIGN_IN_LIFETIME)[1]
     hours = SIGN_IN_LIFETIME.total_seconds() / 3600
     out.print(f"mien is running. Sign in to the console (valid for {hours:.0f} hours):")
+    if public_url := workspace.settings.public_url:
+        out.print(f"  {public_url}/#key={sign_in}", style="bold")
+        out.print("or, without the proxy:")
     out.print(f"  {listener.url}/#key={sign_in}", style="bold")
     listener.run()
 

@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 import client
+from server.network_settings import NetworkSettings
 
 STATIC = Path(client.__file__).parent / "static"
 
@@ -15,14 +16,22 @@ STATIC = Path(client.__file__).parent / "static"
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' data: blob:; media-src 'self' blob:; "
-        "frame-ancestors 'none'"
+        "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
     ),
+    "Permissions-Policy": "camera=(self), microphone=(self), display-capture=(), geolocation=()",
+    "Cross-Origin-Opener-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
 
 router = APIRouter(include_in_schema=False)
+
+
+def headers_for(settings: NetworkSettings) -> dict[str, str]:
+    if (settings.public_url or "").startswith("https:"):
+        return {**HEADERS, "Strict-Transport-Security": "max-age=31536000"}  # a year
+    return HEADERS
 
 
 def _page(place: str, script: str) -> HTMLResponse:

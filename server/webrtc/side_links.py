@@ -6,13 +6,16 @@ from aiortc import RTCRtpSender
 
 from server.webrtc import internals
 from server.webrtc.link import Link
+from server.webrtc.ports import ANY_PORT, MediaPorts
 from server.webrtc.relay import Outlet, Relay
 from server.webrtc.sdp import accept_side_offer
 
 
 class Audience(Link):
-    def __init__(self, relays: Sequence[Relay]) -> None:
-        super().__init__()
+    def __init__(
+        self, relays: Sequence[Relay], ports: MediaPorts = ANY_PORT, session_id: str = ""
+    ) -> None:
+        super().__init__(ports, session_id)
         self._relays = {str(relay.kind): relay for relay in relays}
         self._outlets: list[Outlet] = []
 
@@ -34,8 +37,8 @@ class Audience(Link):
 
 
 class Speaker(Link):
-    def __init__(self, relay: Relay) -> None:
-        super().__init__()
+    def __init__(self, relay: Relay, ports: MediaPorts = ANY_PORT, session_id: str = "") -> None:
+        super().__init__(ports, session_id)
         self._relay = relay
 
     async def answer(self, offer: str) -> str:

@@ -1,0 +1,26 @@
+"""OPTIONS on WHIP and WHEP, for a client that needs its TURN servers before it makes an offer."""
+
+from fastapi import APIRouter, Response
+
+from server.credentials import STAFF
+from server.routes.access import allow
+from server.services import Stored
+from server.sessions.journal import require_open
+from server.webrtc import turn
+
+router = APIRouter(
+    prefix="/v1/sessions/{session_id}", tags=["media"], default_response_class=Response
+)
+
+_CALLERS, _WATCHERS = [allow("caller")], [allow(*STAFF, "viewer")]
+
+
+@router.options("/whip", dependencies=_CALLERS)
+@router.options("/whep", dependencies=_WATCHERS)
+@router.options("/talkback/whip", dependencies=_WATCHERS)
+@router.options("/talkback/whep", dependencies=_CALLERS)
+def list_relays(session_id: str, stored: Stored) -> Response:
+    """The TURN servers, in a Link header, as an answer to an offer has them too."""
+    require_open(stored.sessions.get(session_id))
+    links = turn.link_header(stored.settings, session_id)
+    return Response(headers={"Accept-Post": "application/sdp", **links})
