@@ -29,6 +29,7 @@ GATHER_SECONDS: dict[Network, float] = {
 }
 BACKGROUND_SECONDS = 0.5  # after which it stops giving way, or a busy server would enrol nobody
 MAX_WINDOW_AGE_SECONDS = 0.75
+MAX_LAG_SECONDS = 1.5  # a call does not even track a picture of this age
 
 
 @dataclass

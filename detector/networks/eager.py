@@ -1,30 +1,59 @@
-"""Runs the torch modules as they are, with no export. It needs no GPU build of onnxruntime."""
+"""Runs the torch modules with no export, and so with no GPU build of onnxruntime."""
 
 from collections.abc import Mapping
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from detector.runners import cpu, gpu
-from detector.runners.base import DeviceRunner
+from detector.checkpoint import Sizes
+from detector.runners.gpu import MAX_BATCH, GpuRunner, Inputs, Slot
 from detector.runners.providers import HALF_PRECISION
-from detector.runtime import Network
+from detector.runtime import Network, blank_inputs
 from detector.units import Array
 
 
-class EagerRunner(DeviceRunner):
+def open_torch(
+    modules: Mapping[Network, nn.Module],
+    sizes: Sizes,
+    device: torch.device,
+    max_batch: Mapping[Network, int] = MAX_BATCH,
+) -> GpuRunner:
     """Moves the modules to the device. On a GPU it has the precisions that TensorRT would."""
 
-    def __init__(self, modules: Mapping[Network, nn.Module], device: torch.device) -> None:
-        self._modules = {network: module.to(device) for network, module in modules.items()}
-        self.networks = set(modules)
-        self._device, self._is_gpu = device, device.type == "cuda"
-        self.max_batch = gpu.MAX_BATCH if self._is_gpu else cpu.MAX_BATCH
+    def open_slot(network: Network, blank: Inputs) -> Slot:
+        module = modules[network].to(device)
+        placed = {name: torch.tensor(x, device=device) for name, x in blank.items()}
+        graph, recorded = None, []
+        if device.type == "cuda":
+            graph, recorded = _record(module, placed, network in HALF_PRECISION)
 
-    def _run_batch(self, network: Network, inputs: Mapping[str, Array]) -> list[Array]:
-        in_half = self._is_gpu and network in HALF_PRECISION
-        with torch.no_grad(), torch.autocast(self._device.type, torch.float16, in_half):
-            tensors = {name: torch.as_tensor(x, device=self._device) for name, x in inputs.items()}
-            result = self._modules[network](**tensors)
-        outputs = result if isinstance(result, tuple) else (result,)
-        return [output.float().cpu().numpy() for output in outputs]
+        def run(inputs: Inputs) -> list[Array]:
+            for name, tensor in placed.items():
+                tensor.copy_(torch.from_numpy(inputs[name]))
+            if graph:
+                graph.replay()
+            return [output.cpu().numpy() for output in recorded or outputs_of(module, placed)]
+
+        return run
+
+    blanks = blank_inputs(sizes, batch=1)
+    return GpuRunner(open_slot, {network: blanks[network] for network in modules}, max_batch)
+
+
+@torch.no_grad()
+def outputs_of(module: nn.Module, inputs: Mapping[str, Tensor]) -> list[Tensor]:
+    result = module(**inputs)
+    return [output.float() for output in (result if isinstance(result, tuple) else (result,))]
+
+
+def _record(
+    module: nn.Module, inputs: Mapping[str, Tensor], in_half: bool
+) -> tuple[torch.cuda.CUDAGraph, list[Tensor]]:
+    """Also gives the tensors that each replay fills."""
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.autocast("cuda", torch.float16, in_half, cache_enabled=False):
+        with torch.cuda.stream(stream):
+            outputs_of(module, inputs)  # cuDNN chooses its kernels, which cannot be recorded
+        with torch.cuda.graph(graph, stream=stream):
+            return graph, outputs_of(module, inputs)

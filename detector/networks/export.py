@@ -16,7 +16,8 @@ from torch import nn
 
 from detector.files import write_whole
 from detector.networks.catalogue import build, sizes_of
-from detector.runners.cpu import for_cpu
+from detector.networks.face import FaceMesh
+from detector.runners.cpu import IN_INT8, for_cpu
 from detector.runners.installation import import_onnxruntime
 from detector.runtime import Network, blank_inputs
 
@@ -27,6 +28,14 @@ KEPT_IN_FLOAT = "from_hidden"
 
 def export(network: Network, module: nn.Module, graph: Path) -> None:
     """Writes the graph that any device runs and, where that is another, the one for CPUs."""
+    write_whole(graph, content := _traced(network, module))
+    if isinstance(module, FaceMesh):
+        write_whole(for_cpu(network, graph), _traced(network, FaceMesh(module.path, for_cpu=True)))
+    elif network in IN_INT8:
+        write_whole(for_cpu(network, graph), _in_int8(onnx.load_from_string(content)))
+
+
+def _traced(network: Network, module: nn.Module) -> bytes:
     # A batch of one would be traced as a constant.
     inputs = blank_inputs(sizes_of(module), batch=2)[network]
     content = io.BytesIO()
@@ -41,9 +50,7 @@ def export(network: Network, module: nn.Module, graph: Path) -> None:
             opset_version=OPSET,
             dynamo=False,
         )
-    write_whole(graph, content.getvalue())
-    if (quantised := for_cpu(network, graph)) != graph:
-        write_whole(quantised, _in_int8(onnx.load_from_string(content.getvalue())))
+    return content.getvalue()
 
 
 def _in_int8(model: onnx.ModelProto) -> bytes:

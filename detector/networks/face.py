@@ -13,12 +13,12 @@ from detector.units import LANDMARKS
 class TfliteModule(nn.Module):
     """Computes the outputs with the given positions, and nothing that they do not need."""
 
-    def __init__(self, path: Path, outputs: list[int]) -> None:
+    def __init__(self, path: Path, outputs: list[int], for_cpu: bool = False) -> None:
         super().__init__()
         graph = read_graph(path)
         self.input, self.outputs = graph.input, [graph.outputs[at] for at in outputs]
         self.operators = graph.operators_for(self.outputs)
-        self.layers = nn.ModuleList(layer_for(operator, graph) for operator in self.operators)
+        self.layers = nn.ModuleList(layer_for(x, graph, for_cpu) for x in self.operators)
 
     def run(self, picture: Tensor) -> list[Tensor]:
         values = {self.input: picture}
@@ -39,8 +39,9 @@ class FaceDetector(TfliteModule):
 
 
 class FaceMesh(TfliteModule):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, outputs=[0, 1, 2, 3, 6])  # all but the irises
+    def __init__(self, path: Path, for_cpu: bool = False) -> None:
+        super().__init__(path, [0, 1, 2, 3, 6], for_cpu)  # all but the irises
+        self.path = path
         replaced = [
             index
             for operator in self.operators

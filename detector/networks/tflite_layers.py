@@ -26,7 +26,7 @@ class Layer(nn.Module):
         return self.function(*inputs, *self.buffers())
 
 
-def layer_for(operator: Operator, graph: Graph) -> Layer:
+def layer_for(operator: Operator, graph: Graph, for_cpu: bool) -> Layer:
     constants = [graph.constants[number] for number in operator.inputs if number in graph.constants]
     before, after = graph.shapes[operator.inputs[0]], graph.shapes[operator.output]
     options = operator.options
@@ -35,8 +35,10 @@ def layer_for(operator: Operator, graph: Graph) -> Layer:
             axes = (0, 3, 1, 2) if operator.kind == "CONV_2D" else (3, 0, 1, 2)
             kernel = constants[0].transpose(axes)
             return _convolution(kernel, constants[1], options["stride"], before, after)
+        case "PRELU" if for_cpu:
+            return _prelu_by_convolutions(constants[0].reshape(-1, 1, 1, 1))
         case "PRELU":
-            return _prelu(constants[0].reshape(-1, 1, 1, 1))
+            return Layer(functional.prelu, constants[0].ravel())
         case "RELU":
             return Layer(torch.relu)
         case "ADD":
@@ -76,8 +78,8 @@ def _convolution(
     return Layer(convolve, weight, bias)
 
 
-def _prelu(slope: Array) -> Layer:
-    """onnxruntime fuses convolutions, with a ReLU or a sum after them, but not PRelu."""
+def _prelu_by_convolutions(slope: Array) -> Layer:
+    """On a CPU onnxruntime fuses convolutions, with a ReLU or a sum after them, but not PRelu."""
 
     def scale(x: Tensor, by: Tensor) -> Tensor:
         return functional.conv2d(x, by, groups=len(slope))

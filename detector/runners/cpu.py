@@ -31,6 +31,8 @@ OPENED_AT_FIRST_USE: frozenset[Network] = frozenset({"speech_encoder", "speech_d
 
 def for_cpu(network: Network, graph: Path) -> Path:
     """The form of a graph that a CPU runs."""
+    if network == "face_mesh":
+        return graph.with_suffix(".cpu.onnx")
     return graph.with_suffix(".int8.onnx") if network in IN_INT8 else graph
 
 

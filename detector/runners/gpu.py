@@ -1,15 +1,17 @@
 """Runs each network at a few fixed batch sizes, on tensors that stay on the device."""
 
-import threading
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias
 
 import numpy as np
 
 from detector.runners.base import DeviceRunner
-from detector.runners.installation import import_onnxruntime
 from detector.runtime import Network
 from detector.units import Array
+
+Inputs: TypeAlias = Mapping[str, Array]
+Slot: TypeAlias = Callable[[Inputs], list[Array]]  # one network at one batch size
 
 # Each is over what 200 calls bring while the scheduler gathers a batch.
 MAX_BATCH: dict[Network, int] = {
@@ -24,59 +26,48 @@ MAX_BATCH: dict[Network, int] = {
 }
 
 
-class _Slot:
-    """One batch size of one network, with memory of its own."""
-
-    def __init__(self, session: Any, blank: Mapping[str, Array], rows: int, memory: str) -> None:
-        self._session, self._binding = session, session.io_binding()
-        self._staged = {name: x[:1].repeat(rows, 0) for name, x in blank.items()}
-        place = import_onnxruntime().OrtValue.ortvalue_from_numpy
-        self._inputs = {name: place(x, memory, 0) for name, x in self._staged.items()}
-        for name, value in self._inputs.items():
-            self._binding.bind_ortvalue_input(name, value)
-        for output in session.get_outputs():
-            self._binding.bind_output(output.name, memory, 0)
-        self.run(self._staged)  # whatever a new shape costs is paid now
-
-    def run(self, inputs: Mapping[str, Array]) -> list[Array]:
-        for name, staged in self._staged.items():
-            rows = len(inputs[name])
-            # The spare rows repeat the first, so that nothing of an earlier batch stays behind.
-            staged[:rows], staged[rows:] = inputs[name], inputs[name][0]
-            self._inputs[name].update_inplace(staged)
-        self._binding.synchronize_inputs()
-        self._session.run_with_iobinding(self._binding)
-        self._binding.synchronize_outputs()
-        return [np.array(output[:rows]) for output in self._binding.copy_outputs_to_cpu()]
-
-
 class GpuRunner(DeviceRunner):
     """Pads each batch to a power of two, all of which ran at the start: no call meets a new shape.
 
-    `blanks` gives each network's inputs, and `memory` is onnxruntime's name for the device's.
+    `open_slot` gets inputs of the size that its slot is for.
     """
 
     def __init__(
         self,
-        sessions: Mapping[Network, Any],
-        blanks: Mapping[Network, Mapping[str, Array]],
-        memory: str = "cuda",
+        open_slot: Callable[[Network, Inputs], Slot],
+        blanks: Mapping[Network, Inputs],
         max_batch: Mapping[Network, int] = MAX_BATCH,
     ) -> None:
-        self.max_batch, self.networks = max_batch, set(sessions)
-        self._locks = {network: threading.Lock() for network in sessions}
+        def warm_slot(network: Network, rows: int) -> Slot:
+            slot = open_slot(network, inputs := _padded(blanks[network], rows))
+            slot(inputs)
+            return slot
+
+        self.max_batch, self.networks = max_batch, set(blanks)
+        # onnxruntime records a CUDA graph anew for each thread, and a recording fails if another
+        # thread uses the GPU meanwhile. So each network keeps to one thread, and they open in turn.
+        self._threads = {network: ThreadPoolExecutor(1, network) for network in blanks}
         self._slots = {
             network: [
-                _Slot(session, blanks[network], 2**power, memory)
+                thread.submit(warm_slot, network, 2**power).result()
                 for power in range(_power_for(max_batch[network]) + 1)
             ]
-            for network, session in sessions.items()
+            for network, thread in self._threads.items()
         }
 
-    def _run_batch(self, network: Network, inputs: Mapping[str, Array]) -> list[Array]:
+    def _run_batch(self, network: Network, inputs: Inputs) -> list[Array]:
         rows = len(next(iter(inputs.values())))
-        with self._locks[network]:
-            return self._slots[network][_power_for(rows)].run(inputs)
+        power = _power_for(rows)
+        run = self._threads[network].submit(self._slots[network][power], _padded(inputs, 2**power))
+        return [output[:rows] for output in run.result()]
+
+
+def _padded(inputs: Inputs, rows: int) -> Inputs:
+    """The spare rows repeat the last, as zeros could end in a division by zero."""
+    return {
+        name: np.ascontiguousarray(x) if len(x) == rows else x.take(range(rows), 0, mode="clip")
+        for name, x in inputs.items()
+    }
 
 
 def _power_for(rows: int) -> int:

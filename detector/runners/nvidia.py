@@ -13,14 +13,13 @@ from filelock import FileLock
 
 from detector.devices import Unavailable
 from detector.runners import providers
-from detector.runners.gpu import GpuRunner
+from detector.runners.gpu import GpuRunner, Inputs, Slot
 from detector.runners.installation import GPU_BUILD, import_onnxruntime, installed_runtime
-from detector.runners.session import open_session
+from detector.runners.session import bind, open_session
 from detector.runtime import Network
-from detector.units import Array
 
 Graphs = Mapping[Network, Path]
-Blanks = Mapping[Network, Mapping[str, Array]]
+Blanks = Mapping[Network, Inputs]
 
 
 def gpu_name() -> str:
@@ -36,9 +35,12 @@ def gpu_name() -> str:
 
 
 def open_cuda(graphs: Graphs, blanks: Blanks) -> GpuRunner:
+    def open_slot(network: Network, blank: Inputs) -> Slot:
+        rows = len(next(iter(blank.values())))
+        return bind(open_session(graphs[network], providers.CUDA, rows), blank)
+
     _load_cuda()
-    sessions = {network: open_session(path, providers.CUDA) for network, path in graphs.items()}
-    return GpuRunner(sessions, blanks)
+    return GpuRunner(open_slot, blanks)
 
 
 def open_tensorrt(graphs: Graphs, blanks: Blanks) -> GpuRunner:
@@ -52,7 +54,7 @@ def open_tensorrt(graphs: Graphs, blanks: Blanks) -> GpuRunner:
         network: _open_engine(network, graph, blanks[network], engine_folder(graph, *versions))
         for network, graph in graphs.items()
     }
-    return GpuRunner(sessions, blanks)
+    return GpuRunner(lambda network, blank: bind(sessions[network], blank), blanks)
 
 
 def engine_folder(graph: Path, *gpu_and_versions: str) -> Path:
@@ -61,7 +63,7 @@ def engine_folder(graph: Path, *gpu_and_versions: str) -> Path:
     return graph.parent / "engines" / machine / graph.stem
 
 
-def _open_engine(network: Network, graph: Path, blank: Mapping[str, Array], folder: Path) -> Any:
+def _open_engine(network: Network, graph: Path, blank: Inputs, folder: Path) -> Any:
     built = folder / "built"
     with FileLock(f"{folder}.lock"):
         if not built.exists():

@@ -15,7 +15,8 @@ from detector.runtime import blank_inputs
 
 def open_device(choice: DeviceChoice, graphs: Graphs, sizes: Sizes) -> Chosen:
     def checked(open_gpu: Callable[[Graphs, Blanks], DeviceRunner]) -> DeviceRunner:
-        runner = open_gpu(graphs, blank_inputs(sizes, batch=1))
+        blanks = blank_inputs(sizes, batch=1)
+        runner = open_gpu(graphs, {network: blanks[network] for network in graphs})
         self_check.check(runner, CpuRunner(graphs), sizes)
         return runner
 

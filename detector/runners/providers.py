@@ -13,7 +13,9 @@ from detector.units import Array
 HALF_PRECISION: frozenset[Network] = frozenset({"face_detector", "mouth_encoder", "scorer"})
 
 # The default tries every algorithm for every convolution at every batch size.
-CUDA: Providers = [("CUDAExecutionProvider", {"cudnn_conv_algo_search": "HEURISTIC"})]
+_CUDNN = {"cudnn_conv_algo_search": "HEURISTIC"}
+# Launching these networks' many small kernels one by one takes longer than running them.
+CUDA: Providers = [("CUDAExecutionProvider", {**_CUDNN, "enable_cuda_graph": "1"})]
 
 
 def tensorrt(network: Network, blank: Mapping[str, Array], engines: Path) -> Providers:
@@ -32,4 +34,4 @@ def tensorrt(network: Network, blank: Mapping[str, Array], engines: Path) -> Pro
         "trt_engine_cache_enable": "True",
         "trt_engine_cache_path": str(engines),
     }
-    return [("TensorrtExecutionProvider", options), *CUDA]
+    return [("TensorrtExecutionProvider", options), ("CUDAExecutionProvider", _CUDNN)]

@@ -11,7 +11,7 @@ from detector.devices import Device, DeviceChoice
 from detector.errors import MienError
 from detector.model_store import ModelStore
 from detector.networks.diffusion import Scorer, residuals
-from detector.networks.eager import EagerRunner
+from detector.networks.eager import open_torch
 from detector.networks.placement import torch_device
 from detector.runners import self_check
 from detector.runners.base import DeviceRunner
@@ -63,7 +63,7 @@ def _open_engines(networks: Networks, choice: DeviceChoice) -> tuple[list[Engine
             raise
         failures.append(Figure("onnxruntime", None, note=error.message))
     if has_cuda:
-        eager = EagerRunner(networks.modules, torch_device(choice))
+        eager = open_torch(networks.modules, networks.sizes, torch_device(choice))
         self_check.check(eager, CpuRunner(networks.graphs), networks.sizes)
         engines.append(Engine("torch on CUDA", "cuda", eager))
     return engines, failures

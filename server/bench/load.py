@@ -10,7 +10,7 @@ from detector.runners.base import DeviceRunner
 from detector.runtime import Network, Skipped
 from detector.units import FPS, Array
 from server.bench.figures import Figure, p95_milliseconds
-from server.scheduler import Scheduler
+from server.scheduler import MAX_LAG_SECONDS, Scheduler
 
 SECONDS = 8
 RUNS_A_SECOND: dict[Network, int] = {
@@ -33,7 +33,10 @@ def hold_calls(
         with scheduler.call() as client:
             for frame in range(1, SECONDS * FPS + 1):
                 client.media_arrival = began + frame / FPS
-                time.sleep(max(0.0, client.media_arrival - time.monotonic()))
+                lag = time.monotonic() - client.media_arrival
+                if lag > MAX_LAG_SECONDS:  # a call drops such a picture too
+                    continue
+                time.sleep(max(0.0, -lag))
                 try:
                     for network, runs in RUNS_A_SECOND.items():
                         if frame * runs % FPS < runs:

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import onnx
 import pytest
@@ -9,7 +10,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from detector.networks.catalogue import build
-from detector.networks.eager import EagerRunner
+from detector.networks.eager import outputs_of
 from detector.runners import gpu, providers, self_check
 from detector.runners.cpu import CpuRunner
 from detector.runners.installation import import_onnxruntime
@@ -20,7 +21,7 @@ NETWORKS = list(gpu.MAX_BATCH)
 
 # From docs/operators.md of onnx-tensorrt, for TensorRT 10.15. Look an operator up before adding it.
 ON_FLOATS = """AveragePool Clip Conv Cos Erf Gemm GridSample LayerNormalization Log MatMul MaxPool
-    Sigmoid Sin Softmax Sqrt"""
+    PRelu Sigmoid Sin Softmax Sqrt"""
 ON_NUMBERS = "Add Div Equal Mul Neg Pad Pow ReduceMax ReduceMean ReduceMin ReduceSum Relu Sub"
 ON_ANY = "Concat Expand Flatten Gather Reshape Shape Slice Split Squeeze Transpose Unsqueeze Where"
 SUPPORTED = {
@@ -121,7 +122,11 @@ class TensorFloat(TorchDispatchMode):
 
 
 def deviation_under(rounding, network, all_models):
-    eager = EagerRunner({network: build(network, all_models.weights(network))}, torch.device("cpu"))
+    def run(_network, **inputs):
+        tensors = {name: torch.as_tensor(x) for name, x in inputs.items()}
+        return [output.numpy() for output in outputs_of(module, tensors)]
+
+    module, eager = build(network, all_models.weights(network)), SimpleNamespace(run=run)
     exact = CpuRunner({network: all_models.graphs()[network]})
     with rounding():
         inputs = self_check.fixed_inputs(all_models.checkpoint.sizes)[network]

@@ -14,13 +14,13 @@ from detector.checkpoint import Checkpoint
 from detector.checks.talking_identity import gain
 from detector.model_store import ModelStore
 from detector.networks.adapter import fit_adapters
-from detector.networks.eager import EagerRunner
+from detector.networks.eager import open_torch
 from detector.runners import self_check
 from detector.runners.cpu import CpuRunner
-from detector.runners.gpu import GpuRunner
+from detector.runners.gpu import MAX_BATCH, GpuRunner
 from detector.runners.installation import GPU_BUILD, installed_runtime
 from detector.runners.opening import open_device
-from detector.runners.session import CPU, open_session
+from detector.runners.session import CPU, bind, open_session
 from detector.runtime import blank_inputs
 from detector.talk import Talk, batch
 from server.bench.networks import prepare
@@ -68,13 +68,15 @@ def cpu(networks):
 
 @pytest.fixture(scope="module", params=ENGINES)
 def engine(request, networks):
+    few = dict.fromkeys(networks.graphs, 2)
     match request.param.split(" on "):
         case ["bound", memory]:
             sessions = {name: open_session(path, CPU) for name, path in networks.graphs.items()}
-            blanks = blank_inputs(networks.sizes, 1)
-            return GpuRunner(sessions, blanks, memory, dict.fromkeys(sessions, 4))
+            blanks = {name: blank_inputs(networks.sizes, 1)[name] for name in sessions}
+            return GpuRunner(lambda name, x: bind(sessions[name], x, memory), blanks, few)
         case ["torch", device]:
-            return EagerRunner(networks.modules, torch.device(device))
+            most = few if device == "cpu" else MAX_BATCH
+            return open_torch(networks.modules, networks.sizes, torch.device(device), most)
     return open_device(request.param, networks.graphs, networks.sizes).runner
 
 
