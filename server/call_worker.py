@@ -1,4 +1,4 @@
-"""The thread that tracks and scores one call, away from the event loop."""
+"""The thread that decodes, tracks and scores one call, away from the event loop."""
 
 import logging
 import queue
@@ -8,21 +8,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-import av
+from sqlalchemy.exc import OperationalError
 
 from detector.checks.first_contact import AnyExaminer
 from detector.features import Features
-from server.scheduler import Client, Scheduler
+from server.scheduler import MAX_LAG_SECONDS, Client, Scheduler
 from server.sessions.challenger import Challenger
 from server.sessions.lifecycle import Lifecycle
+from server.webrtc.decoding import Decoder, Encoded, TooMuch
 from streaming.challenge import Answer
 from streaming.feature_stream import FeatureStream
-from streaming.media import Media
 from streaming.verifier import Verifier
 
-MAX_WAITING_FRAMES = 200  # two and a half seconds of sound and picture
-MAX_LAG_SECONDS = 1.5  # the scheduler skips windows well before this
+MAX_WAITING_FRAMES = 300  # three seconds of sound and of 50 pictures a second
 IDLE_TICK_SECONDS = 0.1
+
+_ENDED_ELSEWHERE = ("session_ended", "session_not_found", "not_publishing")
 
 log = logging.getLogger(__name__)
 
@@ -45,19 +46,20 @@ class CallWorker:
         self._load_examiner = load_examiner
         self._hang_up = hang_up
         self._scheduler = scheduler
-        self._waiting: queue.Queue[tuple[Media, float]] = queue.Queue(MAX_WAITING_FRAMES)
+        self._waiting: queue.Queue[tuple[Encoded, float]] = queue.Queue(MAX_WAITING_FRAMES)
         self._began: float | None = None
         self._stopping = False
         self._failed = False
         self._overloaded = False
+        self._refused = False
         self._thread = threading.Thread(target=self._run, name=session_id, daemon=True)
 
-    def deliver(self, media: Media, began: float) -> None:
+    def deliver(self, encoded: Encoded, began: float) -> None:
         """Never blocks. `began` is the monotonic time of the call's first media."""
         if self._stopping:
             return
         try:
-            self._waiting.put_nowait((media, time.monotonic()))
+            self._waiting.put_nowait((encoded, time.monotonic()))
         except queue.Full:
             self._overloaded = True
         if self._began is None:
@@ -78,7 +80,9 @@ class CallWorker:
                 self._score(runner)
         except Exception as error:
             self._failed = True
-            if getattr(error, "code", None) not in ("session_ended", "session_not_found"):
+            if isinstance(error, OperationalError):
+                log.warning("Session %s lost its database: %s", self._session_id, error.orig)
+            elif getattr(error, "code", None) not in _ENDED_ELSEWHERE:
                 log.exception("Scoring failed in session %s", self._session_id)
             self._hang_up()
 
@@ -92,7 +96,8 @@ class CallWorker:
         )
         for second in self._seconds(stream, runner):
             overloaded, self._overloaded = self._overloaded, False
-            step = verifier.step(second, overloaded)
+            refused, self._refused = self._refused, False
+            step = verifier.step(second, overloaded or refused)
             self._lifecycle.record(
                 self._session_id, before.connection, step, verifier.fingerprint, second
             )
@@ -101,21 +106,29 @@ class CallWorker:
         self.challenger.hang_up()
 
     def _seconds(self, stream: FeatureStream, runner: Client) -> Iterator[Features]:
+        decoder = Decoder()
         while not (self._stopping and self._waiting.empty()):
-            yield from stream.finished_seconds(self._take_media(stream, runner))
+            yield from stream.finished_seconds(self._take_media(decoder, stream, runner))
         yield from stream.remainder()
 
-    def _take_media(self, stream: FeatureStream, runner: Client) -> float:
+    def _take_media(self, decoder: Decoder, stream: FeatureStream, runner: Client) -> float:
         """Tracks the next frame, if one comes. Gives the call's time up to which all is taken."""
         began = self._began or 0.0
         try:
-            media, runner.media_arrival = self._waiting.get(timeout=IDLE_TICK_SECONDS)
+            encoded, runner.media_arrival = self._waiting.get(timeout=IDLE_TICK_SECONDS)
         except queue.Empty:
             runner.media_arrival, self.lag = time.monotonic(), 0.0
             return runner.media_arrival - began
-        self.lag = time.monotonic() - began - media.time
+        self.lag = time.monotonic() - began - encoded.time
         is_late = time.monotonic() - runner.media_arrival > MAX_LAG_SECONDS
         self._overloaded |= is_late
-        if not (is_late and isinstance(media.frame, av.VideoFrame)):
-            stream.push(media)
-        return 0.0  # while frames arrive their timestamps keep time, however late they are
+        self._refused |= encoded.follows_excess
+        try:
+            decoded = decoder.decode(encoded)  # a late picture too, as the next builds on it
+        except TooMuch:
+            self._refused, decoded = True, []
+        if not (is_late and encoded.kind == "video"):
+            for media in decoded:
+                stream.push(media)
+        # While frames decode their timestamps keep time, however late they are.
+        return 0.0 if decoded else encoded.time

@@ -7,6 +7,9 @@ from typing import Any
 from aioice import ice
 from aiortc.rtp import RtcpSenderInfo, RtcpSrPacket
 
+from server.webrtc.buffers import NumberedFrame, PictureBuffer, SoundBuffer
+from server.webrtc.limits import Meter
+
 _host_addresses = ice.get_host_addresses
 
 
@@ -21,20 +24,26 @@ ice.get_host_addresses = media_addresses
 _requests: set[asyncio.Task[None]] = set()  # the loop holds a task only weakly
 
 
-def tap_encoded_frames(
-    receiver: Any, tap: Callable[[Any, bytes, int], None], and_decode: bool
-) -> None:
-    """Hands `tap` the codec, bytes and timestamp of each frame on its way to the decoder."""
+def take_encoded_frames(receiver: Any, take: Callable[[Any, NumberedFrame], None]) -> None:
+    """Hands `take` each frame and its codec. aiortc's decoder and its queues get none."""
+    is_sound = receiver._RTCRtpReceiver__kind == "audio"
+    receiver._RTCRtpReceiver__jitter_buffer = SoundBuffer() if is_sound else PictureBuffer()
     queue = receiver._RTCRtpReceiver__decoder_queue
     put = queue.put
+    queue.put = lambda task: take(*task) if task else put(task)  # None stops the decoder
 
-    def put_and_tap(task: Any) -> None:
-        if task:  # None stops the decoder
-            tap(task[0], task[1].data, task[1].timestamp)
-        if and_decode or not task:
-            put(task)
 
-    queue.put = put_and_tap
+def note_picture_loss(receiver: Any) -> None:
+    """From any thread. The receiver asks for a key frame, and gives no other until one comes."""
+    receiver._RTCRtpReceiver__decoder_error.set()
+
+
+def limit(connection: Any, meter: Meter) -> None:
+    """Puts the meter on all that arrives, and lets no data channel open. Call it once answered."""
+    for transport in connection._RTCPeerConnection__iceTransports:
+        transport._recv = meter.around(transport._recv)
+    if connection.sctp:
+        connection.sctp._handle_data = lambda data: asyncio.sleep(0)
 
 
 def ask_for_key_frame(receiver: Any) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import av
@@ -11,6 +12,7 @@ from aiortc import MediaStreamTrack, RTCRtpCodecParameters, RTCRtpReceiver
 from aiortc.codecs import is_keyframe
 
 from server.webrtc import internals
+from server.webrtc.buffers import NumberedFrame
 from streaming.alignment import Kind
 
 WAITING_FRAMES = 60
@@ -25,21 +27,28 @@ class Relay:
         self._created = time.monotonic()
         self._key_frame_due = 0.0
 
-    def listen_to(self, receiver: RTCRtpReceiver, and_decode: bool) -> None:
+    def listen_to(
+        self,
+        receiver: RTCRtpReceiver,
+        also: Callable[[RTCRtpCodecParameters, NumberedFrame], None] | None = None,
+        and_decode: bool = False,
+    ) -> None:
         """Each new source goes on from the present, so that time never runs back."""
         offset: int | None = None
+        ask = partial(internals.ask_for_key_frame, receiver)
 
-        def forward(codec: RTCRtpCodecParameters, data: bytes, pts: int) -> None:
+        def forward(codec: RTCRtpCodecParameters, frame: NumberedFrame) -> None:
             nonlocal offset
             if offset is None:
-                offset = round((time.monotonic() - self._created) * codec.clockRate) - pts
+                now = round((time.monotonic() - self._created) * codec.clockRate)
+                offset = now - frame.timestamp
             self.codec = codec
+            if also:
+                also(codec, frame)
             if self.outlets:
-                self._forward(
-                    codec, data, pts + offset, lambda: internals.ask_for_key_frame(receiver)
-                )
+                self._forward(codec, frame.data, frame.timestamp + offset, ask)
 
-        internals.tap_encoded_frames(receiver, forward, and_decode)
+        internals.take_encoded_frames(receiver, forward)
 
     def _forward(
         self, codec: RTCRtpCodecParameters, data: bytes, pts: int, ask: Callable[[], None]

@@ -1,9 +1,10 @@
 """The edits that mien makes to offers and answers."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import chain
 
-from aiortc.sdp import MediaDescription, SessionDescription
+from aiortc.sdp import MediaDescription, SessionDescription, grouplines
 
 from detector.errors import MienError
 
@@ -21,12 +22,22 @@ def bad_offer(cause: str) -> MienError:
 
 
 def accept_offer(offer: str) -> str:
-    """A caller's."""
+    """A caller's. Only its first track of each kind stays active, so no other is ever sent."""
     offer, media = _parse(offer)
-    for kind in ("audio", "video"):
-        if not any(part.kind == kind and part.direction in _SENDING for part in media):
-            raise bad_offer(f"sends no {kind}")
-    return offer
+    session, sections = grouplines(offer)
+    wanted = ["audio", "video"]
+    for part, lines in zip(media, sections, strict=True):
+        is_sent = part.direction in _SENDING and (part.port or part.bundle_only)
+        if is_sent and part.kind in wanted:
+            if any(group.semantic == "SIM" for group in part.ssrc_group):
+                raise bad_offer("sends several sizes of one picture (a=ssrc-group:SIM)")
+            wanted.remove(part.kind)
+            lines.append("a=sendonly")  # of several directions, the last counts
+        elif part.kind != "application":
+            lines.append("a=inactive")
+    if wanted:
+        raise bad_offer(f"sends no {wanted[0]}")
+    return _text(chain(session, *sections))
 
 
 def accept_side_offer(offer: str, kinds: Collection[str], direction: str) -> tuple[str, list[str]]:
@@ -45,7 +56,8 @@ def _parse(offer: str) -> tuple[str, list[MediaDescription]]:
 
     The caller's own connectivity checks reveal where it is.
     """
-    offer = re.sub(r"(?m)^a=(candidate:|end-of-candidates).*\n?", "", offer)
+    lines = offer.splitlines()  # as the parser does, which knows ten ends of a line
+    offer = _text(x for x in lines if not x.startswith(("a=candidate", "a=end-of-candidates")))
     try:
         media = SessionDescription.parse(offer).media
     except Exception as error:  # the parser fails in whichever way the text leads it to
@@ -57,6 +69,10 @@ def _parse(offer: str) -> tuple[str, list[MediaDescription]]:
     if not (media[0].dtls and media[0].dtls.fingerprints):
         raise bad_offer("has no DTLS fingerprint and setup role")
     return offer, media
+
+
+def _text(lines: Iterable[str]) -> str:
+    return "".join(f"{line}\r\n" for line in lines)
 
 
 def with_start_bitrate(answer: str) -> str:

@@ -55,6 +55,13 @@ async def connected(server, session, video, codec="video/VP8"):
     await connection.close()
 
 
+async def vanish(connection):
+    """As a closed tab does: no goodbye gets out."""
+    for transceiver in connection.getTransceivers():
+        transceiver.sender.transport.transport._send = lambda data: asyncio.sleep(0)
+    await connection.close()
+
+
 def play(server, session, video):
     async def run():
         async with connected(server, session, video) as playback:

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from streaming.alignment import TrackAligner
 from streaming.clock import AudioClock, VideoClock
+from streaming.feature_stream import PATIENCE_SECONDS
 
 
 def tone(samples, rate=16_000):
@@ -80,6 +81,78 @@ def test_sender_reports_undo_a_late_start_and_a_slow_path():
 def test_no_timestamp_or_report_moves_a_frame_far_from_its_arrival(frames):
     aligner = TrackAligner()
     for number, (kind, track_time, sender_start) in enumerate(frames):
-        assert (
-            abs(aligner.place(kind, track_time, number * 0.02, sender_start) - number * 0.02) < 3.1
-        )
+        late = number * 0.02 - aligner.place(kind, track_time, number * 0.02, sender_start)
+        assert -0.21 < late < 3.01 if kind == "video" else -1.73 < late < 4.53
+
+
+@given(st.lists(st.tuples(st.floats(-2, 20), st.integers(1, 6000)) | st.none(), max_size=40))
+def test_sound_in_any_order_is_whole_where_it_is_marked_as_heard(pieces):
+    """None closes the next second, as may happen at any time."""
+    clock, second = AudioClock(), 0
+    for piece in [*pieces, *[None] * 21]:
+        if piece:
+            clock.place(piece[0], tone(piece[1]))
+            continue
+        samples, heard = clock.take(second)
+        second += 1
+        assert set(samples) <= {0, 0.5}
+        assert list(heard) == list((samples.reshape(25, -1) == 0).mean(1) < 0.25)
+    assert not clock._seconds
+
+
+def placed_call(seconds=12, delay=lambda kind, at: 0, stamp=lambda kind, at: at, late_video=0):
+    """For each track, rows of when a frame was taken, arrived and was placed.
+
+    `stamp` is the track's clock. A report tells of it each second, from the second second on.
+    """
+    sent = [(at, "audio") for at in np.arange(0, seconds, 0.02)]
+    sent += [(at, "video") for at in np.arange(late_video, seconds, 0.04)]
+    arrivals, newest = [], {"audio": 0, "video": 0}
+    for at, kind in sent:
+        newest[kind] = max(newest[kind], at + delay(kind, at))  # a jitter buffer keeps the order
+        arrivals.append((newest[kind], at, kind))
+    aligner, rows = TrackAligner(), {"audio": [], "video": []}
+    for arrival, at, kind in sorted(arrivals):
+        start = 1e9 + int(at) - stamp(kind, int(at)) if at >= 1 else None
+        rows[kind].append((at, arrival, aligner.place(kind, stamp(kind, at), arrival, start)))
+    return [np.array(track) for track in rows.values()]
+
+
+def assert_ends_in_step(audio, video):
+    """Lips match their sound, and both come before their second is closed."""
+    shifts = [np.diff(track[-25:, [0, 2]]) for track in (audio, video)]
+    assert np.ptp(shifts) <= 0.021
+    assert -0.21 < video[-1, 1] - video[-1, 2] < PATIENCE_SECONDS
+
+
+@given(
+    kinds=st.sampled_from([{"audio"}, {"video"}, {"audio", "video"}]),
+    step=st.floats(-4, 4) | st.sampled_from([-1e4, 2**32 / 90_000]),
+    at=st.floats(0.1, 5),
+)
+def test_tracks_find_each_other_again_after_a_step_in_their_timestamps(kinds, step, at):
+    call = placed_call(stamp=lambda kind, time: time + step * (kind in kinds and time >= at))
+    assert_ends_in_step(*call)
+
+
+@given(before=st.floats(0, 3), after=st.floats(0, 3), late_video=st.floats(0, 5))
+def test_tracks_follow_a_path_that_gets_slower_or_faster(before, after, late_video):
+    call = placed_call(14, lambda _, at: before if at < 6 else after, late_video=late_video)
+    assert_ends_in_step(*call)
+
+
+@given(seed=st.integers(0, 1000), stall=st.floats(0, 2.5))
+def test_jitter_and_a_stall_that_passes_move_nothing(seed, stall):
+    chance = np.random.default_rng(seed)
+
+    def delay(kind, at):
+        return chance.uniform(0, 0.15) + stall * (kind == "video" and 5 <= at < 5.1)
+
+    for track in placed_call(delay=delay):
+        assert np.ptp(np.diff(track[track[:, 0] > 2][:, [0, 2]])) < 1e-6
+
+
+@pytest.mark.parametrize("drift", [-0.003, 0.003])
+def test_a_clock_that_runs_wrong_never_leaves_a_track_behind(drift):
+    """Ten minutes of this are two hours of a poor crystal."""
+    assert_ends_in_step(*placed_call(600, stamp=lambda kind, at: at * (1 + drift)))

@@ -1,0 +1,71 @@
+"""Jitter buffers in place of aiortc's. A step in their frames' numbers shows a loss."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from aiortc.jitterbuffer import MAX_MISORDER, JitterBuffer, JitterFrame
+
+WAIT_SECONDS = 0.2  # for sound that was overtaken; nobody sends it again
+PICTURE_PACKETS = 512
+
+
+class NumberedFrame(JitterFrame):
+    def __init__(self, data: bytes, timestamp: int, number: int) -> None:
+        super().__init__(data, timestamp)
+        self.number = number
+
+
+class SoundBuffer:
+    """Each packet is a frame, and leaves as soon as those before it have come or are overdue.
+
+    aiortc's drops the neighbours of a lost packet too, and counts its wait in packets, which is
+    seconds while Opus saves on silence.
+    """
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._next: int | None = None  # a sequence number that goes on past each wrap
+        self._held: dict[int, tuple[float, NumberedFrame]] = {}
+
+    def add(self, packet: Any, retransmitted: bool = False) -> tuple[bool, list[NumberedFrame]]:
+        if self._next is None:
+            self._next = int(packet.sequence_number)
+        ahead = (packet.sequence_number - self._next + 2**15) % 2**16 - 2**15
+        number, now, released = self._next + ahead, self._clock(), []
+        if abs(ahead) >= MAX_MISORDER:  # after an outage, or from a sender that began anew
+            released = [self._held.pop(held)[1] for held in sorted(self._held)]
+            self._next = number
+        if number >= self._next:
+            frame = NumberedFrame(packet._data, packet.timestamp, number)
+            self._held.setdefault(number, (now, frame))
+        while self._held and (self._next in self._held or self._is_overdue(now)):
+            released.append(self._held.pop(min(self._held))[1])
+            self._next = released[-1].number + 1
+        return False, [frame for frame in released if frame.data]
+
+    def _is_overdue(self, now: float) -> bool:
+        return now - min(since for since, _ in self._held.values()) >= WAIT_SECONDS
+
+
+class PictureBuffer(JitterBuffer):
+    """aiortc's, which overlooks a loss if a key frame from before it leaves at the same time."""
+
+    def __init__(self) -> None:
+        super().__init__(PICTURE_PACKETS, is_video=True)
+        self._number = 0
+
+    def smart_remove(self, count: int) -> bool:
+        self._number += 1
+        return super().smart_remove(count)
+
+    def remove(self, count: int) -> None:
+        self._number += count == self.capacity  # the sender began anew
+        super().remove(count)
+
+    def _remove_frames(self, keep: int) -> list[JitterFrame]:
+        numbered: list[JitterFrame] = []
+        for frame in super()._remove_frames(keep):
+            self._number += 1
+            numbered.append(NumberedFrame(frame.data, frame.timestamp, self._number))
+        return numbered
