@@ -22,6 +22,7 @@ class HintCode(StrEnum):
     TOO_BLURRED = "too_blurred"
     FACE_TURNED = "face_turned"
     OVERLOADED = "overloaded"
+    TOO_MUCH_VIDEO = "too_much_video"
 
 
 MESSAGES = {
@@ -44,6 +45,9 @@ MESSAGES = {
     HintCode.TOO_BLURRED: "The picture is blurred. Wipe the lens, or try a better connection.",
     HintCode.FACE_TURNED: "The face is turned away. Look towards the camera.",
     HintCode.OVERLOADED: "The server is busy and skipped a moment. Please keep talking.",
+    HintCode.TOO_MUCH_VIDEO: (
+        "The picture is too large or too fast for this service. Choose a lower camera resolution."
+    ),
 }
 
 # These find no fault with the picture: the caller may be listening, or have just begun.

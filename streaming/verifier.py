@@ -49,7 +49,8 @@ class Verifier:
         self._frames = 0
         self._frames_at_last_score = 0
 
-    def step(self, second: Features, overloaded: bool = False) -> Step:
+    def step(self, second: Features, overloaded: bool = False, refused: bool = False) -> Step:
+        """The server was too busy for this second, or `refused` its video as over a limit."""
         joined = second if self._buffer is None else Features.join([self._buffer, second])
         self._buffer = joined[-WINDOW_FRAMES:]
         self._frames += len(second)
@@ -59,7 +60,8 @@ class Verifier:
         if isinstance(self._examiner, FirstContact):
             self._examiner = self._examiner.having_seen(second)
 
-        step = self._judge(self._buffer, overloaded)
+        excuse = HintCode.TOO_MUCH_VIDEO if refused else HintCode.OVERLOADED if overloaded else None
+        step = self._judge(self._buffer, excuse)
         self.tally = self.tally.after(step)
         step.verdict = self.tally.verdict
         if isinstance(step, Score):
@@ -80,11 +82,11 @@ class Verifier:
         shape = basis.shape(self._trusted.landmarks[speech_frames(self._trusted)])
         return face_shape.shows(features, shape, basis, face_shape.SAME_CALL_WITHIN)
 
-    def _judge(self, window: Features, overloaded: bool) -> Step:
+    def _judge(self, window: Features, excuse: HintCode | None) -> Step:
         end = self._start + self._frames / FPS
         span = Span(start=round(end - len(window) / FPS, 2), end=round(end, 2))
         speech = speech_frames(window)
-        if code := HintCode.OVERLOADED if overloaded else obstacle(window, speech):
+        if code := excuse or obstacle(window, speech):
             in_view = code in NOT_TALKING and self.recognises(window[-FPS:])
             # Without speech a match is too unsure to accuse, but it is no sign of life either.
             is_loop = in_view and self._replays is not None and self._replays.evidence() == REPLAYED
