@@ -7,6 +7,7 @@ from importlib import metadata
 from detector.downloads import DLIB_RESNET
 from detector.errors import MienError
 from detector.runners.installation import installed_runtime
+from server.cli import doctor_network
 from server.workspace import Workspace
 
 
@@ -23,7 +24,8 @@ def examinations() -> dict[str, Callable[[], str]]:
         "Face match": lambda: _face_match(workspace),
         "Profiles": lambda: _profiles(workspace),
         "Checks off": lambda: ", ".join(sorted(workspace.settings.checks_off)) or "none",
-        "Media": _media,
+        "Pool": lambda: _pool(workspace),
+        **doctor_network.examinations(workspace.settings),
     }
 
 
@@ -73,7 +75,9 @@ def _profiles(workspace: Workspace) -> str:
     return f"{len(ready)} ready; data folder {workspace.settings.home}"
 
 
-def _media() -> str:
-    from server.webrtc.internals import media_addresses
+def _pool(workspace: Workspace) -> str:
+    from server.pool.client import link_to_pool
 
-    return f"callers must reach UDP on {' or '.join(media_addresses())}"
+    if not workspace.settings.pool_url:
+        return "none: this process scores its own calls"
+    return link_to_pool(workspace).probe()

@@ -61,7 +61,7 @@ def fetch(
 
 @app.command()
 def doctor() -> None:
-    """Say what is installed, which device runs, and what is missing."""
+    """Say what is installed, which device runs, and whether a call can connect."""
     from server.cli.doctor import examinations
 
     rows = []

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from aiortc import RTCConfiguration, RTCIceServer, RTCPeerConnection, RTCSessionDescription
 
 from detector.errors import MienError
-from server.webrtc import gathering
+from server.webrtc import gathering, internals
+from server.webrtc.limits import Meter
 from server.webrtc.ports import ANY_PORT, MediaPorts
 from server.webrtc.sdp import bad_offer
 
@@ -28,6 +29,7 @@ class Link:
     def __init__(self, ports: MediaPorts = ANY_PORT, session_id: str = "") -> None:
         self._ports, self._session_id = ports, session_id
         self._connection = new_connection()
+        self._meter = Meter()
         self._trying_since: float | None = None
         self._ended = asyncio.Event()
         self._connection.on("connectionstatechange", self._note_state)
@@ -56,6 +58,7 @@ class Link:
             raise
         except Exception as error:  # aiortc has no one error for an offer that it cannot use
             raise bad_offer(f"cannot be used ({str(error) or 'it is incomplete'})") from error
+        internals.limit(self._connection, self._meter)
         self._trying_since = time.monotonic()
         return self._connection.localDescription.sdp
 

@@ -45,5 +45,5 @@ class Speaker(Link):
         transceiver = self._connection.addTransceiver("audio", "recvonly")
         known = RTCRtpSender.getCapabilities("audio").codecs
         transceiver.setCodecPreferences([x for x in known if x.mimeType == "audio/opus"])
-        self._relay.listen_to(transceiver.receiver, and_decode=False)
+        self._relay.listen_to(transceiver.receiver)
         return await self._negotiate(accept_side_offer(offer, ["audio"], "sendonly")[0])
