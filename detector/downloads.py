@@ -3,6 +3,7 @@
 import bz2
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from detector.errors import MienError
-from detector.files import digest_of, write_whole
+from detector.files import NO_ROOM, digest_of, write_whole
 
 MEDIAPIPE = "mediapipe==0.10.21"  # the last release whose wheel holds the models
 DLIB_MODELS = "github.com/davisking/dlib-models"
@@ -46,9 +47,7 @@ def _fetch_from_hub(model: str, file: str, folder: Path) -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import hf_hub_download
 
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        fetched = hf_hub_download(model, "model.safetensors", local_dir=scratch)
-        Path(fetched).replace(folder / file)
+    Path(hf_hub_download(model, "model.safetensors", local_dir=folder)).replace(folder / file)
 
 
 def _fetch_dlib(folder: Path) -> None:
@@ -104,29 +103,42 @@ def take_from(source: Path, download: Download, folder: Path) -> None:
 
 
 def obtain(download: Download, folder: Path) -> Path:
-    """The verified file, fetched first if it is missing or damaged."""
+    """The verified file, fetched first if it is missing or damaged. One process at a time."""
     path = folder / download.file
     if _is_intact(path, download.sha256):
         return path
-    folder.mkdir(parents=True, exist_ok=True)
     print(f"Fetching {download.origin}", file=sys.stderr)
+    scratch = folder / ".fetching"
+    shutil.rmtree(scratch, ignore_errors=True)  # which a fetch that was killed leaves
+    scratch.mkdir(parents=True)
+    try:
+        _fetch_and_check(download, scratch)
+        for fetched in filter(Path.is_file, scratch.iterdir()):
+            fetched.replace(folder / fetched.name)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    return path
+
+
+def _fetch_and_check(download: Download, folder: Path) -> None:
     try:
         download.fetch(folder)
     except Exception as error:  # pip, the hub and their HTTP clients share no error type
+        if getattr(error, "errno", None) in NO_ROOM:
+            message = f"There is no room in {folder.parent}. Make some, or change MIEN_MODELS."
+            raise MienError("disk_full", message) from error
         raise MienError(
             "download_failed",
             f"Could not fetch {download.origin} ({type(error).__name__}). Check the network, or "
             "run `mien models fetch` on another machine and point MIEN_MODELS at a copy of its "
             "models folder.",
         ) from error
-    if not _is_intact(path, download.sha256):
-        path.unlink(missing_ok=True)
+    if not _is_intact(folder / download.file, download.sha256):
         raise MienError(
             "download_failed",
             f"{download.file} from {download.origin} has the wrong checksum and was discarded. "
             "Check your mirror or proxy, then run `mien models fetch`.",
         )
-    return path
 
 
 def _is_intact(path: Path, sha256: str) -> bool:

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from detector import downloads
 from detector.checkpoint import Checkpoint
@@ -17,7 +17,7 @@ from detector.runners.installation import installed_runtime
 from detector.runners.opening import open_device
 from detector.runtime import OPTIONAL, Network
 
-EXPORT_VERSION = 2  # raise it whenever an exported graph changes
+EXPORT_VERSION = 3  # raise it whenever an exported graph changes
 
 PRETRAINED: dict[Network, downloads.Download] = {
     "face_detector": downloads.FACE_DETECTOR,
@@ -64,8 +64,9 @@ class ModelStore:
         if not self.missing():
             return
         installed_runtime()  # say so before a long download, not after it
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / ".lock"):
+        with self._lock():
+            for leftover in self.folder.glob("*.onnx.*.part"):  # of a conversion that was killed
+                leftover.unlink(missing_ok=True)
             jobs: list[str] = []
             for network, graph in self.missing().items():
                 jobs += [network, str(self._obtain(network)), str(graph)]
@@ -82,7 +83,8 @@ class ModelStore:
         """Adds an optional network, from its maker or from a file."""
         if source:
             downloads.take_from(source, PRETRAINED[network], self.folder)
-        self._obtain(network)
+        with self._lock():
+            self._obtain(network)
         self.fetch()
 
     def open(self, choice: DeviceChoice) -> Chosen:
@@ -95,6 +97,10 @@ class ModelStore:
         if network == "scorer":
             return self.checkpoint.path
         return self.folder / PRETRAINED[network].file
+
+    def _lock(self) -> BaseFileLock:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder / ".lock")
 
     def _obtain(self, network: Network) -> Path:
         if network in PRETRAINED:

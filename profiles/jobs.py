@@ -1,50 +1,55 @@
-"""Enrolments that wait in the database. A lease gives each to one worker at a time."""
+"""Enrolments that wait in the database. A lease gives each to one worker, where its upload lies."""
 
-import secrets
-import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from datetime import timedelta
+from collections.abc import Callable
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
 
-from sqlalchemy import Update, or_, select, update
+from sqlalchemy import or_, select, update
 from sqlalchemy.orm import Session
 
 from detector.errors import MienError
 from profiles.consent import Origin
 from profiles.database import Database, locked, now
+from profiles.enrolment import Enrolment
 from profiles.outbox import post_profile
-from profiles.store import lock_profile, not_ready, set_clips
+from profiles.store import finish, lock_profile, not_ready, set_clips
 from profiles.tables import Profile
+from profiles.uploads import Uploads as Uploads
+from profiles.uploads import UploadShelf
 
-LEASE = timedelta(seconds=60)
-MAX_ATTEMPTS = 2
-STRAY_UPLOAD_AGE = timedelta(minutes=10)  # a younger one may be about to get its row
+LEASE = timedelta(seconds=20)
+MAX_ATTEMPTS = 3
+VOUCH_EVERY = timedelta(minutes=1)
+STRANDED_AFTER = timedelta(minutes=15)
 
-Uploads: TypeAlias = Sequence[tuple[str, BinaryIO]]  # each with the name that its sender gave it
+UPLOAD_LOST = MienError(
+    "upload_lost",
+    "The upload is gone, or the server that held it has not come back. Send the videos again.",
+)
 
 _IS_WAITING = Profile.pending_since.is_not(None)
 
 
 class EnrolmentJobs:
+    """A `job` is a profile as it was read. It has no say in a later job of the same profile."""
+
     def __init__(self, database: Database, uploads: Path) -> None:
         self._database = database
-        self._uploads = uploads
+        self.shelf = UploadShelf(uploads)
 
     def submit(
         self, profile: Profile, files: Uploads, also: Callable[[Session], None] | None = None
     ) -> None:
         """`also` runs in the same transaction, and can refuse."""
-        with self._saved(files) as folder, self._database.begin() as db:
+        with self.shelf.adding(files) as keep_as, self._database.begin() as db:
             db.add(profile)
             db.flush()
             if also:
                 also(db)
-            self._hand_over(folder, files, profile)
+            keep_as(_take_on(profile, files))
 
     def submit_more(self, profile_id: str, files: Uploads, origin: Origin) -> Profile:
-        with self._saved(files) as folder, self._database.begin() as db:
+        with self.shelf.adding(files) as keep_as, self._database.begin() as db:
             profile = lock_profile(db, profile_id)
             if profile.status != "ready":
                 raise not_ready(profile)
@@ -52,49 +57,48 @@ class EnrolmentJobs:
                 raise MienError("profile_busy", "Clips are being added already. Wait for those.")
             profile.pending, profile.pending_since = origin.model_dump(), now()
             profile.progress, profile.attempts, profile.error = 0.0, 0, None
-            self._hand_over(folder, files, profile)
+            keep_as(_take_on(profile, files))
         return profile
 
-    def upload_paths(self, profile: Profile) -> list[Path]:
-        """Numbered: a name that a user chose never becomes a path."""
-        return [self._folder(profile) / str(number) for number in range(len(profile.upload_names))]
+    def upload_paths(self, job: Profile) -> list[Path]:
+        return self.shelf.paths(_folder(job), len(job.upload_names))
 
-    def discard_uploads(self, profile: Profile) -> None:
-        """Those of the job that the profile had when it was read."""
-        if profile.pending_since:
-            shutil.rmtree(self._folder(profile), ignore_errors=True)
+    def discard_uploads(self, job: Profile) -> None:
+        if job.pending_since:
+            self.shelf.discard(_folder(job))
 
     def claim(self) -> Profile | None:
-        """Leases the oldest job that nobody holds."""
+        """Leases the oldest job that nobody holds, and that this machine can do."""
         is_free = or_(Profile.leased_until.is_(None), Profile.leased_until < now())
-        waiting = select(Profile.id).where(_IS_WAITING, is_free)
+        can_be_done = Profile.upload_seen_at.is_(None) | Profile.id.in_(self._ids_here())
+        waiting = select(Profile.id).where(_IS_WAITING, is_free, can_be_done)
+        first = waiting.order_by(Profile.pending_since).limit(1).with_for_update(skip_locked=True)
         with self._database.begin() as db:
-            oldest = db.scalar(waiting.order_by(Profile.pending_since).limit(1))
-            if oldest is None:
+            if (oldest := db.scalar(first)) is None:
                 return None
-            lease = _job(oldest).where(is_free).values(leased_until=now() + LEASE)
-            return db.scalar(lease.values(attempts=Profile.attempts + 1).returning(Profile))
+            lease = update(Profile).filter_by(id=oldest).where(_IS_WAITING, is_free)
+            lease = lease.values(leased_until=now() + LEASE, attempts=Profile.attempts + 1)
+            return db.scalar(lease.returning(Profile))
 
-    def report(self, profile_id: str, progress: float) -> None:
-        """Progress also renews the lease."""
-        self._execute(_job(profile_id).values(progress=progress, leased_until=now() + LEASE))
+    def renew(self, job: Profile, progress: float) -> bool:
+        """False once the job has ended, was erased or went to another worker."""
+        return self._change(job, progress=progress, leased_until=now() + LEASE)
 
-    def is_held(self, profile_id: str) -> bool:
-        """False once the job has ended or was deleted, or its worker has stopped reporting."""
-        with self._database() as db:
-            until = db.scalar(select(Profile.leased_until).filter_by(id=profile_id))
-        return until is not None and until > now()
+    def release(self, job: Profile, counts: bool) -> None:
+        """Hands it back. An attempt that a shutdown cut short does not count."""
+        self._change(job, leased_until=None, attempts=job.attempts - (not counts))
 
-    def release(self, profile_id: str) -> None:
-        """Hands back a job that was interrupted through no fault of its own."""
-        self._execute(_job(profile_id).values(leased_until=None, attempts=Profile.attempts - 1))
+    def finish(self, job: Profile, enrolment: Enrolment) -> None:
+        with self._database.begin() as db:
+            if profile := _still_waiting(db, job):
+                finish(db, profile, enrolment)
+        self.discard_uploads(job)
 
     def fail(self, job: Profile, error: MienError) -> None:
-        """Has no effect on a job that has ended. A profile that was ready stays as it was."""
-        self.discard_uploads(job)
+        """A profile that was ready stays as it was."""
+        self.discard_uploads(job)  # first, as the disk may be full
         with self._database.begin() as db:
-            profile = locked(db, Profile, job.id)
-            if profile is None or profile.pending_since != job.pending_since:
+            if not (profile := _still_waiting(db, job)):
                 return
             profile.end_job(error.body()["error"])
             if profile.status == "ready":
@@ -106,38 +110,50 @@ class EnrolmentJobs:
                 post_profile(db, "failed", profile)
 
     def discard_stray_uploads(self) -> None:
-        """Those that a crash left without a job."""
+        """Those left without a job by a crash, or by an erasure on another machine."""
+        self.shelf.sweep(lambda: [*map(_folder, self._jobs_here())])
+
+    def vouch_for_uploads(self) -> None:
+        """Lets other machines know that these still have one."""
+        for job in self._jobs_here():
+            if job.upload_seen_at and job.upload_seen_at < now() - VOUCH_EVERY:
+                self._change(job, upload_seen_at=now())
+
+    def fail_the_stranded(self, watching_since: datetime) -> None:
+        """Those that no machine vouches for. After an outage, all get time to come back."""
+        if watching_since < (cutoff := now() - STRANDED_AFTER):
+            with self._database() as db:
+                query = select(Profile).where(_IS_WAITING, Profile.upload_seen_at < cutoff)
+                stranded = db.scalars(query).all()
+            for job in stranded:
+                self.fail(job, UPLOAD_LOST)
+
+    def _ids_here(self) -> list[str]:
+        return [name.partition("-")[0] for name in self.shelf.names()]
+
+    def _jobs_here(self) -> list[Profile]:
+        here = Profile.id.in_(self._ids_here())
         with self._database() as db:
-            wanted = set(map(self._folder, db.scalars(select(Profile).where(_IS_WAITING))))
-        cutoff = (now() - STRAY_UPLOAD_AGE).timestamp()
-        for folder in self._uploads.glob("*"):
-            if folder not in wanted and folder.stat().st_mtime < cutoff:
-                shutil.rmtree(folder, ignore_errors=True)
+            return list(db.scalars(select(Profile).where(_IS_WAITING, here)))
 
-    @contextmanager
-    def _saved(self, files: Uploads) -> Iterator[Path]:
-        """Copies them first, so that the database is not locked meanwhile."""
-        folder = self._uploads / secrets.token_hex()
-        folder.mkdir(mode=0o700, parents=True)
-        try:
-            for number, (_, content) in enumerate(files):
-                with (folder / str(number)).open("wb") as file:
-                    shutil.copyfileobj(content, file)
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-
-    def _hand_over(self, folder: Path, files: Uploads, profile: Profile) -> None:
-        profile.upload_names = [name for name, _ in files]
-        folder.rename(self._folder(profile))
-
-    def _folder(self, profile: Profile) -> Path:
-        return self._uploads / f"{profile.id}-{profile.pending_since:%Y%m%d%H%M%S%f}"
-
-    def _execute(self, statement: Update) -> None:
+    def _change(self, job: Profile, **values: object) -> bool:
+        as_read = {"id": job.id, "pending_since": job.pending_since, "attempts": job.attempts}
+        change = update(Profile).filter_by(**as_read).values(**values)
         with self._database.begin() as db:
-            db.execute(statement)
+            return db.scalar(change.returning(Profile.id)) is not None
 
 
-def _job(profile_id: str) -> Update:
-    return update(Profile).filter_by(id=profile_id).where(_IS_WAITING)
+def _take_on(profile: Profile, files: Uploads) -> str:
+    """Gives the name of their folder."""
+    profile.upload_names = [name for name, _ in files]
+    profile.upload_seen_at = now() if files else None
+    return _folder(profile)
+
+
+def _folder(job: Profile) -> str:
+    return f"{job.id}-{job.pending_since:%Y%m%d%H%M%S%f}"
+
+
+def _still_waiting(db: Session, job: Profile) -> Profile | None:
+    profile = locked(db, Profile, job.id)
+    return profile if profile and profile.pending_since == job.pending_since else None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sqlalchemy import delete, or_, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
 
 from detector.checkpoint import Checkpoint
 from detector.errors import MienError
@@ -14,7 +14,7 @@ from profiles.enrolment import Enrolment
 from profiles.names import tidy, unknown_profile
 from profiles.outbox import post_profile
 from profiles.paging import Page, Paging
-from profiles.tables import Clip, Profile, Status
+from profiles.tables import Clip, Fit, Profile, Status
 
 
 class ProfileStore:
@@ -25,19 +25,12 @@ class ProfileStore:
         with self._database.begin() as db:
             db.add(profile)
             db.flush()
-            _finish(db, profile, enrolment)
-
-    def finish(self, profile_id: str, enrolment: Enrolment) -> None:
-        """Ends a stored profile's job, all at once."""
-        with self._database.begin() as db:
-            if (profile := lock_profile(db, profile_id)).pending:
-                _finish(db, profile, enrolment)
+            finish(db, profile, enrolment)
 
     def refit(self, profile: Profile, enrolment: Enrolment) -> None:
-        with self._database.begin() as db:
-            stored = lock_profile(db, profile.id)
-            if stored.enrolments == profile.enrolments:  # or clips came since, which must stay
-                _attach(db, stored, enrolment)
+        from profiles.refits import Refits
+
+        Refits(self._database, enrolment.checkpoint).finish(profile, enrolment)
 
     def all(self) -> list[Profile]:
         with self._database() as db:
@@ -51,24 +44,24 @@ class ProfileStore:
         with self._database() as db:
             return _found(db.get(Profile, profile_id), profile_id)
 
-    def reference(self, profile_id: str, checkpoint: Checkpoint) -> Reference:
-        """What a call is compared with."""
+    def reference(self, profile_id: str, checkpoint: Checkpoint) -> Reference | None:
+        """What a call is compared with. None until the profile is refitted to this checkpoint."""
+        query = select(Profile).filter_by(id=profile_id).options(undefer(Profile.reference))
         with self._database() as db:
-            profile = _found(db.get(Profile, profile_id), profile_id)
+            profile = _found(db.scalar(query), profile_id)
             if profile.reference is None:
                 raise not_ready(profile)
-            if profile.checkpoint != checkpoint.id:
-                raise MienError(
-                    "profile_outdated",
-                    "This profile was fitted to other weights. Run `mien profiles refit`; "
-                    "it needs no new video.",
-                )
-            return Reference.from_bytes(profile.reference)
+            is_last = profile.checkpoint == checkpoint.id
+            fit = profile if is_last else db.get(Fit, (profile_id, checkpoint.id))
+            return Reference.from_bytes(fit.reference) if fit and fit.reference else None
 
     def clips(self, profile_id: str) -> list[Features]:
+        return [Features.from_bytes(content) for content in self.packed_clips(profile_id)]
+
+    def packed_clips(self, profile_id: str) -> Sequence[bytes]:
         query = select(Clip.features).filter_by(profile_id=profile_id).order_by(Clip.position)
         with self._database() as db:
-            return [Features.from_bytes(content) for content in db.scalars(query)]
+            return db.scalars(query).all()
 
 
 def lock_profile(db: Session, profile_id: str) -> Profile:
@@ -94,17 +87,19 @@ def _found(profile: Profile | None, profile_id: str) -> Profile:
     return profile
 
 
-def _finish(db: Session, profile: Profile, enrolment: Enrolment) -> None:
+def finish(db: Session, profile: Profile, enrolment: Enrolment) -> None:
+    """Ends the profile's job. Its fits to other checkpoints lack the new clips, and go."""
     happening = "clips_added" if profile.status == "ready" else "ready"
     profile.enrolments = [*profile.enrolments, profile.pending or {}]
     profile.status, profile.progress, profile.last_used_at = "ready", 1.0, now()
     profile.end_job(error=None)
-    _attach(db, profile, enrolment)
+    set_reference(profile, enrolment)
+    set_clips(db, profile.id, enrolment.clips)
+    db.execute(delete(Fit).filter_by(profile_id=profile.id))
     post_profile(db, happening, profile)
 
 
-def _attach(db: Session, profile: Profile, enrolment: Enrolment) -> None:
+def set_reference(profile: Profile, enrolment: Enrolment) -> None:
     profile.speech_seconds = enrolment.speech_seconds
     profile.checkpoint, profile.basis = enrolment.checkpoint, enrolment.basis
     profile.reference = enrolment.reference.to_bytes()
-    set_clips(db, profile.id, enrolment.clips)

@@ -30,6 +30,7 @@ class Profile(Listed, Table):
     pending_since: Mapped[datetime | None] = mapped_column(index=True)
     progress: Mapped[float] = mapped_column(Double)
     upload_names: Mapped[list[str]] = mapped_column(SealedJson)  # they often name the person
+    upload_seen_at: Mapped[datetime | None]  # by the machine that holds it, if there is one
     attempts: Mapped[int]
     leased_until: Mapped[datetime | None]
     error: Mapped[dict[str, str] | None] = mapped_column(SealedJson)  # which names a file
@@ -40,8 +41,23 @@ class Profile(Listed, Table):
     reference: Mapped[bytes | None] = mapped_column(Sealed, deferred=True)
 
     def end_job(self, error: dict[str, str] | None) -> None:
-        self.pending = self.pending_since = self.leased_until = None
+        self.pending = self.pending_since = self.leased_until = self.upload_seen_at = None
         self.upload_names, self.error = [], error
+
+
+class Fit(Table):
+    """A profile's reference for a checkpoint other than its last, or the job of making it."""
+
+    __tablename__ = "fits"
+
+    profile_id: Mapped[str] = mapped_column(
+        ForeignKey("profiles.id", ondelete="CASCADE"), primary_key=True
+    )
+    checkpoint: Mapped[str] = mapped_column(primary_key=True)
+    asked_at: Mapped[datetime | None] = mapped_column(index=True)
+    leased_until: Mapped[datetime | None]
+    failures: Mapped[int]
+    reference: Mapped[bytes | None] = mapped_column(Sealed)
 
 
 class Clip(Table):

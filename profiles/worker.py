@@ -1,59 +1,57 @@
-"""The child process that does one enrolment. It reads its assignment from standard input."""
+"""What a child process does to fit one profile. It gets no key and opens no database."""
 
-import os
-import sys
-from multiprocessing.connection import Connection
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from detector.checkpoint import Checkpoint
 from detector.devices import DeviceChoice
-from detector.errors import MienError
+from detector.features import Features
+from detector.reference import Reference
 from detector.runtime import Runner
-from profiles.database import connect
-from profiles.enrolment import enrol
-from profiles.jobs import EnrolmentJobs
-from profiles.remote_runner import RemoteRunner
-from profiles.store import ProfileStore
+from detector.units import Progress
+from profiles.enrolment import Enrolment, enrol, fit_profile
 from streaming.file_source import MediaFile
 
-NICENESS = 19  # live calls come first
 
-
-class Assignment(BaseModel, ser_json_bytes="hex", val_json_bytes="hex"):
-    profile_id: str
-    database_url: str
-    database_key: bytes
-    uploads: Path
+class Assignment(BaseModel):
+    files: list[tuple[Path, str]] | None  # each with its name. None: refit the stored clips
     device: DeviceChoice
     checkpoint: Path
+    checkpoint_id: str
     flame: Path | None
 
 
-def work(assignment: Assignment, runner: Runner) -> None:
-    database = connect(assignment.database_url, assignment.database_key)
-    store, jobs = ProfileStore(database), EnrolmentJobs(database, assignment.uploads)
-    try:
-        profile = store.get(assignment.profile_id)
-    except MienError:
-        return  # it was erased meanwhile
-
-    def report(done: float) -> None:
-        jobs.report(profile.id, done)
-
-    try:
-        files = list(map(MediaFile, jobs.upload_paths(profile), profile.upload_names))
-        checkpoint = Checkpoint.load(assignment.checkpoint).with_basis(assignment.flame)
-        known = store.clips(profile.id)
-        store.finish(profile.id, enrol(files, runner, checkpoint, assignment.device, report, known))
-        jobs.discard_uploads(profile)
-    except MienError as error:
-        jobs.fail(profile, error)
+class _Facts(BaseModel):
+    speech_seconds: float
+    checkpoint: str
+    basis: str
 
 
-if __name__ == "__main__":
-    os.nice(NICENESS)
-    work(
-        Assignment.model_validate_json(sys.stdin.read()), RemoteRunner(Connection(int(sys.argv[1])))
+def work(inputs: Sequence[bytes], runner: Runner, progress: Progress) -> list[bytes]:
+    """Takes an `Assignment` and then the stored clips. `enrolment_from` reads what it gives."""
+    assignment = Assignment.model_validate_json(inputs[0])
+    known = [Features.from_bytes(clip) for clip in inputs[1:]]
+    checkpoint = Checkpoint.load(assignment.checkpoint).with_basis(assignment.flame)
+    if checkpoint.id != assignment.checkpoint_id:  # the networks on loan are still the old ones
+        raise RuntimeError(f"{checkpoint.path} was replaced. Restart the server.")
+    if assignment.files is None:
+        made = replace(
+            fit_profile(known, runner, checkpoint, assignment.device, progress), clips=()
+        )
+    else:
+        files = [MediaFile(path, name) for path, name in assignment.files]
+        made = enrol(files, runner, checkpoint, assignment.device, progress, known)
+    facts = _Facts.model_validate(made, from_attributes=True).model_dump_json().encode()
+    return [facts, made.reference.to_bytes(), *(clip.to_bytes() for clip in made.clips)]
+
+
+def enrolment_from(result: Sequence[bytes]) -> Enrolment:
+    facts, reference, *clips = result
+    return Enrolment(
+        clips=[Features.from_bytes(clip) for clip in clips],
+        reference=Reference.from_bytes(reference),
+        **dict(_Facts.model_validate_json(facts)),
     )

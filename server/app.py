@@ -15,20 +15,26 @@ from server.routes import (
     health,
     invitations,
     media,
+    origin,
     pages,
     people,
+    relays,
     sessions,
 )
+from server.routes.observer import Observer
+from server.routes.quotas import Quotas
 from server.services import Services
 from server.workspace import Workspace
 
 
 def create_app(workspace: Workspace) -> FastAPI:
+    settings = workspace.settings
+
     @asynccontextmanager
-    async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, Services]]:
+    async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, object]]:
         services = Services(workspace)
         async with services.running():
-            yield {"services": services}
+            yield {"services": services, "quotas": Quotas(settings.requests_per_minute)}
 
     app = FastAPI(
         title="mien",
@@ -36,22 +42,25 @@ def create_app(workspace: Workspace) -> FastAPI:
         lifespan=lifespan,
         docs_url=None,  # FastAPI's own pages load from a CDN
         redoc_url=None,
-        responses={"4XX": {"model": errors.ErrorBody}, 503: {"model": errors.ErrorBody}},
+        responses={status: {"model": errors.ErrorBody} for status in ("4XX", 503, 507)},
     )
     errors.install(app)
     app.add_middleware(
         CORSMiddleware,
-        allow_origins=sorted(workspace.settings.allowed_origins),
-        allow_methods=("GET", "POST", "PUT", "DELETE"),
+        allow_origins=sorted(settings.allowed_origins),
+        allow_methods=("GET", "POST", "PUT", "DELETE", "OPTIONS"),
         allow_headers=("Authorization", "Content-Type"),
-        expose_headers=("Location", "Retry-After"),
+        expose_headers=("Location", "Retry-After", "Link"),
     )
+    app.add_middleware(origin.OwnOrigin, public_url=settings.public_url)
+    app.add_middleware(Observer)  # the last is the outermost
     for module in (
         people,
         invitations,
         sessions,
         evidence,
         media,
+        relays,
         events,
         administration,
         health,

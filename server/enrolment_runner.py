@@ -1,62 +1,126 @@
-"""Runs each waiting enrolment in a child process."""
+"""Runs each waiting enrolment and refit in a child process, and stores what comes of it."""
 
 import asyncio
+import logging
+import time
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from detector.errors import MienError
 from detector.runtime import Runner
-from profiles.jobs import MAX_ATTEMPTS
-from profiles.worker import Assignment
-from server.children import child
+from profiles.database import now
+from profiles.enrolment import Enrolment
+from profiles.jobs import MAX_ATTEMPTS, UPLOAD_LOST
+from profiles.tables import Profile
+from profiles.worker import Assignment, enrolment_from
+from server.children import Died, Overran, run_child
 from server.workspace import Workspace
 
 POLL_SECONDS = 2.0
+RENEW_SECONDS = 1.0
+TEND_SECONDS = 5
+SEARCH_SECONDS = 60  # between searches of all profiles, once none is outdated
+NICENESS = 19  # live calls come first
 
-_STOPPED = MienError(
-    "enrolment_failed",
-    "Enrolment stopped unexpectedly; the server's log may say why. Try again, or use another "
-    "recording.",
-)
+log = logging.getLogger(__name__)
 
 
 class EnrolmentRunner:
     def __init__(self, workspace: Workspace, runner: Runner) -> None:
-        self._workspace, self._jobs = workspace, workspace.jobs
-        self._runner = runner
+        self._workspace, self._runner = workspace, runner
+        self._jobs, self._refits = workspace.jobs, workspace.refits
         self._submitted = asyncio.Event()
+        self._next_search = 0.0
+        self._watching_since = now()
 
     def wake(self) -> None:
         self._submitted.set()
 
     async def run_next(self) -> None:
-        """Runs one job, or waits a little for one."""
+        """Runs one job, or waits a little for one. A refit that someone waits for goes first."""
         self._submitted.clear()
-        profile = await asyncio.to_thread(self._jobs.claim)
-        if profile is None:
+        if profile := await asyncio.to_thread(self._refits.claim, only_if_asked=True):
+            await self._refit(profile)
+        elif profile := await asyncio.to_thread(self._jobs.claim):
+            await self._enrol(profile)
+        elif time.monotonic() < self._next_search:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._submitted.wait(), POLL_SECONDS)
-            return
-        if profile.attempts <= MAX_ATTEMPTS:
-            try:
-                await self._supervise(profile.id)
-            except asyncio.CancelledError:
-                self._jobs.release(profile.id)
-                raise
-        # A child that finished has settled the job, and then this only removes the upload.
-        await asyncio.to_thread(self._jobs.fail, profile, _STOPPED)
+        elif profile := await asyncio.to_thread(self._refits.claim, only_if_asked=False):
+            await self._refit(profile)
+        else:
+            self._next_search = time.monotonic() + SEARCH_SECONDS
 
-    async def _supervise(self, profile_id: str) -> None:
-        settings = self._workspace.settings
+    async def tend(self) -> None:
+        """Looks after the uploads once. Every replica must."""
+        try:
+            await asyncio.to_thread(self._jobs.discard_stray_uploads)
+            await asyncio.to_thread(self._jobs.vouch_for_uploads)
+            await asyncio.to_thread(self._jobs.fail_the_stranded, self._watching_since)
+        except Exception:
+            self._watching_since = now()  # the others may not have reached the database either
+            raise
+        await asyncio.sleep(TEND_SECONDS)
+
+    async def _enrol(self, job: Profile) -> None:
+        files = list(zip(self._jobs.upload_paths(job), job.upload_names, strict=True))
+        try:
+            if job.attempts > MAX_ATTEMPTS:
+                raise _failed("stopped unexpectedly; the server's log may say why")
+            if not all(path.exists() for path, _ in files):
+                raise UPLOAD_LOST
+            if made := await self._fit(job, files, lambda done: self._jobs.renew(job, done)):
+                await asyncio.to_thread(self._jobs.finish, job, made)
+        except MienError as error:
+            await asyncio.to_thread(self._jobs.fail, job, error)
+        except Overran as fault:
+            log.warning("The enrolment of %s %s", job.id, fault)
+            await asyncio.to_thread(self._jobs.fail, job, _failed(str(fault)))
+        except Died as fault:
+            log.warning("Attempt %s at enrolling %s failed: %s", job.attempts, job.id, fault)
+            await asyncio.to_thread(self._jobs.release, job, counts=True)
+        except asyncio.CancelledError:
+            self._jobs.release(job, counts=False)
+            raise
+
+    async def _refit(self, profile: Profile) -> None:
+        try:
+            if made := await self._fit(profile, None, lambda _: self._refits.renew(profile.id)):
+                await asyncio.to_thread(self._refits.finish, profile, made)
+        except (MienError, Overran, Died) as fault:
+            log.error("Could not refit %s: %s", profile.id, fault)
+            await asyncio.to_thread(self._refits.put_off, profile.id)
+        except asyncio.CancelledError:
+            self._refits.release(profile.id)
+            raise
+
+    async def _fit(
+        self, profile: Profile, files: list[tuple[Path, str]] | None, renew: Callable[[float], bool]
+    ) -> Enrolment | None:
+        """None if the lease is lost meanwhile, as when the profile is erased."""
+        settings, progress = self._workspace.settings, [0.0]
         assignment = Assignment(
-            profile_id=profile_id,
-            database_url=settings.prepare_database_url(),
-            database_key=self._workspace.keyring.database_key,
-            uploads=settings.uploads,
+            files=files,
             device=settings.device,
             checkpoint=settings.checkpoint,
+            checkpoint_id=self._workspace.weights.id,
             flame=settings.flame,
         )
-        content = assignment.model_dump_json().encode()
-        async with child("profiles.worker", content, self._runner) as finished:
-            while not finished.done() and await asyncio.to_thread(self._jobs.is_held, profile_id):
-                await asyncio.wait([finished], timeout=POLL_SECONDS)
+        clips = await asyncio.to_thread(self._workspace.profiles.packed_clips, profile.id)
+        inputs = [assignment.model_dump_json().encode(), *clips]
+        fitting = asyncio.create_task(
+            run_child("profiles.worker", inputs, self._runner, progress.append, NICENESS)
+        )
+        try:
+            while not (await asyncio.wait([fitting], timeout=RENEW_SECONDS))[0]:
+                if not await asyncio.to_thread(renew, progress[-1]):
+                    return None
+            return await asyncio.to_thread(enrolment_from, fitting.result())
+        finally:
+            fitting.cancel()
+            await asyncio.gather(fitting, return_exceptions=True)
+
+
+def _failed(cause: str) -> MienError:
+    return MienError("enrolment_failed", f"Enrolment {cause}. Try again, or use another recording.")

@@ -1,26 +1,37 @@
 """Runs the application on a socket."""
 
 import asyncio
+import logging
+import resource
+import signal
 import socket
+import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from types import FrameType
 
 import uvicorn
 
 from detector.errors import MienError
 from server.app import create_app
-from server.routes.pages import HEADERS
+from server.http_protocol import http_protocol
+from server.routes.pages import headers_for
 from server.workspace import Workspace
 
 MAX_MESSAGE_BYTES = 4096  # subscribers send only their token
 SHUTDOWN_SECONDS = 5
+TICK_SECONDS = 0.1
+OPEN_FILES = 65_536  # the usual 1,024 are fewer than the sockets that we admit
+
+log = logging.getLogger(__name__)
 
 
 class Listener:
     """Takes the port at once, so that a clash is reported before any slow work."""
 
     def __init__(self, workspace: Workspace) -> None:
-        host, port = workspace.settings.host, workspace.settings.port
+        self._settings = settings = workspace.settings
+        host, port = settings.host, settings.port
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             self._socket = socket.create_server((host, port), family=family)
@@ -32,18 +43,28 @@ class Listener:
             ) from error
         # Accepted sockets inherit this. Without it small replies wait 40 ms for an ACK.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.url = workspace.settings.local_url(self._socket.getsockname()[1])
+        self.url = settings.local_url(self._socket.getsockname()[1])
         config = uvicorn.Config(
             create_app(workspace),
-            headers=list(HEADERS.items()),
+            http=http_protocol(),
+            headers=list(headers_for(settings).items()),
+            forwarded_allow_ips=list(settings.trusted_proxies),
+            log_config=None,
             log_level="warning",  # requests stay out of the log: a client may put a secret in a URL
+            access_log=False,
             server_header=False,
             ws_max_size=MAX_MESSAGE_BYTES,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
-        self._server = uvicorn.Server(config)
+        self._server = _DrainingServer(config, settings.drain_seconds)
 
     def run(self) -> None:
+        """Takes over the process."""
+        # An upload is spooled to a file with no name. /tmp may be memory, and is not our volume.
+        tempfile.tempdir = str(self._settings.home)
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError):  # macOS may allow less than it says
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
         self._server.run([self._socket])
 
     @asynccontextmanager
@@ -54,3 +75,40 @@ class Listener:
         finally:
             self._server.should_exit = True
             await serving
+
+
+class _DrainingServer(uvicorn.Server):
+    """After the first SIGTERM it serves on while calls and uploads end. Other signals stop it."""
+
+    def __init__(self, config: uvicorn.Config, drain_seconds: float) -> None:
+        super().__init__(config)
+        self._drain_seconds, self._must_drain = drain_seconds, False
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if sig == signal.SIGTERM and not self._must_drain:
+            self._must_drain = True
+        else:
+            super().handle_exit(sig, frame)
+
+    async def main_loop(self) -> None:
+        draining = asyncio.create_task(self._drain_when_told())
+        try:
+            await super().main_loop()
+        finally:
+            draining.cancel()
+        # uvicorn closes the WebSockets next, and their readers should get the last events.
+        calls = self.lifespan.state["services"].calls
+        await calls.drain(0)
+        await calls.end_all()
+
+    async def _drain_when_told(self) -> None:
+        while not self._must_drain:  # noqa: ASYNC110  (a signal's handler can only set a flag)
+            await asyncio.sleep(TICK_SECONDS)
+        log.info("Stopping. Calls have up to %g s to end.", self._drain_seconds)
+        state = self.lifespan.state
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._drain_seconds):
+                await state["services"].calls.drain(self._drain_seconds)
+                while state["quotas"].uploads.taken:  # noqa: ASYNC110
+                    await asyncio.sleep(TICK_SECONDS)
+        self.should_exit = True

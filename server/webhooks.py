@@ -39,7 +39,7 @@ class Courier:
         is_due = Message.due_at <= now()
         with self._database.begin() as db:
             due = select(Message.id).where(is_due).order_by(Message.due_at).limit(MESSAGES_AT_ONCE)
-            if not (ids := db.scalars(due).all()):
+            if not (ids := db.scalars(due.with_for_update(skip_locked=True)).all()):
                 return []
             lease = update(Message).where(Message.id.in_(ids), is_due).values(due_at=now() + LEASE)
             return list(db.scalars(lease.returning(Message)))

@@ -22,9 +22,10 @@ from detector.runtime import Runner, blank_inputs
 from detector.units import Progress
 from profiles.consent import Origin, begin_profile
 from profiles.database import Database, connect
-from profiles.enrolment import enrol
+from profiles.enrolment import enrol, fit_profile
 from profiles.jobs import EnrolmentJobs
 from profiles.names import matching, only_match
+from profiles.refits import Refits
 from profiles.store import ProfileStore
 from profiles.tables import Profile
 from server.audit import AuditLog, command_line_user
@@ -105,6 +106,10 @@ class Workspace:
         return EnrolmentJobs(self.database, self.settings.uploads)
 
     @cached_property
+    def refits(self) -> Refits:
+        return Refits(self.database, self.weights.id)
+
+    @cached_property
     def credentials(self) -> Credentials:
         return Credentials(self.database, self.settings.api_key)
 
@@ -158,7 +163,8 @@ class Workspace:
             self.runner.run(network, **inputs)
 
     def examiner(self, profile_id: str) -> Examiner:
-        reference = self.profiles.reference(profile_id, self.checkpoint)
+        if (reference := self.profiles.reference(profile_id, self.checkpoint)) is None:
+            raise self.refits.ask(profile_id)
         calibration, off = self.calibration_file.calibration, self.settings.checks_off
         return Examiner(self.runner, self.checkpoint, calibration, reference, off)
 
@@ -172,6 +178,15 @@ class Workspace:
 
     def find_profile(self, name_or_id: str) -> Profile:
         return only_match(name_or_id, self.profiles.all())
+
+    def refit(self, profile: Profile, progress: Progress) -> bool:
+        """Fits it to our checkpoint in this process. False if there was no need."""
+        if not self.refits.is_needed(profile.id):
+            return False
+        clips, device = self.profiles.clips(profile.id), self.settings.device
+        fitted = fit_profile(clips, self.runner, self.checkpoint, device, progress)
+        self.refits.finish(profile, fitted)
+        return True
 
     def enrol(self, name: str, paths: Sequence[Path], consent: bool, progress: Progress) -> Profile:
         """Enrols in this process. Nothing is stored unless all of it works."""

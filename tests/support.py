@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
+import psutil
 from websockets.sync.client import connect
 
 CALL_CHECKS = ("face_match", "challenge", "replay")  # none runs on a file by default
@@ -28,6 +29,14 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.1)
     return result
+
+
+def is_running(process):
+    """Of a psutil process, which nobody may have reaped."""
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def code_of(response):

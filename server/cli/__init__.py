@@ -6,7 +6,18 @@ import sys
 import typer
 
 from detector.errors import MienError
-from server.cli import bench, calls, evaluate, evidence, installation, keys, people, train, verify
+from server.cli import (
+    bench,
+    calls,
+    evaluate,
+    evidence,
+    installation,
+    keys,
+    operations,
+    people,
+    train,
+    verify,
+)
 from server.cli.output import EXIT_ERROR, Verdicted, report_error
 
 app = typer.Typer(
@@ -15,7 +26,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (calls, people, verify, keys, evidence, installation, train, evaluate, bench):
+for commands in (
+    calls,
+    people,
+    verify,
+    keys,
+    evidence,
+    installation,
+    operations,
+    train,
+    evaluate,
+    bench,
+):
     app.add_typer(commands.app)
 
 
@@ -34,8 +56,17 @@ def main() -> None:
         report_error(error)
     except OSError as error:
         report_error(MienError("system_error", f"{error.filename or 'System'}: {error.strerror}."))
-    except Exception:
-        sys.excepthook(*sys.exc_info())
+    except Exception as error:
+        _report_unforeseen(error)
     else:
         return
     sys.exit(EXIT_ERROR)  # the usual status of a failure, 1, would read as `suspect`
+
+
+def _report_unforeseen(error: Exception) -> None:
+    if "sqlalchemy" in sys.modules:  # training and benchmarks run where it is not installed
+        from server.faults import explained
+
+        if known := explained(error):
+            return report_error(known)
+    sys.excepthook(type(error), error, error.__traceback__)

@@ -7,6 +7,7 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from server.credentials import STAFF
+from server.routes.quotas import quotas_of
 from server.services import Stored
 from server.tables import CallSession, Credential, Role
 
@@ -20,8 +21,8 @@ def allow(*roles: Role) -> Any:
         secret = bearer.credentials if bearer else None
         subject = request.path_params.get("session_id") or request.path_params.get("enrolment_id")
         request.state.authorise = partial(stored.credentials.authorise, secret, roles, subject)
-        credential: Credential = request.state.authorise()
-        return credential
+        who = request.state.who = quotas_of(request).admit(request, secret, request.state.authorise)
+        return who
 
     return Depends(authorise)
 

@@ -1,8 +1,9 @@
 """Reads requests' bodies, under a cap and after `allow`. FastAPI would read them before it."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,17 +11,24 @@ from fastapi import Depends, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError
 from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartParser
 from starlette.types import Message
 
 from detector.errors import MienError
-from profiles.jobs import Uploads
 from profiles.paging import CURSOR_PATTERN, Paging
+from profiles.uploads import Uploads, UploadShelf
+from server.routes.quotas import MAX_UPLOADS, OUTSIDERS, quotas_of
 
 MULTIPART = "multipart/form-data"
 MAX_JSON_BYTES = 65_536
 MAX_UPLOAD_BYTES = 2 * 10**9
 MAX_FILES = 50
 MAX_FIELD_BYTES = 4096
+UPLOADS_BY_ONE_LINK = 2  # the first may have stalled
+STALL_SECONDS = 60
+SLOWEST_BYTES_A_SECOND = 4000
+
+MultiPartParser.spool_max_size = 2**16  # of each file, in memory
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -30,22 +38,35 @@ def require_media_type(request: Request, *wanted: str) -> None:
         raise MienError("unsupported_media_type", f"Send this request as {' or '.join(wanted)}.")
 
 
-def limited(request: Request, max_bytes: int, remedy: str) -> Request:
+def limited(
+    request: Request, max_bytes: int, remedy: str, check: Callable[[], None] = lambda: None
+) -> Request:
     """The request with a cap on its body, which holds whether or not a length is declared.
 
-    A body can be held back for any time, so the credential is checked again at its end.
+    A body can be held back for long, so the credential is checked again at its end.
+    `check` runs after each piece.
     """
     too_large = MienError("too_large", f"The request is over {max_bytes:,} bytes. {remedy}")
     if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
-    received = 0
+    received, patience = 0, float(STALL_SECONDS)
 
     async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
+        nonlocal received, patience
+        began = time.monotonic()
+        try:
+            message = await asyncio.wait_for(request.receive(), max(patience, 0))
+        except TimeoutError as error:
+            raise MienError(
+                "request_timeout", "The request stalled. Send it again, on a better connection."
+            ) from error
+        size = len(message.get("body", b""))
+        # Waiting uses patience up and data earns it back, so a trickle cannot last for ever.
+        earned = size / SLOWEST_BYTES_A_SECOND - (time.monotonic() - began)
+        received, patience = received + size, min(patience + earned, STALL_SECONDS)
         if received > max_bytes:
             raise too_large
+        check()
         if not message.get("more_body"):
             await asyncio.to_thread(request.state.authorise)
         return message
@@ -74,22 +95,31 @@ class Footage:
     files: Uploads
 
 
+def upload_seat(request: Request) -> AbstractContextManager[None]:
+    """To hold while a large body is read and dealt with."""
+    who = request.state.who
+    share = UPLOADS_BY_ONE_LINK if who.role in OUTSIDERS else MAX_UPLOADS // 2
+    return quotas_of(request).uploads.take(who.digest, share)
+
+
 @asynccontextmanager
-async def footage_of(request: Request) -> AsyncIterator[Footage]:
+async def footage_of(request: Request, shelf: UploadShelf) -> AsyncIterator[Footage]:
     require_media_type(request, MULTIPART)
-    request = limited(request, MAX_UPLOAD_BYTES, "Send fewer or shorter videos.")
-    async with request.form(
-        max_files=MAX_FILES, max_fields=8, max_part_size=MAX_FIELD_BYTES
-    ) as form:
-        name, consent = form.get("name"), str(form.get("consent")).lower() == "true"
-        files = [
-            (upload.filename or "The upload", upload.file)
-            for upload in form.getlist("files")
-            if isinstance(upload, UploadFile)
-        ]
-        if not files:
-            raise MienError("no_files", "Attach at least one video, in the form field `files`.")
-        yield Footage(name if isinstance(name, str) else "", consent, files)
+    capped = limited(
+        request, MAX_UPLOAD_BYTES, "Send fewer or shorter videos.", lambda: shelf.require_disk(0)
+    )
+    with upload_seat(request):
+        await asyncio.to_thread(shelf.require_room, int(request.headers.get("content-length", 0)))
+        async with capped.form(
+            max_files=MAX_FILES, max_fields=8, max_part_size=MAX_FIELD_BYTES
+        ) as form:
+            name, consent = form.get("name"), str(form.get("consent")).lower() == "true"
+            uploads = [part for part in form.getlist("files") if isinstance(part, UploadFile)]
+            if not uploads:
+                raise MienError("no_files", "Attach at least one video, in the form field `files`.")
+            shelf.require_disk(sum(upload.size or 0 for upload in uploads))  # for their copies
+            files = [(upload.filename or "The upload", upload.file) for upload in uploads]
+            yield Footage(name if isinstance(name, str) else "", consent, files)
 
 
 class ListQuery(BaseModel, extra="forbid"):

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
@@ -10,14 +11,16 @@ from pydantic import BaseModel, ValidationError
 
 from detector.errors import MienError
 from server.credentials import PARTIES
+from server.faults import MACHINE_FAULTS
 from server.feed import Inbox, Notice
 from server.routes.access import may_see_scores
-from server.routes.errors import status_of
+from server.routes.errors import explain, status_of
+from server.routes.quotas import quotas_of
 from server.services import Injected
 from server.tables import ENDED, CallSession
 from server.workspace import Workspace
 
-GREETING_SECONDS = 5
+SUBSCRIBERS_A_SESSION = 256  # and as many again with the caller's token, which cannot take these
 SEND_SECONDS = 10
 RECHECK_SECONDS = 10  # for a key that was revoked, or a session ended, by another process
 
@@ -38,11 +41,17 @@ async def subscribe(
     await socket.accept()
     with suppress(WebSocketDisconnect, TimeoutError):
         try:
-            token = await _read_token(socket)
-            subscriber = Subscriber(socket, services.workspace, session_id, token, after)
-            with services.feed.subscribe(session_id) as inbox:
+            token, stored, quotas = await _read_token(socket), services.workspace, quotas_of(socket)
+            authorise = partial(stored.credentials.authorise, token, PARTIES, session_id)
+            who = await asyncio.to_thread(quotas.admit, socket, token, authorise)
+            subscriber = Subscriber(socket, stored, session_id, token, after)
+            with (
+                quotas.subscribers.take((session_id, who.role == "caller"), SUBSCRIBERS_A_SESSION),
+                services.feed.subscribe(session_id) as inbox,
+            ):
                 await _unless_it_leaves(socket, asyncio.create_task(subscriber.follow(inbox)))
-        except MienError as error:
+        except (MienError, *MACHINE_FAULTS) as fault:
+            error = explain(fault)
             await socket.send_json(error.body())
             await socket.close(4000 + status_of(error))
 
@@ -96,13 +105,18 @@ class Subscriber:
 
 
 async def _read_token(socket: WebSocket) -> str:
+    lobby, deadline = quotas_of(socket).ungreeted, asyncio.timeout(None)
+    lobby.enter(dismiss := partial(deadline.reschedule, 0))
     try:
-        message = await asyncio.wait_for(socket.receive(), GREETING_SECONDS)
+        async with deadline:
+            message = await socket.receive()
         if message["type"] == "websocket.disconnect":
             raise WebSocketDisconnect
         return Greeting.model_validate_json(message.get("text") or "").token
     except (TimeoutError, ValidationError) as error:
         raise MienError("unauthorized", 'Send {"token": "…"} as the first message.') from error
+    finally:
+        lobby.leave(dismiss)
 
 
 async def _unless_it_leaves(socket: WebSocket, following: asyncio.Task[None]) -> None:

@@ -53,7 +53,7 @@ async def upload(
     stored = services.workspace
     link = await asyncio.to_thread(stored.invitations.get, enrolment_id)
     require_open(link)  # before a long upload
-    async with footage_of(request) as footage:
+    async with footage_of(request, stored.jobs.shelf) as footage:
         link = await asyncio.to_thread(stored.invitations.use, link, footage.consent, footage.files)
     services.enrolments.wake()
     await asyncio.to_thread(stored.audit.note, who.name, "profile.create", link.profile_id or "")

@@ -33,7 +33,7 @@ class ZipResponse(StreamingResponse):
 async def create_profile(who: Staff, request: Request, services: Injected) -> ProfileView:
     """Starts an enrolment. Poll the profile until it is `ready` or `failed`."""
     stored, origin = services.workspace, Origin(method="upload", vouched_by=who.name)
-    async with footage_of(request) as footage:
+    async with footage_of(request, stored.jobs.shelf) as footage:
         profile = begin_profile(footage.name, footage.consent, origin)
         await asyncio.to_thread(stored.jobs.submit, profile, footage.files)
     services.enrolments.wake()
@@ -61,7 +61,7 @@ async def add_clips(
     """Poll the profile until `adding_clips` is false. `error` then says if they were refused."""
     stored, origin = services.workspace, Origin(method="upload", vouched_by=who.name)
     await asyncio.to_thread(stored.profiles.get, profile_id)  # before a long upload
-    async with footage_of(request) as footage:
+    async with footage_of(request, stored.jobs.shelf) as footage:
         require_consent(footage.consent, origin)
         profile = await asyncio.to_thread(
             stored.jobs.submit_more, profile_id, footage.files, origin

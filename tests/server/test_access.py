@@ -29,8 +29,9 @@ STAFF = {"admin", "agent"}
 WATCHERS = {*STAFF, "viewer"}
 SESSION = "/v1/sessions/{session_id}"
 
-OPEN = {"GET /healthz", "GET /readyz", "GET /v1/signing-key"}
+OPEN = {"GET /healthz", "GET /readyz", "GET /readyz/calls", "GET /v1/signing-key"}
 ADMITTED = {
+    "GET /metrics": STAFF,
     "GET /v1/me": STAFF,
     "GET /v1/audit": ADMIN,
     "POST /v1/profiles": STAFF,
@@ -63,7 +64,11 @@ ADMITTED = {
             "talkback/whip": WATCHERS,
             "talkback/whep": CALLER,
         }.items()
-        for route in (f"POST {SESSION}/{media}", f"DELETE {SESSION}/{media}/{{peer_id}}")
+        for route in (
+            f"OPTIONS {SESSION}/{media}",
+            f"POST {SESSION}/{media}",
+            f"DELETE {SESSION}/{media}/{{peer_id}}",
+        )
     },
 }
 

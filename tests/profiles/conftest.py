@@ -1,0 +1,40 @@
+import io
+
+import pytest
+
+from profiles.consent import Origin, begin_profile
+from profiles.database import connect
+from profiles.jobs import EnrolmentJobs
+
+
+@pytest.fixture
+def database(database_url):
+    opened = connect(database_url, bytes(64))
+    yield opened
+    opened.kw["bind"].dispose()
+
+
+@pytest.fixture
+def machine(database, tmp_path):
+    """Gives the jobs as a replica with a data folder of that name sees them."""
+
+    def named(name):
+        (tmp_path / name).mkdir(exist_ok=True)
+        return EnrolmentJobs(database, tmp_path / name / "uploads")
+
+    return named
+
+
+@pytest.fixture
+def jobs(machine):
+    return machine("here")
+
+
+@pytest.fixture
+def submit(jobs):
+    def one(name="someone", videos=1, also=None):
+        profile = begin_profile(name, True, Origin(method="upload", vouched_by="a key"))
+        jobs.submit(profile, [("../../video.mp4", io.BytesIO(b"video"))] * videos, also)
+        return profile
+
+    return one
