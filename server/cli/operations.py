@@ -1,5 +1,93 @@
 """pool, backup and restore."""
 
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from detector.errors import MienError
+from server.cli.output import out
+
+if TYPE_CHECKING:
+    from server.workspace import Workspace
+
 app = typer.Typer()
+
+
+@app.command()
+def pool(
+    host: str = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8100,
+    min_workers: Annotated[int, typer.Option(min=1)] = 1,
+    max_workers: Annotated[int | None, typer.Option(min=1, show_default="GPUs, or cores")] = None,
+    address: Annotated[
+        str | None, typer.Option(help="Of a Ray cluster, or `auto`: start the pool there and exit.")
+    ] = None,
+) -> None:
+    """Run a scoring pool on Ray Serve, for the servers whose MIEN_POOL_URL names it."""
+    import signal
+    from contextlib import suppress
+
+    from server.pool import cluster
+
+    workspace = _with_the_secret_of("the servers that will use the pool", host=host)
+    settings, key = workspace.settings, workspace.keyring.pool_key
+    if not address:
+        port = cluster.free_port(host, port)
+        workspace.models.fetch()
+    ray = cluster.joined_ray(address) if address else cluster.local_ray()
+    with suppress(KeyboardInterrupt), ray as ray_address:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        workers = cluster.deploy(key, settings.device, host, port, min_workers, max_workers)
+        out.print(f"The pool is running on Ray at {ray_address}, with {workers}.")
+        out.print(f"  MIEN_POOL_URL={settings.local_url(port)}", style="bold")
+        while not address:
+            signal.pause()
+
+
+@app.command()
+def backup(file: Path) -> None:
+    """Copy the whole database into one encrypted file. The server may be running."""
+    from server.audit import command_line_user
+    from server.backup.snapshot import back_up
+
+    workspace = _with_the_secret_of("the installation")
+    counts = back_up(workspace, file)
+    workspace.audit.note(command_line_user(), "backup.create", "installation")
+    settings = workspace.settings
+    secret = "MIEN_SECRET_KEY" if settings.secret_key else settings.secret_file
+    out.print(f"Wrote {file}: {_described(counts)}.")
+    out.print(f"It opens only with {secret}, which is not in it. Keep a copy of that elsewhere.")
+
+
+@app.command()
+def restore(file: Path) -> None:
+    """Put a backup into an empty installation that has the same secret."""
+    from server.audit import command_line_user
+    from server.backup import snapshot
+
+    workspace = _with_the_secret_of("the installation that made the backup")
+    made_at, counts = snapshot.restore(workspace, file)
+    workspace.audit.note(command_line_user(), "backup.restore", "installation")
+    out.print(f"Restored {_described(counts)}, as they were at {made_at}.")
+    out.print("Whatever was erased or revoked after that is back. Erase or revoke it again.")
+
+
+def _with_the_secret_of(whom: str, **flags: object) -> "Workspace":
+    """A secret that was made up just now would be of no use to these commands."""
+    from server.settings import load_settings
+    from server.workspace import Workspace
+
+    settings = load_settings(**flags)
+    if not (settings.secret_key or settings.secret_file.exists()):
+        raise MienError(
+            "no_secret",
+            f"This needs the secret of {whom}. Set MIEN_SECRET_KEY, or put the secret.key in "
+            f"{settings.home}.",
+        )
+    return Workspace(settings)
+
+
+def _described(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{counts.get(name, 0)} {name}" for name in ("profiles", "sessions", "events"))

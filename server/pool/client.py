@@ -125,11 +125,7 @@ def _refusal(response: httpx.Response) -> MienError:
     if response.status_code == 401:
         return wire.other_secret()
     if response.status_code in (409, 413):
-        return MienError(
-            "pool_checkpoint",
-            "The pool has another scorer. Give its workers this version of mien and the same "
-            "MIEN_CHECKPOINT.",
-        )
+        return wire.other_scorer()
     if response.status_code in (408, 503):
         return _busy()
     return _unreachable(f"HTTP {response.status_code}")

@@ -46,3 +46,11 @@ def other_secret() -> MienError:
 def answering(request: bytes) -> bytes:
     """The context of an answer, which ties it to its request. A request's is the scorer's name."""
     return b"answer " + request[:_TAG_BYTES]
+
+
+def other_scorer() -> MienError:
+    return MienError(
+        "pool_checkpoint",
+        "The pool has another scorer. Give its workers this version of mien and the same "
+        "MIEN_CHECKPOINT.",
+    )

@@ -1,0 +1,1 @@
+"""An installation's database in one file, which restores to SQLite or PostgreSQL."""

@@ -1,0 +1,97 @@
+"""Copies all tables as they were at one moment, and puts them into an empty installation."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from alembic.util import CommandError
+from sqlalchemy import Connection, MetaData, event, select
+from sqlalchemy.exc import DBAPIError
+
+from detector.errors import MienError
+from profiles.database import Canary, Table, lock_schema, migrate, now, timestamp
+from server.backup.file import read_parts, write_parts
+from server.backup.rows import insert_part, keep_nulls_apart, parts_of
+from server.workspace import Workspace
+
+_VERSION = "alembic_version"
+
+
+def back_up(workspace: Workspace, path: Path) -> Counter[str]:
+    """Gives the number of rows of each table. Writers do not wait for it."""
+    counts: Counter[str] = Counter()
+    with workspace.database.kw["bind"].connect() as connection:
+        if connection.dialect.name == "sqlite":
+            connection.exec_driver_sql("BEGIN")  # its driver begins none for reading
+        else:
+            connection.execution_options(isolation_level="REPEATABLE READ")
+        write_parts(path, workspace.keyring.database_key, _contents(connection, counts))
+    return counts
+
+
+def restore(workspace: Workspace, path: Path) -> tuple[str, Counter[str]]:
+    """Gives the backup's time and its rows. One transaction makes it all or nothing."""
+    parts = read_parts(path, workspace.keyring.database_key)
+    header = next(parts)  # before a database is made under a wrong secret
+    try:
+        with workspace.database.kw["bind"].begin() as connection:
+            lock_schema(connection)
+            _clear(connection)
+            # The rows go into the schema that they came from, and are then migrated as any are.
+            migrate(connection, header["revision"])
+            counts = _fill(connection, parts)
+            migrate(connection)
+    except CommandError as error:
+        raise MienError(
+            "bad_backup", f"{path} is from a newer version of mien. Upgrade this one first."
+        ) from error
+    except DBAPIError as error:
+        cause = str(error.orig).splitlines()[0]  # the next lines quote the row
+        raise MienError("no_database", f"Nothing was restored: {cause}.") from error
+    return header["at"], counts
+
+
+def _contents(connection: Connection, counts: Counter[str]) -> Iterator[dict[str, Any]]:
+    stored = _reflect(connection, [_VERSION, *Table.metadata.tables])
+    yield {"revision": connection.scalar(select(stored.tables[_VERSION])), "at": timestamp(now())}
+    for name in _lasting_tables():
+        for part in parts_of(connection, stored.tables[name]):
+            counts[name] += len(part["rows"])
+            yield part
+
+
+def _clear(connection: Connection) -> None:
+    """Drops mien's tables, which must be empty. The database may hold others."""
+    stored = _reflect(connection, [_VERSION, *Table.metadata.tables])
+    for name in _lasting_tables():
+        first = connection.execute(select(1).select_from(stored.tables[name]).limit(1)).first()
+        if first and name != Canary.__tablename__:
+            raise MienError(
+                "not_empty",
+                f"This installation is in use (it has {name}). Restore into a new MIEN_HOME or an "
+                "empty database, before any server starts there.",
+            )
+    stored.drop_all(connection)
+
+
+def _fill(connection: Connection, parts: Iterable[dict[str, Any]]) -> Counter[str]:
+    stored = _reflect(connection)
+    counts: Counter[str] = Counter()
+    for part in parts:
+        insert_part(connection, stored.tables[part["table"]], part)
+        counts[part["table"]] += len(part["rows"])
+    return counts
+
+
+def _lasting_tables() -> list[str]:
+    """Each after those that it refers to."""
+    return [x.name for x in Table.metadata.sorted_tables if not x.info.get("is_transient")]
+
+
+def _reflect(connection: Connection, names: list[str] | None = None) -> MetaData:
+    """The tables as the database has them, without the program's encrypting types."""
+    stored = MetaData()
+    event.listen(stored, "column_reflect", keep_nulls_apart)
+    stored.reflect(connection, only=names)
+    return stored
