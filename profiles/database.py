@@ -1,36 +1,32 @@
 """Opens the database and brings its schema up to date."""
 
+import re
 import secrets
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import ClassVar, TypeAlias, TypeVar
 
 from alembic import command
 from alembic.config import Config
 from sqlalchemy import (
+    Connection,
     DateTime,
     Dialect,
-    Engine,
     MetaData,
+    String,
     TypeDecorator,
-    create_engine,
-    event,
     func,
     insert,
-    make_url,
     select,
+    true,
     update,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, sessionmaker
 
-from detector.errors import MienError
+from profiles.engines import SQLITE_PATIENCE, engine_for
 from profiles.vault import SealedText, give_key
 
 Database: TypeAlias = sessionmaker[Session]
-
-_PATIENCE = "busy_timeout=30000"
-# secure_delete overwrites a deleted person's features instead of only unlinking them.
-_SQLITE_PRAGMAS = (_PATIENCE, "journal_mode=WAL", "foreign_keys=ON", "secure_delete=ON")
 
 
 class UtcTime(TypeDecorator[datetime]):
@@ -46,8 +42,25 @@ class UtcTime(TypeDecorator[datetime]):
         return value.replace(tzinfo=UTC) if value else None
 
 
+class AnyText(TypeDecorator[str]):
+    """PostgreSQL's text cannot hold NUL. There it is U+0001 and 0, and U+0001 is U+0001 and 1."""
+
+    impl = String
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        if value is None or dialect.name == "sqlite":
+            return value
+        return re.sub("[\0\1]", lambda found: f"\1{ord(found[0])}", value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        if value is None or dialect.name == "sqlite":
+            return value
+        return re.sub("\1([01])", lambda found: chr(int(found[1])), value)
+
+
 class Table(DeclarativeBase):
-    type_annotation_map: ClassVar = {datetime: UtcTime}
+    type_annotation_map: ClassVar = {datetime: UtcTime, str: AnyText}
     # Later migrations can alter only a constraint that has a name.
     metadata = MetaData(
         naming_convention={
@@ -70,8 +83,12 @@ Row = TypeVar("Row", bound=Table)
 
 
 def locked(db: Session, table: type[Row], row_id: str) -> Row | None:
-    """A write that changes nothing takes the lock, on SQLite too, which has no FOR UPDATE."""
-    db.execute(update(table).filter_by(id=row_id).values(id=row_id))
+    """On SQLite, which has no FOR UPDATE, a write that changes nothing takes the lock."""
+    if db.get_bind().dialect.name == "sqlite":
+        db.execute(update(table).filter_by(id=row_id).values(id=row_id))
+    else:
+        row = select(true()).select_from(table).filter_by(id=row_id)
+        db.execute(row.with_for_update(key_share=True))  # FOR NO KEY UPDATE
     return db.get(table, row_id, populate_existing=True)
 
 
@@ -82,8 +99,13 @@ def empty_log(database: Database) -> None:
     """
     with database() as db:
         if db.get_bind().dialect.name == "sqlite":
-            for pragma in ("busy_timeout=200", "wal_checkpoint(TRUNCATE)", _PATIENCE):
+            for pragma in ("busy_timeout=200", "wal_checkpoint(TRUNCATE)", SQLITE_PATIENCE):
                 db.connection().exec_driver_sql(f"PRAGMA {pragma}")
+
+
+def is_shared(database: Database) -> bool:
+    """Whether other machines may be using it."""
+    return bool(database.kw["bind"].dialect.name != "sqlite")
 
 
 def timestamp(time: datetime) -> str:
@@ -99,41 +121,25 @@ def new_id(prefix: str) -> str:
 
 
 def connect(url: str, key: bytes) -> Database:
-    engine = _engine(url)
+    engine = engine_for(url)
     give_key(engine, key)
-    config = Config()
-    config.set_main_option("script_location", str(Path(__file__).parent / "migrations"))
     with engine.begin() as connection:
-        # Makes a migration all or nothing, and a second process wait for it.
-        if engine.dialect.name == "sqlite":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-        else:
-            connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("mien schema"))))
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        lock_schema(connection)
+        migrate(connection)
         if not connection.scalar(select(Canary.text)):
             connection.execute(insert(Canary).values(text="mien"))
     return sessionmaker(engine, expire_on_commit=False)
 
 
-def _engine(url: str) -> Engine:
-    address = make_url(url)
-    if address.get_backend_name() == "sqlite":
-        # Hidden parameters keep names and features out of logged errors.
-        engine = create_engine(address, hide_parameters=True)
-        event.listen(engine, "connect", _configure_sqlite)
-        return engine
-    if address.get_backend_name() not in ("postgres", "postgresql"):
-        raise MienError("no_database", "MIEN_DATABASE_URL must begin with postgresql://.")
-    try:
-        address = address.set(drivername="postgresql+psycopg")
-        return create_engine(address, hide_parameters=True, pool_pre_ping=True)
-    except ImportError as error:
-        raise MienError(
-            "no_database", "PostgreSQL needs its driver. Run `pip install 'mien[postgres]'`."
-        ) from error
+def lock_schema(connection: Connection) -> None:
+    """Makes a migration all or nothing, and a second process wait for it."""
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    else:
+        connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("mien schema"))))
 
 
-def _configure_sqlite(connection: Any, _record: object) -> None:
-    for pragma in _SQLITE_PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
+def migrate(connection: Connection, revision: str = "head") -> None:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent / "migrations"))
+    command.upgrade(config, revision)

@@ -24,11 +24,11 @@ class Sealed(TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> bytes | None:
-        return None if value is None else _cipher(dialect).encrypt(value, None)
+        return None if value is None else cipher_of(dialect).encrypt(value, None)
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
         try:
-            return None if value is None else _cipher(dialect).decrypt(value, None)
+            return None if value is None else cipher_of(dialect).decrypt(value, None)
         except InvalidTag as error:
             raise MienError(
                 "wrong_secret",
@@ -57,6 +57,6 @@ class SealedJson(Sealed):
         return json.loads(super().process_result_value(value, dialect) or "null")
 
 
-def _cipher(dialect: Dialect) -> AESSIV:
+def cipher_of(dialect: Dialect) -> AESSIV:
     cipher: AESSIV = vars(dialect)["cipher"]
     return cipher

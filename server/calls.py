@@ -1,18 +1,26 @@
-"""The calls that this process holds: one for a session at most."""
+"""The calls that this process holds: one for a session at most, among all replicas."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+
+from sqlalchemy.exc import SQLAlchemyError
 
 from detector.checks.first_contact import AnyExaminer
 from detector.errors import MienError
 from profiles.database import new_id
 from server.call_worker import CallWorker
 from server.capacity import has_room
+from server.faults import log_fault
+from server.fleet.leases import CALL, Leases
 from server.rooms import Rooms
 from server.scheduler import Scheduler
 from server.sessions.lifecycle import Lifecycle
 from server.webrtc.peer import Peer
+from server.webrtc.ports import MediaPorts
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,9 +33,16 @@ class Call:
 
 class Calls:
     def __init__(
-        self, lifecycle: Lifecycle, rooms: Rooms, scheduler: Scheduler, max_calls: int
+        self,
+        lifecycle: Lifecycle,
+        rooms: Rooms,
+        scheduler: Scheduler,
+        leases: Leases,
+        ports: MediaPorts,
+        max_calls: int,
     ) -> None:
-        self._lifecycle, self._rooms = lifecycle, rooms
+        self._lifecycle = lifecycle.of_calls_on(leases.replica)
+        self._rooms, self._leases, self._ports = rooms, leases, ports
         self._scheduler, self.max_calls = scheduler, max_calls
         self._calls: dict[str, Call] = {}
         self._shutting_down = False
@@ -50,15 +65,10 @@ class Calls:
         self, session_id: str, load_examiner: Callable[[], AnyExaminer], offer: str
     ) -> tuple[str, str]:
         """The call's id and the SDP answer."""
-        if session_id in self._calls:
-            raise MienError(
-                "already_publishing",
-                "This session already has a caller. Hang up there, or wait ten seconds for a "
-                "lost connection to lapse.",
-            )
-        if not self.has_room():
-            cause = "stopping" if self.is_draining else "full"
-            raise MienError("server_full", f"The server is {cause}. Try again in a few seconds.")
+        self._require_room(session_id)
+        if await self._leases.take(CALL + session_id) != self._leases.replica:
+            raise _already_publishing()
+        self._require_room(session_id)  # others may have come meanwhile
         loop = asyncio.get_running_loop()
         worker = CallWorker(
             session_id,
@@ -67,9 +77,11 @@ class Calls:
             load_examiner,
             hang_up=lambda: loop.call_soon_threadsafe(peer.hang_up),
         )
-        peer: Peer = Peer(worker.deliver)
+        peer: Peer = Peer(worker.deliver, self._ports, session_id)
+        self._leases.keep(CALL + session_id, on_loss=peer.hang_up)
         lifetime = asyncio.create_task(self._hold(session_id, peer, worker))
         call = self._calls[session_id] = Call(new_id("call"), peer, worker, lifetime)
+        log.info("Call %s of session %s began", call.id, session_id)
         try:
             return call.id, await peer.answer(offer)
         except BaseException:
@@ -94,6 +106,13 @@ class Calls:
         self._shutting_down = True
         await asyncio.gather(*(self.end(session_id) for session_id in list(self._calls)))
 
+    def _require_room(self, session_id: str) -> None:
+        if session_id in self._calls:
+            raise _already_publishing()
+        if not self.has_room():
+            cause = "stopping" if self.is_draining else "full"
+            raise MienError("server_full", f"The server is {cause}. Try again in a few seconds.")
+
     async def _hold(self, session_id: str, peer: Peer, worker: CallWorker) -> None:
         try:
             await peer.until_gone()
@@ -105,5 +124,20 @@ class Calls:
             )
             if was_scored and not self._shutting_down:
                 await asyncio.to_thread(self._lifecycle.note_hang_up, session_id)
+            elif not was_scored:
+                await asyncio.to_thread(self._lifecycle.close_challenge, session_id)
+            await self._leases.release(CALL + session_id)
+        except SQLAlchemyError as error:
+            log_fault(log, f"Could not store the end of a call of session {session_id}", error)
         finally:
-            del self._calls[session_id]
+            self._leases.let_lapse(CALL + session_id)
+            call = self._calls.pop(session_id)
+            log.info("Call %s of session %s ended", call.id, session_id)
+
+
+def _already_publishing() -> MienError:
+    return MienError(
+        "already_publishing",
+        "This session already has a caller. Hang up there, or wait ten seconds for a lost "
+        "connection to lapse.",
+    )

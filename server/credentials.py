@@ -8,20 +8,22 @@ from datetime import datetime, timedelta
 
 from pydantic import SecretStr
 from sqlalchemy import delete, or_, select
+from sqlalchemy.exc import IntegrityError
 
 from detector.errors import MienError
 from profiles.database import Database, new_id, now
-from server.audit import AuditLog
 from server.tables import AuditEntry, Credential, Role
 
 SIGN_IN_LIFETIME = timedelta(hours=12)
 STAFF: tuple[Role, ...] = ("admin", "agent")
 PARTIES: tuple[Role, ...] = (*STAFF, "viewer", "caller")  # to a session
 FIRST_KEY = "first key"
+_FIRST_ENTRY = f"log_{0:024}"  # of replicas that start together, only one can store it
 
 _WANTED: dict[Role, str] = {
     "admin": "an admin's key",
     "agent": "an agent's key",
+    "monitor": "a monitor's key",
     "viewer": "this session's viewer token",
     "caller": "this session's caller token",
     "invitee": "this enrolment link's token",
@@ -37,12 +39,11 @@ class Credentials:
         self, role: Role, name: str, expires_at: datetime | None, subject: str | None = None
     ) -> tuple[str, str]:
         """Its id and its secret."""
-        key_id, secret = new_id("key"), f"mien_{role}_{secrets.token_urlsafe(32)}"
-        row = Credential(id=key_id, digest=_digest(secret), role=role, name=name)
+        row, secret = _new(role, name)
         row.subject, row.expires_at = subject, expires_at
         with self._database.begin() as db:
             db.add(row)
-        return key_id, secret
+        return row.id, secret
 
     def issue_token(self, role: Role, subject: str, expires_at: datetime) -> str:
         return self.issue(role, f"{role} link", expires_at, subject)[1]
@@ -53,12 +54,17 @@ class Credentials:
             was_issued = db.scalar(select(AuditEntry.id).filter_by(action="key.create.first"))
         if was_issued or self._configured:
             return None
-        key_id, secret = self.issue("admin", FIRST_KEY, None)
-        AuditLog(self._database).note(actor, "key.create.first", key_id)
+        row, secret = _new("admin", FIRST_KEY)
+        entry = AuditEntry(id=_FIRST_ENTRY, actor=actor, action="key.create.first", subject=row.id)
+        try:
+            with self._database.begin() as db:
+                db.add_all([row, entry])
+        except IntegrityError:
+            return None
         return secret
 
-    def still_holds(self, credential: Credential) -> bool:
-        return self._find(credential.digest) is not None
+    def still_holds(self, digest: str) -> bool:
+        return self._find(digest) is not None
 
     def valid_keys(self) -> list[Credential]:
         query = select(Credential).filter_by(subject=None).order_by(Credential.created_at)
@@ -98,6 +104,11 @@ class Credentials:
         if credential.expires_at:
             return credential.expires_at > now()
         return not (self._configured and credential.name == FIRST_KEY)
+
+
+def _new(role: Role, name: str) -> tuple[Credential, str]:
+    secret = f"mien_{role}_{secrets.token_urlsafe(32)}"
+    return Credential(id=new_id("key"), digest=_digest(secret), role=role, name=name), secret
 
 
 def _digest(secret: str) -> str:

@@ -9,6 +9,8 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from filelock import FileLock
 
+from detector.errors import MienError
+from profiles.engines import is_sqlite
 from profiles.vault import KEY_BYTES
 from server.settings import Settings
 
@@ -19,6 +21,7 @@ class Keyring:
         secret = given.get_secret_value() if given else _stored(settings)
         self._secret = secret.strip().encode()
         self.database_key = self._derive("database", KEY_BYTES)
+        self.pool_key = self._derive("pool", KEY_BYTES)
         self.signing_key = Ed25519PrivateKey.from_private_bytes(self._derive("reports", 32))
         self.webhook_secret = f"whsec_{base64.b64encode(self._derive('webhooks', 32)).decode()}"
         if settings.webhook_secret:
@@ -30,9 +33,16 @@ class Keyring:
 
 def _stored(settings: Settings) -> str:
     settings.prepare_home()
-    path = settings.secret_file
+    path, url = settings.secret_file, settings.database_url
+    is_shared = url is not None and not is_sqlite(url.get_secret_value())
     with FileLock(path.with_suffix(".lock")):
         if not (path.exists() and path.stat().st_size):
+            if is_shared:
+                raise MienError(
+                    "no_secret",
+                    "Every machine that shares a database needs the same secret. Set "
+                    "MIEN_SECRET_KEY; for a new installation, `openssl rand -base64 32` makes one.",
+                )
             path.touch(mode=0o600)
             with path.open("w") as file:
                 print(secrets.token_urlsafe(32), file=file, flush=True)

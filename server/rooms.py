@@ -7,7 +7,8 @@ from typing import Literal
 
 from detector.errors import MienError
 from profiles.database import new_id
-from server.tables import Credential
+from server.fleet.leases import TALKBACK, Leases
+from server.webrtc.ports import MediaPorts
 from server.webrtc.relay import Relay
 from server.webrtc.side_links import Audience, Speaker
 
@@ -19,7 +20,7 @@ MAX_VIEWERS = 8
 @dataclass(frozen=True)
 class Guest:
     purpose: Purpose
-    holder: Credential
+    digest: str  # of the credential that let them in
     link: Audience | Speaker
     lifetime: asyncio.Task[None]
 
@@ -29,16 +30,24 @@ class Room:
     voice: Relay = field(default_factory=lambda: Relay("audio"))
     guests: dict[str, Guest] = field(default_factory=dict)
 
+    def talkback(self) -> list[Guest]:
+        return [guest for guest in self.guests.values() if guest.purpose != "watch"]
+
+    def end_talkback(self) -> None:
+        for guest in self.talkback():
+            guest.link.hang_up()
+
 
 class Rooms:
-    def __init__(self) -> None:
+    def __init__(self, leases: Leases, ports: MediaPorts) -> None:
+        self._leases, self._ports = leases, ports
         self._rooms: dict[str, Room] = {}
 
     async def join(
         self,
         session_id: str,
         purpose: Purpose,
-        holder: Credential,
+        digest: str,
         offer: str,
         stream: Sequence[Relay] = (),
     ) -> tuple[str, str]:
@@ -47,10 +56,16 @@ class Rooms:
         others = [guest for guest in room.guests.values() if guest.purpose == purpose]
         if len(others) >= MAX_VIEWERS:
             raise MienError("too_many_viewers", f"{MAX_VIEWERS} are connected already. Close one.")
-        link = Speaker(room.voice) if purpose == "talk" else Audience(stream or [room.voice])
+        link = (
+            Speaker(room.voice, self._ports, session_id)
+            if purpose == "talk"
+            else Audience(stream or [room.voice], self._ports, session_id)
+        )
         guest_id = new_id("peer")
         lifetime = asyncio.create_task(self._hold(session_id, guest_id, link))
-        room.guests[guest_id] = Guest(purpose, holder, link, lifetime)
+        room.guests[guest_id] = Guest(purpose, digest, link, lifetime)
+        if purpose != "watch":
+            self._leases.keep(TALKBACK + session_id, room.end_talkback)
         try:
             answer = await link.answer(offer)
         except BaseException:
@@ -82,6 +97,9 @@ class Rooms:
             await link.until_gone()
             await link.close()
         finally:
-            del self._rooms[session_id].guests[guest_id]
-            if not self._rooms[session_id].guests:
+            room = self._rooms[session_id]
+            del room.guests[guest_id]
+            if not room.talkback():
+                self._leases.let_lapse(TALKBACK + session_id)
+            if not room.guests:
                 del self._rooms[session_id]

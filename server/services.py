@@ -4,26 +4,31 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from datetime import timedelta
 from typing import Annotated
 
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from detector.errors import MienError
+from server import logs, metrics
 from server.calls import Calls
 from server.capacity import lanes, usual_max_calls
+from server.chores import Chores
 from server.enrolment_runner import EnrolmentRunner
+from server.faults import log_fault
 from server.feed import Feed
+from server.fleet.bus import bus_of
+from server.fleet.leases import Leases
+from server.pool.client import open_pool
 from server.rooms import Rooms
 from server.scheduler import Scheduler
-from server.sessions.journal import require_open
-from server.tables import Credential
+from server.sessions.journal import Body
+from server.switchboard import Switchboard
 from server.webhooks import Courier
+from server.webrtc.ports import MediaPorts
 from server.workspace import Workspace
 
-TIDY_EVERY_SECONDS = 5
 RETRY_AFTER_SECONDS = 5
+RECONNECT_AFTER_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -34,21 +39,40 @@ class Services:
     def __init__(self, workspace: Workspace) -> None:
         settings, chosen = workspace.settings, workspace.device
         self.workspace = workspace
-        self.feed = Feed()
-        workspace.journal.announce = self.feed.announce
-        self.scheduler = Scheduler(chosen.runner, lanes(chosen.device))
+        self._bus, self.leases = bus_of(workspace.database), Leases(workspace.database)
+        self.feed = Feed(self._bus)
+        workspace.journal.announce = self._announce
+        self.pool = open_pool(workspace)
+        self.scheduler = Scheduler(chosen.runner, lanes(chosen.device), self.pool)
+        self.scheduler.on_batch, self.scheduler.on_skip = metrics.count_batch, metrics.SKIPPED.inc
         self.enrolments = EnrolmentRunner(workspace, self.scheduler.background())
         self.portrait_turn = asyncio.Lock()  # each takes a process
-        self.rooms = Rooms()
+        ports = MediaPorts.of(settings)
+        self.rooms = Rooms(self.leases, ports)
         max_calls = settings.max_calls or usual_max_calls()
-        self.calls = Calls(workspace.lifecycle, self.rooms, self.scheduler, max_calls)
+        self.calls = Calls(
+            workspace.lifecycle, self.rooms, self.scheduler, self.leases, ports, max_calls
+        )
+        self.switchboard = Switchboard(self.calls, self.rooms, self.leases, self._bus)
         url = str(settings.webhook_url) if settings.webhook_url else None
         self._courier = Courier(workspace.database, url, workspace.keyring.webhook_secret)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        jobs = self.enrolments.run_next, self._courier.run_next, self._tidy, self._forget
+        chores = Chores(self.workspace, self.rooms, self.leases)
+        jobs = (
+            self.enrolments.run_next,
+            self.enrolments.tend,
+            self._courier.run_next,
+            chores.tidy,
+            chores.forget,
+        )
         tasks = [asyncio.create_task(_repeat(job)) for job in jobs]
+        # The calls need these until their last event.
+        links = [
+            asyncio.create_task(_repeat(job, RECONNECT_AFTER_SECONDS))
+            for job in (self._bus.run, self.leases.renew)
+        ]
         try:
             yield
         finally:
@@ -56,42 +80,31 @@ class Services:
                 task.cancel()
             await asyncio.gather(*tasks, self.calls.end_all(), return_exceptions=True)
             await asyncio.gather(*(self.rooms.clear(key) for key, _ in self.rooms.guests()))
+            for task in links:
+                task.cancel()
+            await asyncio.gather(*links, self.leases.release_all(), return_exceptions=True)
             self.scheduler.close()
+            if self.pool:
+                self.pool.close()
 
     async def disconnect(self, session_id: str) -> None:
         """Ends all of a session's media, and has its subscribers' tokens checked again."""
-        await asyncio.gather(self.calls.end(session_id), self.rooms.clear(session_id))
+        await self.switchboard.disconnect(session_id)
         self.feed.recheck(session_id)
 
-    async def _tidy(self) -> None:
-        await asyncio.to_thread(self.workspace.lifecycle.end_the_overdue)
-        for session_id, guest in self.rooms.guests():
-            if not await asyncio.to_thread(self._may_stay, session_id, guest.holder):
-                guest.link.hang_up()
-        await asyncio.sleep(TIDY_EVERY_SECONDS)
-
-    def _may_stay(self, session_id: str, holder: Credential) -> bool:
-        try:
-            require_open(self.workspace.sessions.get(session_id))
-        except MienError:
-            return False
-        return self.workspace.credentials.still_holds(holder)
-
-    async def _forget(self) -> None:
-        workspace, settings = self.workspace, self.workspace.settings
-        await asyncio.to_thread(workspace.jobs.discard_stray_uploads)
-        days = settings.keep_sessions_days, settings.keep_profiles_days
-        await asyncio.to_thread(workspace.eraser.sweep, *map(timedelta, days))
-        await asyncio.sleep(TIDY_EVERY_SECONDS)
+    def _announce(self, session_id: str, events: list[Body]) -> None:
+        self.feed.announce(session_id, events)
+        metrics.count_events(events)
+        logs.log_events(session_id, events)
 
 
-async def _repeat(job: Callable[[], Awaitable[None]]) -> None:
+async def _repeat(job: Callable[[], Awaitable[None]], pause: float = RETRY_AFTER_SECONDS) -> None:
     while True:
         try:
             await job()
-        except Exception:
-            log.exception("Background work failed, and will be tried again")
-            await asyncio.sleep(RETRY_AFTER_SECONDS)
+        except Exception as error:
+            log_fault(log, "Background work failed, and will be tried again", error)
+            await asyncio.sleep(pause)
 
 
 async def _of_connection(connection: HTTPConnection) -> Services:

@@ -14,7 +14,7 @@ from streaming.events import Verdict
 
 State = Literal["created", "live", "completed", "expired", "cancelled"]
 StaffRole = Literal["admin", "agent"]
-Role = Literal[StaffRole, "viewer", "caller", "invitee"]
+Role = Literal[StaffRole, "monitor", "viewer", "caller", "invitee"]
 
 ENDED: tuple[State, ...] = ("completed", "expired", "cancelled")
 
@@ -121,3 +121,14 @@ class AuditEntry(Listed, Table):
     actor: Mapped[str]
     action: Mapped[str]
     subject: Mapped[str] = mapped_column(index=True)
+
+
+class Lease(Table):
+    """`until` has no index, so that renewing it touches none."""
+
+    __tablename__ = "leases"
+    __table_args__ = ({"info": {"is_transient": True}},)
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    replica: Mapped[str]
+    until: Mapped[datetime]

@@ -11,7 +11,14 @@ from server.children import read_portrait
 from server.reports.report import build_report
 from server.reports.signing import Signed, sign
 from server.routes.access import Caller, Staff, Watcher
-from server.routes.bodies import body_schema, json_body, json_schema, limited, require_media_type
+from server.routes.bodies import (
+    body_schema,
+    json_body,
+    json_schema,
+    limited,
+    require_media_type,
+    upload_seat,
+)
 from server.routes.sessions import full_view, view_for
 from server.services import Injected, Stored
 from server.sessions.first_contact import enrol_caller
@@ -46,23 +53,24 @@ async def set_portrait(
     require_media_type(request, *PICTURES)
     session = await asyncio.to_thread(stored.sessions.get, session_id)
     require_room_for_a_portrait(session)
-    picture = await limited(request, MAX_PORTRAIT_BYTES, "Send a smaller picture.").body()
-    async with services.portrait_turn:
-        embedding = await read_portrait(picture, services.scheduler.background())
+    with upload_seat(request):
+        picture = await limited(request, MAX_PORTRAIT_BYTES, "Send a smaller picture.").body()
+        async with services.portrait_turn:
+            embedding = await read_portrait(picture, services.scheduler.background())
     await asyncio.to_thread(stored.sessions.set_portrait, session_id, embedding)
     await asyncio.to_thread(stored.audit.note, who.name, "session.set_portrait", session_id)
     return await asyncio.to_thread(full_view, stored, session_id)
 
 
 @router.post("/challenges", status_code=201)
-def challenge(who: Watcher, session_id: str, services: Injected) -> dict[str, Any]:
+async def challenge(who: Watcher, session_id: str, services: Injected) -> dict[str, Any]:
     """Digits for the caller to say. Their outcome comes as an event."""
     stored = services.workspace
     if "challenge" in stored.settings.checks_off:
         raise MienError("check_unavailable", "Challenges are turned off by MIEN_CHECKS_OFF.")
-    stored.sessions.get(session_id)
-    event = services.calls.connected(session_id).worker.challenger.ask()
-    stored.audit.note(who.name, "session.challenge", session_id)
+    await asyncio.to_thread(stored.sessions.get, session_id)
+    event = await services.switchboard.challenge(session_id)
+    await asyncio.to_thread(stored.audit.note, who.name, "session.challenge", session_id)
     return event
 
 

@@ -12,6 +12,7 @@ from server.services import Injected, Services
 from server.sessions import consent
 from server.sessions.journal import require_open
 from server.tables import CallSession
+from server.webrtc import turn
 
 SDP = "application/sdp"
 MAX_OFFER_BYTES = 65_536
@@ -46,44 +47,45 @@ async def publish(_: Caller, session_id: str, request: Request, services: Inject
 @router.delete("/whip/{peer_id}", response_class=Response)
 async def hang_up(_: Caller, session_id: str, peer_id: str, services: Injected) -> None:
     """Ends the connection. The session stays open for a while, and the caller may reconnect."""
-    await services.calls.end(session_id, peer_id)
+    await services.switchboard.hang_up(session_id, peer_id)
 
 
 @router.post("/whep", **_TAKES_AN_OFFER)
 async def watch(who: Watcher, session_id: str, request: Request, services: Injected) -> Response:
     """The very stream that is scored."""
     offer = (await _open_session_and_offer(session_id, request, services))[1]
-    stream = list(services.calls.connected(session_id).peer.relays.values())
-    answer = _answer(request, *await services.rooms.join(session_id, "watch", who, offer, stream))
+    answer = _answer(request, *await services.switchboard.watch(session_id, who.digest, offer))
     await asyncio.to_thread(services.workspace.audit.note, who.name, "session.watch", session_id)
     return answer
 
 
 @router.delete("/whep/{peer_id}", response_class=Response)
 async def stop_watching(_: Watcher, session_id: str, peer_id: str, services: Injected) -> None:
-    await services.rooms.clear(session_id, "watch", peer_id)
+    await services.switchboard.leave(session_id, "watch", peer_id)
 
 
 @router.post("/talkback/whip", **_TAKES_AN_OFFER)
 async def talk(who: Watcher, session_id: str, request: Request, services: Injected) -> Response:
     offer = (await _open_session_and_offer(session_id, request, services))[1]
-    return _answer(request, *await services.rooms.join(session_id, "talk", who, offer))
+    joined = await services.switchboard.join_talkback(session_id, "talk", who.digest, offer)
+    return _answer(request, *joined)
 
 
 @router.delete("/talkback/whip/{peer_id}", response_class=Response)
 async def stop_talking(_: Watcher, session_id: str, peer_id: str, services: Injected) -> None:
-    await services.rooms.clear(session_id, "talk", peer_id)
+    await services.switchboard.leave(session_id, "talk", peer_id)
 
 
 @router.post("/talkback/whep", **_TAKES_AN_OFFER)
 async def listen(who: Caller, session_id: str, request: Request, services: Injected) -> Response:
     offer = (await _open_session_and_offer(session_id, request, services))[1]
-    return _answer(request, *await services.rooms.join(session_id, "listen", who, offer))
+    joined = await services.switchboard.join_talkback(session_id, "listen", who.digest, offer)
+    return _answer(request, *joined)
 
 
 @router.delete("/talkback/whep/{peer_id}", response_class=Response)
 async def stop_listening(_: Caller, session_id: str, peer_id: str, services: Injected) -> None:
-    await services.rooms.clear(session_id, "listen", peer_id)
+    await services.switchboard.leave(session_id, "listen", peer_id)
 
 
 async def _open_session_and_offer(
@@ -97,4 +99,6 @@ async def _open_session_and_offer(
 
 
 def _answer(request: Request, peer_id: str, sdp: str) -> Response:
-    return SdpResponse(sdp, 201, {"Location": f"{request.url.path}/{peer_id}"})
+    settings = request.state.services.workspace.settings
+    relays = turn.link_header(settings, request.path_params["session_id"])
+    return SdpResponse(sdp, 201, {"Location": f"{request.url.path}/{peer_id}", **relays})

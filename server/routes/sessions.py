@@ -118,7 +118,7 @@ def view_for(role: Role, stored: Workspace, session_id: str) -> CallersView:
 
 async def _end(who: Credential, session_id: str, state: State, services: Services) -> SessionView:
     stored = services.workspace
-    await services.calls.end(session_id)  # its last seconds count
+    await services.switchboard.end_call(session_id)  # its last seconds count
     if entered := await asyncio.to_thread(stored.lifecycle.end, session_id, state):
         await asyncio.to_thread(stored.audit.note, who.name, f"session.end.{entered}", session_id)
     await services.disconnect(session_id)

@@ -13,8 +13,9 @@ from sqlalchemy.orm import Session
 from detector.errors import MienError
 from profiles import outbox
 from profiles.database import Database, locked, now, timestamp
+from server.fleet.leases import holder_of_call
 from server.tables import ENDED, CallSession, Event, State
-from streaming.events import CallEvent, Verdict
+from streaming.events import CallEvent, Challenge, Verdict
 from streaming.verdict import Tally
 
 Body: TypeAlias = dict[str, Any]
@@ -43,6 +44,15 @@ class Change:
         self.events.append({"seq": session.last_seq, "at": timestamp(now()), **body})
         self.db.add(Event(session_id=session.id, seq=session.last_seq, body=self.events[-1]))
         return self.events[-1]
+
+    def close_challenge(self) -> None:
+        """Digits never outlive their connection, even one whose server gave out."""
+        asked = [x for x in bodies(self.db, self.session.id) if x["type"] == "challenge"]
+        if asked and asked[-1]["status"] == "pending":
+            unanswered = Challenge.model_validate({**asked[-1], "status": "unanswered"})
+            last_heard_at = self.session.last_event_at  # this is no sign of the caller
+            self.append(unanswered.model_dump(mode="json"))
+            self.session.last_event_at = last_heard_at
 
     def enter(self, state: State, verdict: Verdict) -> None:
         session = self.session
@@ -76,9 +86,12 @@ class Journal:
         self.announce: Callable[[str, list[Body]], None] = lambda session_id, events: None
 
     @contextmanager
-    def change(self, session_id: str) -> Iterator[Change]:
+    def change(self, session_id: str, by_call_on: str | None = None) -> Iterator[Change]:
+        """A call names its replica, and is refused once that no longer holds the lease."""
         with self.database.begin() as db:
             change = Change(db, found(locked(db, CallSession, session_id)))
+            if by_call_on and holder_of_call(db, session_id) != by_call_on:
+                raise MienError("not_publishing", "The caller's connection has ended.")
             yield change
         if change.events:
             self.announce(session_id, change.events)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from sqlalchemy import or_, select
@@ -13,6 +14,8 @@ from detector.errors import MienError
 from detector.features import Features
 from detector.units import Array
 from profiles.database import now
+from server.faults import log_fault
+from server.fleet.leases import holder_of_call
 from server.sessions import journal, traces
 from server.sessions.journal import Body, Change, Journal
 from server.tables import ENDED, CallSession, State
@@ -44,14 +47,25 @@ class Resumption:
 
 
 class Lifecycle:
-    def __init__(self, changes: Journal, describe_model: Callable[[], dict[str, Any]]) -> None:
-        self._journal = changes
+    def __init__(
+        self,
+        changes: Journal,
+        describe_model: Callable[[], dict[str, Any]],
+        replica: str | None = None,
+    ) -> None:
+        self._journal, self._replica = changes, replica
+        self._change = partial(changes.change, by_call_on=replica)
         self._describe_model = describe_model
+
+    def of_calls_on(self, replica: str) -> "Lifecycle":
+        """One that changes only the sessions whose call that replica holds."""
+        return Lifecycle(self._journal, self._describe_model, replica)
 
     def go_live(self, session_id: str) -> Resumption:
         """Media has begun, or begun again."""
-        with self._journal.change(session_id) as change:
+        with self._change(session_id) as change:
             change.require_open()
+            change.close_challenge()
             session, tally = change.session, journal.fold(change.db, session_id)
             session.first_media_at, session.is_on_call = session.first_media_at or now(), True
             session.last_event_at = now()
@@ -66,7 +80,7 @@ class Lifecycle:
     def record(
         self, session_id: str, connection: int, step: Step, fingerprint: Array, second: Features
     ) -> None:
-        with self._journal.change(session_id) as change:
+        with self._change(session_id) as change:
             change.require_open()
             change.append(step.model_dump(mode="json"))
             is_scored = step.type == "score"
@@ -76,7 +90,7 @@ class Lifecycle:
                 change.report("suspect")
 
     def record_challenge(self, session_id: str, challenge: Challenge) -> Body:
-        with self._journal.change(session_id) as change:
+        with self._change(session_id) as change:
             change.require_open()
             if challenge.status == "pending":
                 events = journal.bodies(change.db, session_id)
@@ -88,12 +102,19 @@ class Lifecycle:
 
     def note_hang_up(self, session_id: str) -> None:
         """The call was scored to its end."""
-        with suppress(MienError), self._journal.change(session_id) as change:  # unless erased
+        with suppress(MienError), self._change(session_id) as change:  # unless erased
             change.session.is_on_call = False
+
+    def close_challenge(self, session_id: str) -> None:
+        """That of a call which broke off. Another replica's call is left alone."""
+        with suppress(MienError), self._change(session_id) as change:
+            change.require_open()
+            if holder_of_call(change.db, session_id) == self._replica:
+                change.close_challenge()
 
     def end(self, session_id: str, state: State) -> State | None:
         """Gives the state that it entered, or None if it had ended before."""
-        with self._journal.change(session_id) as change:
+        with self._change(session_id) as change:
             if change.session.state in ENDED:
                 return None
             self._end(change, state)
@@ -111,11 +132,11 @@ class Lifecycle:
             ids = list(db.scalars(overdue))
         for session_id in ids:
             try:
-                with self._journal.change(session_id) as change:
+                with self._change(session_id) as change:
                     if change.db.scalar(overdue.filter_by(id=session_id)):  # still, under the lock
                         self._end(change, "completed")
-            except Exception:  # one that cannot end must not hold up the rest
-                log.exception("Could not end session %s", session_id)
+            except Exception as error:  # one that cannot end must not hold up the rest
+                log_fault(log, f"Could not end session {session_id}", error)
 
     def _note_grounds(self, session: CallSession) -> None:
         enrolments = session.profile.enrolments if session.profile else None
@@ -144,8 +165,10 @@ class Lifecycle:
 
 
 def _result(change: Change) -> Result:
-    session, tally = change.session, journal.fold(change.db, change.session.id)
+    session = change.session
     idle = (now() - (session.last_event_at or now())).total_seconds()
+    change.close_challenge()
+    tally = journal.fold(change.db, session.id)
     if session.is_on_call and idle > LATE_SECONDS:  # nobody knows who has been there since
         unseen = Hint.of(HintCode.NO_MEDIA, Span(start=tally.end, end=round(tally.end + idle, 2)))
         tally = tally.after(unseen)

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 import profiles.database
+from profiles.tables import Clip, Profile
 from server.sessions.store import SessionRequest
 from server.settings import load_settings
 from server.workspace import Workspace
@@ -14,6 +15,33 @@ from streaming.verifier import Verifier
 @pytest.fixture
 def workspace(mien, runner):
     opened = Workspace(load_settings(home=mien.home))
+    yield opened
+    opened.database.kw["bind"].dispose()
+
+
+@pytest.fixture(scope="session")
+def enrolled_on_postgres(enrolled_home, postgres):
+    """Makes the settings for a new database that holds the enrolled people, and their secret."""
+    source = Workspace(load_settings(home=enrolled_home))
+
+    def make():
+        url = postgres.new_url()
+        database = profiles.database.connect(url, source.keyring.database_key)
+        with source.database() as old, database.begin() as new:
+            for table in (Profile.__table__, Clip.__table__):
+                new.execute(table.insert(), old.execute(table.select()).mappings().all())
+        database.kw["bind"].dispose()
+        return {"database_url": url, "secret_key": source.settings.secret_file.read_text()}
+
+    return make
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_workspace(request, mien, runner):
+    """A module whose tests hold for both databases takes this as its `workspace`."""
+    is_shared = request.param == "postgresql"
+    shared = request.getfixturevalue("enrolled_on_postgres")() if is_shared else {}
+    opened = Workspace(load_settings(home=mien.home, **shared))
     yield opened
     opened.database.kw["bind"].dispose()
 

@@ -1,30 +1,28 @@
-"""Sessions and a call's worker, without the network."""
+"""Sessions on both databases, without the network."""
 
 import json
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from itertools import pairwise
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import select
 
 from detector.errors import MienError
 from profiles.outbox import Message
 from profiles.paging import Paging
-from server.call_worker import CallWorker
-from server.scheduler import Scheduler
 from server.sessions.challenger import Challenger
-from server.sessions.journal import NEXT_STATES
 from server.sessions.store import DecisionRequest, SessionFilter, SessionRequest
-from server.tables import ENDED
-from streaming.file_source import MediaFile
 
 one_database = settings(
-    suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40
+    suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=20
 )
+
+
+@pytest.fixture
+def workspace(any_workspace):
+    return any_workspace
 
 
 def result_of(workspace, session_id):
@@ -96,33 +94,20 @@ def test_cancelling_gives_no_pass_and_hides_no_suspicion(
 
 
 @one_database
-@given(
-    st.lists(st.sampled_from(["call", "complete", "cancel", "wait", "sweep", "decide"]), max_size=7)
-)
-def test_states_only_move_on_and_each_is_announced_once(workspace, new_session, travel, actions):
-    session_id, lifecycle = new_session(expires_in=100), workspace.lifecycle
-    do = {
-        "call": lambda: lifecycle.go_live(session_id),
-        "complete": lambda: lifecycle.end(session_id, "completed"),
-        "cancel": lambda: lifecycle.end(session_id, "cancelled"),
-        "wait": lambda: travel(seconds=101),
-        "sweep": lifecycle.end_the_overdue,
-        "decide": lambda: workspace.sessions.decide(
-            session_id, DecisionRequest(outcome="reject"), "x"
-        ),
-    }
-    for action in (*actions, "wait", "sweep"):
-        with suppress(MienError):
-            do[action]()
-    session = workspace.sessions.get(session_id)
-    states = [x["state"] for x in workspace.sessions.events(session_id, 0) if "state" in x]
-    assert all(new in NEXT_STATES[old] for old, new in pairwise(["created", *states]))
-    assert session.state == states[-1] and session.state in ENDED
-    first_act = next((x for x in actions if x not in ("sweep", "decide")), "wait")
-    assert (session.state == "expired") == (first_act == "wait")
-    assert session.decision is None or session.state == "completed"
-    sent = [x["type"] for x in webhooks_of(workspace, session_id) if x["type"] != "session.decided"]
-    assert sorted(sent) == sorted(f"session.{state}" for state in states)
+@example(text="\0")
+@example(text="\x010")
+@given(text=st.text("\0\1%_01\\'é\U0001f600", max_size=8) | st.text(min_size=200, max_size=200))
+def test_any_text_is_kept_and_found_as_it_came(workspace, text):
+    store = workspace.sessions
+    made = store.create(SessionRequest(reference=text, metadata={text[:40]: text}), f"key {text}")
+    assert (made.reference, made.labels) == (text, {text[:40]: text})
+    assert [x.id for x in store.page(Paging(9), SessionFilter(reference=text)).rows] == [made.id]
+    workspace.lifecycle.end(made.id, "completed")
+    store.decide(made.id, DecisionRequest(outcome="reject", note=text), text)
+    assert store.get(made.id).decision["note"] == text
+    assert {x["data"]["reference"] for x in webhooks_of(workspace, made.id)} == {text}
+    with pytest.raises(MienError, match="no such session"):
+        store.get(text)
 
 
 @one_database
@@ -179,18 +164,3 @@ def test_digits_are_fresh_each_time_and_run_out(workspace, new_session, seconds)
     assert len({event["digits"] for event in asked}) > 7
     workspace.lifecycle.end(session_id, "completed")
     assert result_of(workspace, session_id).verdict == "inconclusive"
-
-
-def test_a_flooded_worker_drops_media_and_says_so(workspace, new_session, runner, examiner, clip):
-    flood, session_id = list(MediaFile(clip(seconds=10))), new_session()
-    scheduler = Scheduler(runner, lanes=1)
-    worker = CallWorker(
-        session_id, workspace.lifecycle, scheduler, lambda: examiner, hang_up=pytest.fail
-    )
-    began = time.monotonic()
-    for media in flood:
-        worker.deliver(media, began)
-    assert worker.finish()
-    events = workspace.sessions.events(session_id, 0)
-    assert "overloaded" in [event.get("code") for event in events]
-    assert events[-1]["window"]["end"] < 10

@@ -1,0 +1,1 @@
+"""What lets several replicas act as one server. One process alone takes the same path."""
