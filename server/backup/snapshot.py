@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from alembic.util import CommandError
-from sqlalchemy import Connection, MetaData, event, select
+from sqlalchemy import Connection, Engine, MetaData, event, select
 from sqlalchemy.exc import DBAPIError
 
 from detector.errors import MienError
-from profiles.database import Canary, Table, lock_schema, migrate, now, timestamp
+from profiles.database import Canary, Table, cause_of, lock_schema, migrate, now, timestamp
 from server.backup.file import read_parts, write_parts
 from server.backup.rows import insert_part, keep_nulls_apart, parts_of
 from server.workspace import Workspace
@@ -21,12 +21,8 @@ _VERSION = "alembic_version"
 def back_up(workspace: Workspace, path: Path) -> Counter[str]:
     """Gives the number of rows of each table. Writers do not wait for it."""
     counts: Counter[str] = Counter()
-    with workspace.database.kw["bind"].connect() as connection:
-        if connection.dialect.name == "sqlite":
-            connection.exec_driver_sql("BEGIN")  # its driver begins none for reading
-        else:
-            connection.execution_options(isolation_level="REPEATABLE READ")
-        write_parts(path, workspace.keyring.database_key, _contents(connection, counts))
+    contents = _contents(workspace.database.kw["bind"], counts)
+    write_parts(path, workspace.keyring.database_key, contents)
     return counts
 
 
@@ -47,18 +43,22 @@ def restore(workspace: Workspace, path: Path) -> tuple[str, Counter[str]]:
             "bad_backup", f"{path} is from a newer version of mien. Upgrade this one first."
         ) from error
     except DBAPIError as error:
-        cause = str(error.orig).splitlines()[0]  # the next lines quote the row
-        raise MienError("no_database", f"Nothing was restored: {cause}.") from error
+        raise MienError("no_database", f"Nothing was restored: {cause_of(error)}.") from error
     return header["at"], counts
 
 
-def _contents(connection: Connection, counts: Counter[str]) -> Iterator[dict[str, Any]]:
-    stored = _reflect(connection, [_VERSION, *Table.metadata.tables])
-    yield {"revision": connection.scalar(select(stored.tables[_VERSION])), "at": timestamp(now())}
-    for name in _lasting_tables():
-        for part in parts_of(connection, stored.tables[name]):
-            counts[name] += len(part["rows"])
-            yield part
+def _contents(engine: Engine, counts: Counter[str]) -> Iterator[dict[str, Any]]:
+    with engine.connect() as connection:
+        if engine.dialect.name == "sqlite":
+            connection.exec_driver_sql("BEGIN")  # its driver begins none for reading
+        else:
+            connection.execution_options(isolation_level="REPEATABLE READ")
+        tables = _reflect(connection, [_VERSION, *Table.metadata.tables]).tables
+        yield {"revision": connection.scalar(select(tables[_VERSION])), "at": timestamp(now())}
+        for name in _lasting_tables():
+            for part in parts_of(connection, tables[name]):
+                counts[name] += len(part["rows"])
+                yield part
 
 
 def _clear(connection: Connection) -> None:

@@ -1,23 +1,20 @@
-"""For an orchestrator and for Prometheus. The probes need no credential and reveal nothing."""
-
-import asyncio
+"""For a load balancer and for Prometheus. The probes need no credential."""
 
 from fastapi import APIRouter, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, PlainTextResponse
-from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
-from psutil import Process
+from prometheus_client import CONTENT_TYPE_LATEST
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from detector.errors import MienError
-from server.routes.access import Staff
-from server.services import Stored
+from server.credentials import STAFF
+from server.gauges import exposition
+from server.routes.access import allow
+from server.services import Injected
 from server.tables import Credential
 
 router = APIRouter(tags=["health"])
-
-TASKS = Gauge("mien_tasks", "Tasks on the event loop")
-Gauge("mien_threads", "Threads of the process").set_function(Process().num_threads)
 
 
 @router.get("/healthz")
@@ -26,17 +23,31 @@ async def alive() -> dict[str, str]:
 
 
 @router.get("/readyz")
-def ready(stored: Stored) -> JSONResponse:
-    """The models are warm before the server listens, so this asks the database."""
+def ready(services: Injected) -> JSONResponse:
+    """For any request. A full server stays ready: if all were full, agents could reach none."""
+    if services.calls.is_draining:
+        return _not_ready("The server is stopping.")
     try:
-        with stored.database() as db:
+        with services.workspace.database() as db:
             db.execute(select(Credential.role).limit(1))
     except SQLAlchemyError:
-        return JSONResponse(MienError("not_ready", "The database does not answer.").body(), 503)
+        return _not_ready("The database does not answer.")
     return JSONResponse({"status": "ready"})
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(_: Staff) -> Response:
-    TASKS.set(len(asyncio.all_tasks()))
-    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+@router.get("/readyz/calls")
+async def ready_for_a_call(services: Injected) -> JSONResponse:
+    """Ready, and with room for one more call."""
+    if not (services.calls.has_room() or services.calls.is_draining):
+        return _not_ready("The server is full.")
+    return await run_in_threadpool(ready, services)
+
+
+@router.get("/metrics", response_class=PlainTextResponse, dependencies=[allow("monitor", *STAFF)])
+async def metrics(services: Injected) -> Response:
+    """Not for anyone: a forger who is the only caller could read their verdicts off the counts."""
+    return Response(await exposition(services), media_type=CONTENT_TYPE_LATEST)
+
+
+def _not_ready(why: str) -> JSONResponse:
+    return JSONResponse(MienError("not_ready", why).body(), 503)
