@@ -1,5 +1,6 @@
 """Runs each network at a few fixed batch sizes, on tensors that stay on the device."""
 
+import math
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
@@ -13,7 +14,8 @@ from detector.units import Array
 Inputs: TypeAlias = Mapping[str, Array]
 Slot: TypeAlias = Callable[[Inputs], list[Array]]  # one network at one batch size
 
-# Each is over what 200 calls bring while the scheduler gathers a batch.
+MOST_CALLS = 200
+# Each is over what those bring while the scheduler gathers a batch.
 MAX_BATCH: dict[Network, int] = {
     "face_detector": 16,
     "face_mesh": 128,
@@ -26,6 +28,12 @@ MAX_BATCH: dict[Network, int] = {
 }
 
 
+def max_batch_for(calls: int) -> dict[Network, int]:
+    """Fewer calls get fewer sizes, as each takes 100 MB or more on the device."""
+    share = min(1, calls / MOST_CALLS)
+    return {name: 2 ** _power_for(math.ceil(share * most)) for name, most in MAX_BATCH.items()}
+
+
 class GpuRunner(DeviceRunner):
     """Pads each batch to a power of two, all of which ran at the start: no call meets a new shape.
 
@@ -36,7 +44,7 @@ class GpuRunner(DeviceRunner):
         self,
         open_slot: Callable[[Network, Inputs], Slot],
         blanks: Mapping[Network, Inputs],
-        max_batch: Mapping[Network, int] = MAX_BATCH,
+        max_batch: Mapping[Network, int],
     ) -> None:
         def warm_slot(network: Network, rows: int) -> Slot:
             slot = open_slot(network, inputs := _padded(blanks[network], rows))

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from detector.devices import Unavailable
 from detector.runners import providers
-from detector.runners.gpu import GpuRunner, Inputs, Slot
+from detector.runners.gpu import GpuRunner, Inputs, Slot, max_batch_for
 from detector.runners.installation import GPU_BUILD, import_onnxruntime, installed_runtime
 from detector.runners.session import bind, open_session
 from detector.runtime import Network
@@ -34,16 +34,16 @@ def gpu_name() -> str:
     return name.value.decode()
 
 
-def open_cuda(graphs: Graphs, blanks: Blanks) -> GpuRunner:
+def open_cuda(graphs: Graphs, blanks: Blanks, calls: int) -> GpuRunner:
     def open_slot(network: Network, blank: Inputs) -> Slot:
         rows = len(next(iter(blank.values())))
         return bind(open_session(graphs[network], providers.CUDA, rows), blank)
 
     _load_cuda()
-    return GpuRunner(open_slot, blanks)
+    return GpuRunner(open_slot, blanks, max_batch_for(calls))
 
 
-def open_tensorrt(graphs: Graphs, blanks: Blanks) -> GpuRunner:
+def open_tensorrt(graphs: Graphs, blanks: Blanks, calls: int) -> GpuRunner:
     gpu = _load_cuda()
     try:
         import tensorrt  # loads the libraries that onnxruntime links to
@@ -54,7 +54,9 @@ def open_tensorrt(graphs: Graphs, blanks: Blanks) -> GpuRunner:
         network: _open_engine(network, graph, blanks[network], engine_folder(graph, *versions))
         for network, graph in graphs.items()
     }
-    return GpuRunner(lambda network, blank: bind(sessions[network], blank), blanks)
+    return GpuRunner(
+        lambda network, blank: bind(sessions[network], blank), blanks, max_batch_for(calls)
+    )
 
 
 def engine_folder(graph: Path, *gpu_and_versions: str) -> Path:

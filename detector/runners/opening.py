@@ -13,10 +13,12 @@ from detector.runners.nvidia import Blanks, Graphs
 from detector.runtime import blank_inputs
 
 
-def open_device(choice: DeviceChoice, graphs: Graphs, sizes: Sizes) -> Chosen:
-    def checked(open_gpu: Callable[[Graphs, Blanks], DeviceRunner]) -> DeviceRunner:
+def open_device(choice: DeviceChoice, graphs: Graphs, sizes: Sizes, calls: int = 1) -> Chosen:
+    """`calls` is how many will use it at once."""
+
+    def checked(open_gpu: Callable[[Graphs, Blanks, int], DeviceRunner]) -> DeviceRunner:
         blanks = blank_inputs(sizes, batch=1)
-        runner = open_gpu(graphs, {network: blanks[network] for network in graphs})
+        runner = open_gpu(graphs, {network: blanks[network] for network in graphs}, calls)
         self_check.check(runner, CpuRunner(graphs), sizes)
         return runner
 

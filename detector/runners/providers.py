@@ -12,10 +12,10 @@ from detector.units import Array
 # of a pixel, which the motion check would take for tremor, and a spectrum would leave the range.
 HALF_PRECISION: frozenset[Network] = frozenset({"face_detector", "mouth_encoder", "scorer"})
 
-# The default tries every algorithm for every convolution at every batch size.
-_CUDNN = {"cudnn_conv_algo_search": "HEURISTIC"}
+# The defaults try every algorithm for every convolution, and take memory in powers of two.
+_THRIFTY = {"cudnn_conv_algo_search": "HEURISTIC", "arena_extend_strategy": "kSameAsRequested"}
 # Launching these networks' many small kernels one by one takes longer than running them.
-CUDA: Providers = [("CUDAExecutionProvider", {**_CUDNN, "enable_cuda_graph": "1"})]
+CUDA: Providers = [("CUDAExecutionProvider", {**_THRIFTY, "enable_cuda_graph": "1"})]
 
 
 def tensorrt(network: Network, blank: Mapping[str, Array], engines: Path) -> Providers:
@@ -34,4 +34,4 @@ def tensorrt(network: Network, blank: Mapping[str, Array], engines: Path) -> Pro
         "trt_engine_cache_enable": "True",
         "trt_engine_cache_path": str(engines),
     }
-    return [("TensorrtExecutionProvider", options), ("CUDAExecutionProvider", _CUDNN)]
+    return [("TensorrtExecutionProvider", options), ("CUDAExecutionProvider", _THRIFTY)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from detector.checkpoint import Sizes
 from detector.devices import Unavailable
+from detector.runners.base import DeviceRunner
 from detector.runtime import Network, Runner, blank_inputs
 from detector.units import FPS, Array
 from detector.vocabulary import TOKENS
@@ -60,7 +61,8 @@ def _saved_each_second(errors: Array) -> Array:
     return saved
 
 
-def check(runner: Runner, cpu: Runner, sizes: Sizes) -> None:
-    for network, inputs in fixed_inputs(sizes).items():
-        if not (share := deviation(runner, cpu, network, inputs)) <= TOLERANCE:
+def check(runner: Runner, cpu: DeviceRunner, sizes: Sizes) -> None:
+    inputs = fixed_inputs(sizes)
+    for network in sorted(cpu.networks):
+        if not (share := deviation(runner, cpu, network, inputs[network])) <= TOLERANCE:
             raise Unavailable(f"its {network} differs from the CPU's by {share:.0%}")

@@ -17,6 +17,7 @@ from detector.runners import self_check
 from detector.runners.base import DeviceRunner
 from detector.runners.choice import TITLES
 from detector.runners.cpu import CpuRunner
+from detector.runners.gpu import MOST_CALLS
 from detector.runners.opening import open_device
 from detector.runtime import Network
 from detector.units import WINDOW_SECONDS, Array
@@ -25,7 +26,6 @@ from server.bench.load import RUNS_A_SECOND, hold_calls
 from server.bench.networks import Networks, prepare
 from server.capacity import lanes
 
-GPU_CALLS = 200
 CPU_LOAD = 0.7  # of the cores, going by the networks' own times: the rest is for taking turns
 
 
@@ -54,7 +54,7 @@ def _open_engines(networks: Networks, choice: DeviceChoice) -> tuple[list[Engine
     engines, failures = [], []
     has_cuda = choice != "cpu" and torch.cuda.is_available()
     try:
-        chosen = open_device(choice, networks.graphs, networks.sizes)
+        chosen = open_device(choice, networks.graphs, networks.sizes, MOST_CALLS)
         engines.append(
             Engine(f"onnxruntime on {TITLES[chosen.device]}", chosen.device, chosen.runner)
         )
@@ -103,7 +103,7 @@ def _measure_engine(
 
 def _likely_calls(device: Device, alone: dict[Network, float]) -> int:
     seconds = sum(runs * alone[network] for network, runs in RUNS_A_SECOND.items()) / 1000
-    return max(1, int(CPU_LOAD * lanes(device) / seconds)) if device == "cpu" else GPU_CALLS
+    return max(1, int(CPU_LOAD * lanes(device) / seconds)) if device == "cpu" else MOST_CALLS
 
 
 @torch.inference_mode()

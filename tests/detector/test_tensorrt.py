@@ -42,7 +42,10 @@ OPTIONS = {
         "trt_engine_cache_path": ".+",
         **{f"trt_profile_{end}_shapes": r"(,?\w+:\d+(x\d+)*)+" for end in ("min", "opt", "max")},
     },
-    "CUDAExecutionProvider": {"cudnn_conv_algo_search": "EXHAUSTIVE|HEURISTIC|DEFAULT"},
+    "CUDAExecutionProvider": {
+        "cudnn_conv_algo_search": "EXHAUSTIVE|HEURISTIC|DEFAULT",
+        "arena_extend_strategy": "kNextPowerOfTwo|kSameAsRequested",
+    },
 }
 
 

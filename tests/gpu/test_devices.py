@@ -17,7 +17,7 @@ from detector.networks.adapter import fit_adapters
 from detector.networks.eager import open_torch
 from detector.runners import self_check
 from detector.runners.cpu import CpuRunner
-from detector.runners.gpu import MAX_BATCH, GpuRunner
+from detector.runners.gpu import GpuRunner, max_batch_for
 from detector.runners.installation import GPU_BUILD, installed_runtime
 from detector.runners.opening import open_device
 from detector.runners.session import CPU, bind, open_session
@@ -75,9 +75,9 @@ def engine(request, networks):
             blanks = {name: blank_inputs(networks.sizes, 1)[name] for name in sessions}
             return GpuRunner(lambda name, x: bind(sessions[name], x, memory), blanks, few)
         case ["torch", device]:
-            most = few if device == "cpu" else MAX_BATCH
+            most = few if device == "cpu" else max_batch_for(50)
             return open_torch(networks.modules, networks.sizes, torch.device(device), most)
-    return open_device(request.param, networks.graphs, networks.sizes).runner
+    return open_device(request.param, networks.graphs, networks.sizes, calls=50).runner
 
 
 def made_up_talk(sizes, frames=400):
