@@ -9,6 +9,7 @@ class HintCode(StrEnum):
     LISTENING = "listening"
     NO_SPEECH = "no_speech"
     MOUTH_STILL = "mouth_still"
+    MOUTH_COVERED = "mouth_covered"
     NO_MEDIA = "no_media"
     NO_AUDIO = "no_audio"
     NO_VIDEO = "no_video"
@@ -31,6 +32,9 @@ MESSAGES = {
     HintCode.MOUTH_STILL: (
         "There is sound, but the lips are not moving. Speak with your mouth in view, somewhere "
         "quiet."
+    ),
+    HintCode.MOUTH_COVERED: (
+        "The mouth cannot be made out. Keep hands and objects away from it, in good light."
     ),
     HintCode.NO_MEDIA: "No sound or picture is arriving. Check your connection.",
     HintCode.NO_AUDIO: "No sound is arriving. Check that the microphone is on.",

@@ -16,7 +16,10 @@ from detector.units import FPS, WINDOW_FRAMES, Array
 from streaming.events import Hint, Score, Span, Step
 from streaming.gate import obstacle, speech_frames
 from streaming.hints import NOT_TALKING, HintCode
+from streaming.screening import covered_frames, without, without_noise
 from streaming.verdict import Tally
+
+MAX_COVERED_SHARE = 0.5  # of the newest second
 
 
 class Verifier:
@@ -51,6 +54,7 @@ class Verifier:
 
     def step(self, second: Features, overloaded: bool = False, refused: bool = False) -> Step:
         """The server was too busy for this second, or `refused` its video as over a limit."""
+        second = without_noise(second, self._examiner.checkpoint.front_end)
         joined = second if self._buffer is None else Features.join([self._buffer, second])
         self._buffer = joined[-WINDOW_FRAMES:]
         self._frames += len(second)
@@ -61,14 +65,16 @@ class Verifier:
             self._examiner = self._examiner.having_seen(second)
 
         excuse = HintCode.TOO_MUCH_VIDEO if refused else HintCode.OVERLOADED if overloaded else None
-        step = self._judge(self._buffer, excuse)
+        covered = self._covered(joined)
+        window = without(joined, covered)[-WINDOW_FRAMES:]
+        step = self._judge(window, excuse, is_covered=covered[-FPS:].mean() > MAX_COVERED_SHARE)
         self.tally = self.tally.after(step)
         step.verdict = self.tally.verdict
         if isinstance(step, Score):
             step.rolling = self.tally.rolling
             step.checks["challenge"] = self.tally.challenge
         if step.verdict == "genuine":
-            self._trusted = self._buffer
+            self._trusted = window
         return step
 
     def recognises(self, features: Features) -> bool:
@@ -82,11 +88,20 @@ class Verifier:
         shape = basis.shape(self._trusted.landmarks[speech_frames(self._trusted)])
         return face_shape.shows(features, shape, basis, face_shape.SAME_CALL_WITHIN)
 
-    def _judge(self, window: Features, excuse: HintCode | None) -> Step:
+    def _covered(self, features: Features) -> Array:
+        """A first contact has no mouth to compare with."""
+        if isinstance(self._examiner, FirstContact):
+            return np.zeros_like(features.voice)
+        return covered_frames(features, self._examiner.reference.mouth)
+
+    def _judge(self, window: Features, excuse: HintCode | None, is_covered: bool) -> Step:
         end = self._start + self._frames / FPS
         span = Span(start=round(end - len(window) / FPS, 2), end=round(end, 2))
         speech = speech_frames(window)
-        if code := excuse or obstacle(window, speech):
+        code = excuse or obstacle(window, speech)
+        if is_covered and (code is None or code in NOT_TALKING):
+            code = HintCode.MOUTH_COVERED
+        if code:
             in_view = code in NOT_TALKING and self.recognises(window[-FPS:])
             # Without speech a match is too unsure to accuse, but it is no sign of life either.
             is_loop = in_view and self._replays is not None and self._replays.evidence() == REPLAYED
