@@ -15,7 +15,13 @@ from detector.runtime import Runner
 from detector.traits import describe
 from detector.units import Progress
 from profiles import scale
-from profiles.footage import check_additions, check_one_person, speech_seconds, track_footage
+from profiles.footage import (
+    check_additions,
+    check_one_person,
+    check_own_voice,
+    speech_seconds,
+    track_footage,
+)
 from streaming.file_source import MediaFile
 from streaming.gate import speech_frames, spoken_stretches
 
@@ -47,6 +53,7 @@ def enrol(
     names = [KNOWN_NAME] * len(known) + [file.name for file in files]
     check_one_person(names, clips, checkpoint.front_end.basis)
     check_additions(names, clips, len(known), checkpoint.front_end.basis)
+    check_own_voice(names[len(known) :], clips[len(known) :], checkpoint.front_end)
     rest = 1 - TRACKING_SHARE
     return fit_profile(
         clips, runner, checkpoint, device, lambda done: progress(1 - rest * (1 - done))

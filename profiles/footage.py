@@ -4,41 +4,43 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from detector.checkpoint import FrontEnd
 from detector.checks import face_match
 from detector.checks.face_shape import SAME_FACE_WITHIN, distance
 from detector.errors import MienError
 from detector.face.basis import Basis
 from detector.features import Features
 from detector.runtime import Runner
+from detector.traits import describe
 from detector.units import FPS, Array, Progress
 from streaming.feature_stream import seconds_of
 from streaming.file_source import MAX_MINUTES, MediaFile
+from streaming.file_wording import OTHER_SOUND, message_of
 from streaming.gate import RECENT_FRAMES, obstacle, speech_frames, spoken_stretches
-from streaming.hints import MESSAGES, SILENT, commonest
+from streaming.hints import SILENT, commonest
 
 MIN_SPEECH_SECONDS = 10
 STRETCH_FRAMES = 4 * FPS
 MAX_SHAPE_DISTANCE = 0.8  # between two stretches of one person; most strangers are further apart
-TYPICAL_SECONDS = 60  # stands in, for progress only, where a file states no duration
+MOMENT_FRAMES = FPS // 2  # short enough to fall within one person's turn
+# Real voices agree with their lips by 0.24 or more over this long, and other sound by 0.12 at most.
+MIN_SYNC, SYNC_SECONDS = 0.15, 8
 
 
 def track_footage(
     files: Sequence[MediaFile], runner: Runner, progress: Progress, known: Sequence[Features] = ()
 ) -> list[Features]:
     """Gives the `known` clips, then one for each file."""
-    expected = sum(file.seconds or TYPICAL_SECONDS for file in files)
-    clips = list(known)
-    done, room = 0, MAX_MINUTES * 60 + len(files) - sum(map(len, known)) // FPS
+    expected = sum(file.seconds for file in files)
+    if expected + sum(map(len, known)) / FPS > MAX_MINUTES * 60:
+        raise MienError("too_long", f"The videos run over {MAX_MINUTES} minutes in all. Use fewer.")
+    clips, done = list(known), 0
     for file in files:
         seconds = []
         for second in seconds_of(file, runner):
             seconds.append(second)
             done += 1
-            if done > room:
-                raise MienError(
-                    "too_long", f"The videos run over {MAX_MINUTES} minutes in all. Use fewer."
-                )
-            progress(min(1.0, done / expected))
+            progress(done / max(done, expected))
         if not seconds:
             raise MienError("too_little_speech", f"{file.name} is empty. Leave it out.")
         clip = Features.join(seconds)
@@ -66,11 +68,29 @@ def check_one_person(names: Sequence[str], clips: Sequence[Features], basis: Bas
     shapes = [stretch_shapes(clip, basis) for clip in clips]
     if strangers := clips_with_a_stranger(shapes):
         raise _different_people(names[_typical(shapes)[0]], names[strangers[0]])
+    for name, clip in zip(names, clips, strict=True):
+        if _rift(stretch_shapes(clip, basis, MOMENT_FRAMES)) > MAX_SHAPE_DISTANCE:
+            raise _different_people(name)
     # Faces tell apart most of the pairs that shapes do not.
     for number, clip in enumerate(clips[1:], 1):
         before = face_match.mean_face(np.concatenate([other.faces for other in clips[:number]]))
         if (face_match.distance(clip.faces, before) or 0) > face_match.ENROLMENT_WITHIN:
             raise _different_people(names[0], names[number])
+
+
+def check_own_voice(names: Sequence[str], clips: Sequence[Features], front_end: FrontEnd) -> None:
+    """Music passes the voice detector. Clips too short to tell by are judged together."""
+    seconds = np.array([speech_seconds([clip]) for clip in clips])
+    syncs = np.array([describe(clip, speech_frames(clip), front_end).sync for clip in clips])
+    is_long = seconds >= SYNC_SECONDS
+    for group in (*np.flatnonzero(is_long)[:, None], np.flatnonzero(~is_long)):
+        weights = seconds[group]
+        if weights.sum() >= SYNC_SECONDS and np.average(syncs[group], 0, weights) < MIN_SYNC:
+            raise MienError(
+                "not_their_voice",
+                f"{names[group[syncs[group].argmin()]]} cannot be used. {OTHER_SOUND} Use a video "
+                "with the person's own voice, as it was recorded.",
+            )
 
 
 def check_additions(
@@ -117,6 +137,22 @@ def _typical(shapes: Sequence[Sequence[Array]]) -> tuple[int, Array]:
     return min(numbered, key=lambda pair: distance(pair[1], median))
 
 
+def _rift(moments: Sequence[Array]) -> float:
+    """How far apart are the two groups into which shapes best fall, each a stretch or longer.
+
+    Where turns are equal or short, every stretch is close to a typical one that blends both faces.
+    """
+    count, fewest = len(moments), STRETCH_FRAMES // MOMENT_FRAMES
+    if count < 2 * fewest:
+        return 0.0
+    centred = np.array(moments) - np.mean(moments, 0)
+    along = centred @ np.linalg.svd(centred, full_matrices=False)[2][0]
+    order, cuts = np.argsort(along), np.arange(fewest, count - fewest + 1)
+    between_groups = np.cumsum(along[order])[cuts - 1] ** 2 / (cuts * (count - cuts))
+    one, other = np.split(centred[order], [cuts[between_groups.argmax()]])
+    return distance(np.median(one, 0), np.median(other, 0))
+
+
 def speech_seconds(clips: Sequence[Features]) -> float:
     return float(sum(speech_frames(clip).sum() for clip in clips) / FPS)
 
@@ -132,4 +168,4 @@ def check_usable(clip: Features, name: str) -> None:
             "too_little_speech",
             f"No speech was found in {name}. Use a video of the person talking, with sound.",
         )
-    raise MienError(cause.value, f"{name} cannot be used. {MESSAGES[cause]}")
+    raise MienError(cause.value, f"{name} cannot be used. {message_of(cause)}")

@@ -2,25 +2,23 @@
 
 import heapq
 import math
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import av
-from av.container import InputContainer
-from av.stream import Disposition
 
 from detector.errors import MienError
+from streaming.file_limits import MAX_PIXELS, Limits
+from streaming.file_opening import cut_off, opened
+from streaming.file_survey import pixel_aspect_of, survey
 from streaming.media import Media
+from streaming.stereo import PhaseMender
 
 MAX_MINUTES = 30
-MAX_STEP_BACK_SECONDS = 1.0  # more, and the media clock would pass over a stretch unseen
-# Only containers that hold their own media: a playlist could point at any file or host.
-CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf"
-# These cannot be used either, but opening them lets the message say what the file is.
-OTHER_FORMATS = "wav,mp3,flac,aac,jpeg_pipe,png_pipe,webp_pipe,gif"
+ONE_THREAD_UP_TO_PIXELS = 1280 * 720  # beyond, decoding takes longer than all that follows
+MAX_THREADS = 4  # each holds a frame or two
 
 
 class MediaFile:
@@ -31,90 +29,86 @@ class MediaFile:
     ) -> None:
         self.path = path
         self.name = name or path.name
-        self._max_minutes = max_minutes
+        self._limits = Limits(self.name, max_minutes)
         if not path.is_file():
             raise MienError("file_not_found", f"There is no file at {path}. Check the path.")
-        with self._open() as container:
-            self._video = self._find_video(container)
-            self._audio = self._find_audio(container)
-            # Browsers' recordings state no duration.
-            self.seconds = container.duration / av.time_base if container.duration else None
-        self._check_length(self.seconds or 0)
+        with opened(path, self.name) as container:
+            self._contents = survey(container, self._limits)
+        self.seconds = self._contents.seconds
 
     def __iter__(self) -> Iterator[Media]:
         # A reader for each track keeps memory flat however the file interleaves them.
-        tracks = self._decode(self._video), self._decode(self._audio)
+        tracks = self._or_refused(self._pictures()), self._or_refused(self._sounds())
         start, latest = None, -math.inf
         for media in heapq.merge(*tracks, key=lambda media: media.time):
             start = media.time if start is None else start
-            self._check_length(media.time - start)
             latest = max(latest, media.time)
-            if media.time < latest - MAX_STEP_BACK_SECONDS:
-                raise MienError(
-                    "timestamps_restart",
-                    f"Time runs backwards in {self.name}, as in recordings that were glued "
-                    "together. Use them one by one, or export them as one video.",
-                )
+            self._limits.check_length(media.time - start)
+            self._limits.check_order(media.time, latest)
             yield replace(media, time=media.time - start)
-        if start is None:
-            raise self._unreadable()
 
-    @contextmanager
-    def _open(self) -> Iterator[InputContainer]:
-        options = {"format_whitelist": f"{CONTAINERS},{OTHER_FORMATS}", "protocol_whitelist": ""}
+    def _or_refused(self, track: Iterator[Media]) -> Iterator[Media]:
+        media = None
+        for media in track:
+            yield media
+        if media is None:
+            raise cut_off(self.name)
+
+    def _pictures(self) -> Iterator[Media]:
+        with opened(self.path, self.name) as container:
+            stream = container.streams[self._contents.video]
+            assert isinstance(stream, av.VideoStream)
+            decoder, aspect, pixels = stream.codec_context, pixel_aspect_of(stream), 0
+            _set_up(decoder)
+            is_in_decoding_order = container.format.name == "avi"
+            for packet in container.demux(stream):
+                for frame in self._decode_picture(decoder, packet):
+                    pixels += frame.width * frame.height
+                    self._limits.check_picture(frame.width, frame.height, aspect)
+                    self._limits.check_work(pixels)
+                    if is_in_decoding_order:  # AVI does not say when a frame is shown
+                        frame.pts = None if frame.dts is None else frame.dts - decoder.reorder_depth
+                    if frame.time is not None:
+                        yield Media(frame.time, frame, aspect)
+
+    def _decode_picture(
+        self, decoder: av.VideoCodecContext, packet: "av.Packet[av.VideoStream]"
+    ) -> list[av.VideoFrame]:
         try:
-            # Given only the bytes, FFmpeg goes by content and never by the file's name.
-            with (
-                self.path.open("rb") as file,
-                open(file.fileno(), "rb", closefd=False) as nameless,
-                av.open(nameless, "r", options=options, metadata_errors="replace") as container,
-            ):
-                yield container
-        except PermissionError as error:
-            raise MienError("unreadable_file", f"You may not read {self.name}.") from error
-        except (av.FFmpegError, OSError) as error:
-            raise self._unreadable() from error
+            return decoder.decode(packet)
+        except av.FFmpegError as error:
+            if _has_met_max_pixels(decoder, error):
+                raise self._limits.picture_too_large() from error
+            if isinstance(error, av.InvalidDataError):
+                return []  # a damaged packet is a gap, as on a call
+            raise
 
-    def _find_video(self, container: InputContainer) -> int:
-        for stream in container.streams.video:
-            if not stream.disposition & Disposition.attached_pic:
-                return stream.index
-        raise self._lacks("video", "Use a recording that shows the person speaking.")
-
-    def _find_audio(self, container: InputContainer) -> int:
-        for stream in container.streams.audio:
-            if stream.codec_context is not None:
-                return stream.index
-        raise self._lacks("audio", "Use a video of the person speaking, with the microphone on.")
-
-    def _decode(self, index: int) -> Iterator[Media]:
-        with self._open() as container:
-            stream = container.streams[index]
-            aspect = stream.sample_aspect_ratio if isinstance(stream, av.VideoStream) else None
-            if isinstance(stream, av.VideoStream):
-                stream.thread_count = 1
+    def _sounds(self) -> Iterator[Media]:
+        with opened(self.path, self.name) as container:
+            stream, phases = container.streams[self._contents.audio], PhaseMender()
+            assert isinstance(stream, av.AudioStream)
             for packet in container.demux(stream):
                 try:
                     frames = packet.decode()
-                except av.InvalidDataError:
-                    continue  # a damaged packet is a gap, as on a call
+                except av.FFmpegError:
+                    continue  # decoders of sound have many codes for a damaged packet
                 for frame in frames:
-                    if isinstance(frame, av.VideoFrame | av.AudioFrame) and frame.time is not None:
-                        yield Media(frame.time, frame, float(aspect or 1))
+                    self._limits.check_sound(frame.sample_rate, frame.layout.nb_channels)
+                    if frame.time is not None:
+                        yield Media(frame.time, phases.mend(frame))
 
-    def _check_length(self, seconds: float) -> None:
-        if seconds > self._max_minutes * 60:
-            raise MienError(
-                "too_long",
-                f"{self.name} runs over {self._max_minutes} minutes. Use a shorter part.",
-            )
 
-    def _lacks(self, kind: Literal["video", "audio"], remedy: str) -> MienError:
-        return MienError(f"no_{kind}_track", f"{self.name} has no {kind} track. {remedy}")
+def _set_up(decoder: av.VideoCodecContext) -> None:
+    decoder.options = {"max_pixels": str(MAX_PIXELS)}
+    is_large = decoder.width * decoder.height > ONE_THREAD_UP_TO_PIXELS
+    decoder.thread_count = min(MAX_THREADS, os.cpu_count() or 1) if is_large else 1
+    decoder.thread_type = "AUTO"
 
-    def _unreadable(self) -> MienError:
-        return MienError(
-            "unreadable_file",
-            f"{self.name} is not a video that mien can read: it may be empty, cut off or another "
-            "kind of file. Use an MP4, MOV, WebM or MKV recording.",
-        )
+
+def _has_met_max_pixels(decoder: av.VideoCodecContext, error: av.FFmpegError) -> bool:
+    """H.264 and HEVC keep the size that they refused, AV1 has a code, and the rest forget it."""
+    return (
+        decoder.width * decoder.height > MAX_PIXELS
+        or isinstance(error, av.error.OverflowError)
+        or (isinstance(error, av.error.ArgumentError) and not decoder.width)
+    )

@@ -10,6 +10,10 @@ OPEN_AFTER_SECONDS = 0.08  # a click is shorter
 CLOSE_AFTER_SECONDS = 0.32  # a gap between words is shorter
 # Speech rises and falls. A chord or a fan, which webrtcvad takes for speech, stays at one level.
 MIN_POWER_OVER_FLOOR = 4.0
+# webrtcvad misses a faint voice, so it is raised until its loudest second is at this level.
+MIN_LEVEL = 0.01  # root mean square: 40 dB under full scale, and under any ordinary recording
+MAX_GAIN = 100.0
+LOUD_QUANTILE = 0.8  # of a second's frames: a knock on the microphone is shorter than the rest
 
 
 class VoiceGate:
@@ -18,14 +22,17 @@ class VoiceGate:
         self._is_open = False
         self._previous_floor = np.inf
         self._contrary_frames = 0
+        self._level = MIN_LEVEL / MAX_GAIN
 
     def mark(self, second: Array) -> Array:
         """For each frame of the next second of samples, whether someone is speaking."""
+        power = second.reshape(FPS, -1).var(1)
+        self._level = max(self._level, float(np.quantile(power, LOUD_QUANTILE)) ** 0.5)
+        raised = (second * max(1.0, MIN_LEVEL / self._level)).clip(-1, 1)
         # webrtcvad takes 20 ms at a time: two pieces a frame.
-        pieces = (second * 32767).astype(np.int16).reshape(2 * FPS, -1)
+        pieces = (raised * 32767).astype(np.int16).reshape(2 * FPS, -1)
         voiced = [self._detector.is_speech(piece.tobytes(), SAMPLE_RATE) for piece in pieces]
 
-        power = second.reshape(FPS, -1).var(1)
         floor, self._previous_floor = min(power.min(), self._previous_floor), power.min()
         spoken = np.reshape(voiced, (FPS, 2)).any(1) & (power > MIN_POWER_OVER_FLOOR * floor)
         return np.array([self._step(frame) for frame in spoken])

@@ -1,5 +1,7 @@
 """Finds faces in a picture."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -9,6 +11,9 @@ from detector.units import Array
 
 INPUT_PIXELS = 128
 SAME_FACE_IOU = 0.3
+# The smallest face that mien can use is a seventh of this, which the network still finds.
+TILE_PIXELS = 448
+TILE_STEP = 0.7  # of a tile, so that a face on the edge of one is whole in the next
 
 
 def _anchors() -> Array:
@@ -33,6 +38,21 @@ def search_areas(picture: Array) -> list[Region]:
         for x in (0.5, 0.22, 0.78)
     ]
     return [Region(width / 2, height / 2, side), *zoomed]
+
+
+def tiles(picture: Array) -> list[Region]:
+    """For a picture so large that a face could be too small for `search_areas`, middle first."""
+    height, width = picture.shape[:2]
+    if search_areas(picture)[-1].side <= TILE_PIXELS:
+        return []
+
+    def centres(length: int) -> Array:
+        spare = max(0, length - TILE_PIXELS)
+        count = 1 + math.ceil(spare / (TILE_STEP * TILE_PIXELS))
+        return np.linspace((length - spare) / 2, (length + spare) / 2, count)
+
+    found = [Region(x, y, TILE_PIXELS) for x in centres(width) for y in centres(height)]
+    return sorted(found, key=lambda tile: math.hypot(tile.x - width / 2, tile.y - height / 2))
 
 
 def find_faces(

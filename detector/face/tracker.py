@@ -5,16 +5,19 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from detector.face.finder import find_faces, search_areas
+from detector.face.finder import find_faces, search_areas, tiles
 from detector.face.measures import OUTER_EYE_CORNERS
 from detector.face.regions import Region
 from detector.runtime import Runner
 from detector.units import Array
 
 CROP_PIXELS = 192
+AVERAGED_FROM_PIXELS = 3 * CROP_PIXELS
 # A second face counts when it is sure and near: a photo on the wall behind is neither.
 SECOND_FACE_CONFIDENCE = 0.7
 SECOND_FACE_SIZE = 0.5
+NEARBY_CROPS = 5  # the side of a view in which a face of the tracked one's size is easily found
+TILES_A_FRAME = 3
 # In grey levels, over the face. A codec that refines a frozen picture mostly stays under it.
 UNCHANGED_WITHIN = 0.15
 
@@ -23,6 +26,8 @@ UNCHANGED_WITHIN = 0.15
 class Face:
     landmarks: Array  # [468,3], in picture pixels
     brightness: float  # of the middle of the face, from 0 to 255
+    presence: float  # the mesh's log-odds that this is a face: about 25 for a clear, upright one
+    region: Region
 
 
 class FaceTracker:
@@ -54,16 +59,26 @@ class FaceTracker:
         tracked = self._region
         if tracked is None:
             return False
-        faces = find_faces(self._runner, picture, search_areas(picture)[0], SECOND_FACE_CONFIDENCE)
-        return any(
-            face.side >= SECOND_FACE_SIZE * tracked.side and not face.overlaps(tracked)
-            for face in faces
-        )
+        whole = search_areas(picture)[0]
+        nearby = Region(tracked.x, tracked.y, NEARBY_CROPS * tracked.side)
+        others = [
+            face
+            for area in ([whole, nearby] if nearby.side < whole.side else [whole])
+            for face in find_faces(self._runner, picture, area, SECOND_FACE_CONFIDENCE)
+            if face.side >= SECOND_FACE_SIZE * tracked.side and not face.overlaps(tracked)
+        ]
+        if any(tracked.side < SECOND_FACE_SIZE * face.side for face in others):
+            self._region = None  # it was the photo on the wall, and the caller has come in
+        return bool(others)
 
     def _search(self, picture: Array) -> Face | None:
-        # One zoomed part a frame keeps an empty room about as cheap as a face.
+        # A few parts a frame keep an empty room about as cheap as a face.
         whole, *zoomed = search_areas(picture)
-        for area in (whole, zoomed[self._failed_searches % len(zoomed)]):
+        areas = [whole, zoomed[self._failed_searches % len(zoomed)]]
+        if small := tiles(picture):
+            first = self._failed_searches * TILES_A_FRAME
+            areas += [small[(first + step) % len(small)] for step in range(TILES_A_FRAME)]
+        for area in areas:
             found = find_faces(self._runner, picture, area)
             if found and (face := self.settle_on(picture, found[0])):
                 return face
@@ -74,7 +89,7 @@ class FaceTracker:
         region, self._region = self._region, None
         if region is None:
             return None
-        crop = region.crop(picture, CROP_PIXELS)
+        crop = _crop(picture, region)
         points, presence = self._runner.run("face_mesh", crop=crop[None])
         if presence[0] <= 0:
             return None
@@ -85,4 +100,13 @@ class FaceTracker:
         depth = points[0, :, 2] * (region.side / CROP_PIXELS)
         left, right = OUTER_EYE_CORNERS
         self._region = Region.around(xy.min(1), xy.max(1), xy[:, right] - xy[:, left])
-        return Face(np.vstack([xy, depth]).T, sum(cv2.mean(crop[64:128, 64:128])) / 3)
+        brightness = sum(cv2.mean(crop[64:128, 64:128])) / 3
+        return Face(np.vstack([xy, depth]).T, brightness, presence.item(), self._region)
+
+
+def _crop(picture: Array, region: Region) -> Array:
+    """Sampling a large face straight down to size would keep all of its grain."""
+    if region.side < AVERAGED_FROM_PIXELS:
+        return region.crop(picture, CROP_PIXELS)
+    large = region.crop(picture, 2 * CROP_PIXELS)
+    return cv2.resize(large, (CROP_PIXELS, CROP_PIXELS), interpolation=cv2.INTER_AREA)

@@ -24,6 +24,7 @@ def verify(
     from server.workspace import Workspace
     from streaming.feature_stream import seconds_of
     from streaming.file_source import MediaFile
+    from streaming.file_wording import reworded
     from streaming.verifier import Verifier
 
     recording = MediaFile(file)
@@ -36,7 +37,7 @@ def verify(
         steps.append(verifier.step(second))
         if not as_json:
             output.print_event(steps[-1].model_dump())
-    result = verifier.tally.result()
+    result = reworded(verifier.tally.result())
 
     if plot:
         from server.cli.plot import draw
