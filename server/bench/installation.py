@@ -1,6 +1,5 @@
 """A throw-away installation, driven by its command line."""
 
-import os
 import re
 import resource
 import secrets
@@ -16,7 +15,7 @@ import httpx
 
 from detector.devices import DeviceChoice
 from detector.errors import MienError
-from server.settings import load_settings
+from server.scratch import scratch_environment, scratch_settings
 
 PERSON = "bench"
 
@@ -32,13 +31,10 @@ class Cost:
 class Installation:
     def __init__(self, home: Path, device: DeviceChoice) -> None:
         self.key = secrets.token_urlsafe()
-        self.settings = load_settings(home=home).model_copy(update={"database_url": None})
-        self._environment = os.environ | {
-            "MIEN_HOME": str(home),
-            "MIEN_DATABASE_URL": "",
-            "MIEN_WEBHOOK_URL": "",
+        self.settings = scratch_settings(home, self.key)
+        self._environment = scratch_environment(home, self.key) | {
             "MIEN_CHECKS_OFF": "replay",  # the calls repeat the enrolment
-            "MIEN_API_KEY": self.key,
+            "MIEN_REQUESTS_PER_MINUTE": "1000000",
             "MIEN_DEVICE": device,
         }
 

@@ -10,7 +10,7 @@ from server.caller import Caller
 from server.cli import output
 from server.cli.output import out
 from server.listener import Listener
-from server.settings import load_settings
+from server.scratch import scratch_settings
 from server.webrtc.playback import Playback
 from server.workspace import Workspace
 from streaming.file_source import MediaFile
@@ -28,10 +28,7 @@ def run_demo() -> None:
     )
     with tempfile.TemporaryDirectory() as scratch:
         folder, key = Path(scratch), secrets.token_urlsafe()
-        settings = load_settings(home=folder, api_key=key, host="127.0.0.1", port=0)
-        workspace = Workspace(
-            settings.model_copy(update={"database_url": None, "webhook_url": None})
-        )
+        workspace = Workspace(scratch_settings(folder, key))
         workspace.warm_up()
 
         out.print(

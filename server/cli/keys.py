@@ -42,7 +42,10 @@ def list_keys(as_json: AsJson = False) -> None:
 def create(
     name: Annotated[str, typer.Argument(help="Whose it is. Reports and the audit log show this.")],
     role: Annotated[
-        Literal["agent", "admin"], typer.Option(help="An agent cannot delete, export or audit.")
+        Literal["agent", "admin", "monitor"],
+        typer.Option(
+            help="An agent cannot delete, export or audit. A monitor reads only /metrics."
+        ),
     ] = "agent",
     days: Annotated[int | None, typer.Option(min=1, max=3650, help="Until it expires.")] = None,
     as_json: AsJson = False,
@@ -66,7 +69,9 @@ def create(
     if as_json:
         return output.print_json({"id": key_id, "name": name, "role": role, "key": secret})
     out.print(f"The {role}'s key for {name} ({key_id}), shown only this once:\n  {secret}")
-    out.print(f"To sign in to the console:\n  {workspace.settings.local_url()}/#key={secret}")
+    if role != "monitor":
+        url = workspace.settings.public_url or workspace.settings.local_url()
+        out.print(f"To sign in to the console:\n  {url}/#key={secret}")
 
 
 @keys.command()
