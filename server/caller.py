@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import ssl
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -13,6 +14,7 @@ from websockets.asyncio.client import connect
 from detector.errors import MienError
 from profiles.names import only_match
 from server.views import Listing, ProfileView
+from server.webrtc import turn
 from server.webrtc.link import new_connection
 
 CONNECT_SECONDS = 8
@@ -30,6 +32,17 @@ class Camera(Protocol):
 PlugIn = Callable[[RTCPeerConnection], Camera]  # adds a camera's tracks to a connection
 
 
+def direct_client(url: str) -> httpx.AsyncClient:
+    """Media passes no HTTP proxy, so this takes none. It trusts what the system trusts."""
+    return httpx.AsyncClient(base_url=url, trust_env=False, verify=ssl.create_default_context())
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, httpx.HTTPStatusError):
+        return f"HTTP {error.response.status_code}"
+    return str(error) or "no answer in time"
+
+
 class Caller:
     def __init__(self, url: str, api_key: str) -> None:
         self._url = url.rstrip("/")
@@ -38,13 +51,13 @@ class Caller:
     async def call(self, name: str, plug_in: PlugIn, *viewers: Listener) -> dict[str, Any]:
         """Gives the completed session. Each viewer gets its events by a socket of its own."""
         try:
-            # Media goes straight to the server, so a proxy from the environment is of no use.
-            async with httpx.AsyncClient(base_url=self._url, trust_env=False) as self._http:
+            async with direct_client(self._url) as self._http:
                 return await self._call(name, plug_in, *viewers)
         except (httpx.HTTPError, httpx.InvalidURL, WebSocketException, OSError) as error:
             raise MienError(
                 "server_unreachable",
-                f"No mien server answers at {self._url}. Start `mien serve`, or correct --url.",
+                f"No mien server answers at {self._url} ({cause_of(error)}). Start `mien serve`, "
+                "or correct --url.",
             ) from error
 
     async def _call(self, name: str, plug_in: PlugIn, *viewers: Listener) -> dict[str, Any]:
@@ -69,7 +82,10 @@ class Caller:
             await asyncio.gather(events, media, return_exceptions=True)
 
     async def _publish(self, path: str, token: str, plug_in: PlugIn) -> None:
-        connection = new_connection()
+        # aiortc takes its TURN server before it makes an offer, so the answer's would come late.
+        offered = await self._request("OPTIONS", f"{path}/whip", token)
+        relays = turn.best_of(offered.headers.get("Link", ""))
+        connection = new_connection(relays)
         try:
             camera = plug_in(connection)
             await connection.setLocalDescription(await connection.createOffer())
@@ -79,10 +95,15 @@ class Caller:
             try:
                 await asyncio.wait_for(camera.until_connected(), CONNECT_SECONDS)
             except TimeoutError as error:
+                need = (
+                    f"UDP to the server, or the relay {relays[0].urls}"
+                    if relays
+                    else "UDP to the server, which an SSH tunnel or an HTTP proxy does not carry"
+                )
                 raise MienError(
                     "media_blocked",
-                    "The server answered, but no media gets through. Calls need UDP to the "
-                    "server, which an SSH tunnel or an HTTP proxy does not carry.",
+                    f"The server answered, but no media gets through. Calls need {need}. Run "
+                    "`mien doctor` on the server.",
                 ) from error
             await camera.play()
             await asyncio.sleep(LAST_PACKETS_SECONDS)
@@ -105,7 +126,11 @@ class Caller:
         headers = {"Authorization": f"Bearer {token or self._api_key}"}
         if "content" in body:
             headers["Content-Type"] = "application/sdp"
-        response = await self._http.request(method, path, headers=headers, timeout=30, **body)
-        if response.is_error and response.text.startswith('{"error":{"code"'):
-            raise MienError(**response.json()["error"])
-        return response.raise_for_status()
+        while True:
+            response = await self._http.request(method, path, headers=headers, timeout=30, **body)
+            if not (response.is_error and response.text.startswith('{"error":{"code"')):
+                return response.raise_for_status()
+            error = MienError(**response.json()["error"])
+            if error.code != "profile_refitting":  # which ends by itself, or in another error
+                raise error
+            await asyncio.sleep(float(response.headers["Retry-After"]))

@@ -110,6 +110,8 @@ export class MienOverlay extends HTMLElement {
     if (!target || !open || gaveUp) return;
     this.#publisher ??= new Publisher(target, {
       connected: () => {
+        // What broke the media has most likely broken the socket too.
+        if (this.#errors.publisher?.code === "media_lost") this.#feed.renew();
         this.#errors.publisher = null;
         this.#emit("mien-publish", {});
       },

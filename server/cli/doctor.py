@@ -70,9 +70,9 @@ def _face_match(workspace: Workspace) -> str:
 
 def _profiles(workspace: Workspace) -> str:
     ready = [profile for profile in workspace.profiles.all() if profile.status == "ready"]
-    for profile in ready:
-        workspace.profiles.reference(profile.id, workspace.checkpoint)
-    return f"{len(ready)} ready; data folder {workspace.settings.home}"
+    waiting = sum(workspace.profiles.reference(x.id, workspace.checkpoint) is None for x in ready)
+    refits = f", of which `mien serve` will refit {waiting} to this checkpoint" if waiting else ""
+    return f"{len(ready)} ready{refits}; data folder {workspace.settings.home}"
 
 
 def _pool(workspace: Workspace) -> str:

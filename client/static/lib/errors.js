@@ -25,14 +25,25 @@ const MESSAGES = {
     "The server answers, but its live updates do not arrive. A proxy on the way must allow " +
     "WebSocket connections.",
   ice_failed:
-    "The server answers, but video and sound cannot reach it. They need UDP to the server, " +
-    "and an SSH tunnel or an HTTP-only proxy carries none. Connect directly, or try another " +
-    "network.",
+    "The server answers, but video and sound do not get through. A firewall or a VPN may be " +
+    "blocking them: try another network, such as mobile data. If that fails too, tell whoever " +
+    "sent you here, as their server's log says why.",
   media_lost: "The connection was lost. Reconnecting…",
   server_full: "All lines are busy. Stay on this page: the call starts as soon as one is free.",
   already_publishing:
     "This call is open in another tab or on another device. It continues here once that closes.",
   publish_failed: "This browser could not set up the call. Check that WebRTC is turned on.",
+};
+
+/** Other words for a code, where more is known of its cause. */
+export const SPECIAL_MESSAGES = {
+  tunnel:
+    "The server answers, but video and sound cannot reach it. They need UDP to the server, " +
+    "and an SSH tunnel or an HTTP-only proxy carries none. Connect directly.",
+  relay_refused:
+    "Video and sound do not get through on this network, and the server's relay turned them " +
+    "down. Try another network, and tell whoever sent you here: their relay is set up wrongly.",
+  outage: MESSAGES.media_lost,
 };
 
 /** An error with a stable `code` and a `message` that is fit to show. */
@@ -63,4 +74,8 @@ export function responseError(status, text) {
 }
 
 /** Whether the server turned a session's id or token down, so that retrying cannot help. */
-export const isRefusal = (error) => [401, 403, 404, 410].includes(error.status);
+export const isRefusal = (error) => [401, 403, 404, 410].includes(error.status) && !isOutage(error);
+
+/** Whether the server cannot answer just now. Some proxies say that with a 404 of their own. */
+export const isOutage = ({ code, status }) =>
+  ["server_unreachable", "http_error"].includes(code) || status === 429 || status >= 500;

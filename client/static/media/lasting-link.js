@@ -1,12 +1,15 @@
 // A MediaLink that connects again by itself, for as long as the cause may pass.
 
-import { MienError } from "../lib/errors.js";
+import { Backoff } from "../lib/backoff.js";
+import { MienError, isOutage } from "../lib/errors.js";
 import { MediaLink } from "./link.js";
 
 const FIRST_RETRY_MS = 500;
-const LAST_RETRY_MS = 4000;
 // A connection that dropped still holds its place at the server for some seconds.
 const PASSING = ["media_lost", "server_unreachable", "server_full", "already_publishing"];
+// A network that carried the call before is down, not unfit for it; and the other publisher is
+// our own last connection.
+const SIGNS_OF_A_DROP = ["ice_failed", "already_publishing", "server_unreachable"];
 
 export class LastingLink {
   #api;
@@ -15,7 +18,7 @@ export class LastingLink {
   #on;
   #link;
   #hasConnected = false;
-  #delay = FIRST_RETRY_MS;
+  #backoff = new Backoff(FIRST_RETRY_MS);
   #timer;
 
   /** As MediaLink's, but the callback is error(error, { retrying }). */
@@ -41,7 +44,7 @@ export class LastingLink {
     this.#link = new MediaLink(this.#api, this.#path, this.#media, {
       connected: (stream) => {
         this.#hasConnected = true;
-        this.#delay = FIRST_RETRY_MS;
+        this.#backoff.reset();
         this.#on.connected(stream);
       },
       error: (error) => this.#failed(error),
@@ -49,14 +52,11 @@ export class LastingLink {
   }
 
   #failed(error) {
-    // A network that carried the call before is down, not unfit for it; and the other
-    // publisher is our own last connection.
-    const dropped = this.#hasConnected && ["ice_failed", "already_publishing"].includes(error.code);
-    const code = dropped ? "media_lost" : error.code;
+    let { code } = error;
+    if (isOutage(error) && code !== "server_full") code = "server_unreachable";
+    if (this.#hasConnected && SIGNS_OF_A_DROP.includes(code)) code = "media_lost";
     if (!PASSING.includes(code)) return this.#on.error(error, { retrying: false });
-    const wait = error.retryAfter ? error.retryAfter * 1000 : this.#delay;
-    this.#timer = setTimeout(() => this.#connect(), wait);
-    this.#delay = Math.min(this.#delay * 2, LAST_RETRY_MS);
+    this.#timer = setTimeout(() => this.#connect(), this.#backoff.next(error));
     // The server's own words for these are meant for a programmer, not for someone who waits.
     this.#on.error(new MienError(code), { retrying: true });
   }

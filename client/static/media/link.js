@@ -1,12 +1,17 @@
 // One WebRTC connection to the server, by WHIP (RFC 9725) or WHEP. It never stops a track.
 
 import { MienError, isRefusal } from "../lib/errors.js";
+import { useRelays } from "./relays.js";
 
 const CONNECT_MS = 8000;
 // Browsers often recover from "disconnected".
 const RECOVER_MS = 3000;
 // The server hangs up just before it says that a session has ended, which is no fault.
 const HUNG_UP_MS = 1000;
+// The server has no use for more, and refuses much more.
+const LONGEST_SIDE = 1920;
+
+const lost = () => new MienError("media_lost");
 
 export class MediaLink {
   #api;
@@ -18,6 +23,7 @@ export class MediaLink {
   #connected = false;
   #closed = false;
   #deadline;
+  #whyUnconnected;
 
   /**
    * Either `send` maps each kind to its track, or to null until there is one; or `receive` lists
@@ -27,7 +33,7 @@ export class MediaLink {
     this.#api = api;
     this.#on = on;
     this.#tracks = send;
-    this.#failIn(2 * CONNECT_MS, "server_unreachable");
+    this.#failIn(2 * CONNECT_MS, () => new MienError("server_unreachable"));
     this.#negotiate(path, receive).catch((error) => {
       if (isRefusal(error)) this.#fail(new MienError("dead_link"));
       else this.#fail(error instanceof MienError ? error : new MienError("publish_failed"));
@@ -39,7 +45,10 @@ export class MediaLink {
     if (this.#closed) return;
     for (const [kind, sender] of Object.entries(this.#senders)) {
       if (tracks[kind] === this.#tracks[kind]) continue;
-      sender.replaceTrack(tracks[kind]).catch(() => this.#fail(new MienError("publish_failed")));
+      sender.replaceTrack(tracks[kind]).then(
+        () => tune(this.#senders.video),
+        () => this.#fail(new MienError("publish_failed")),
+      );
     }
     this.#tracks = tracks;
   }
@@ -66,24 +75,30 @@ export class MediaLink {
     }
     for (const kind of receive) peer.addTransceiver(kind, { direction: "recvonly" });
     // The server ignores our candidates and learns our address from the connectivity checks.
-    await peer.setLocalDescription();
+    const offer = await peer.createOffer();
     if (this.#closed) return;
     const response = await this.#api.fetch("POST", path, {
       headers: { "Content-Type": "application/sdp" },
-      body: peer.localDescription.sdp,
+      body: offer.sdp,
       timeout: 4 * CONNECT_MS,
     });
     this.#resource = new URL(response.headers.get("Location"), response.url).href;
     // Closed while the offer was on its way: the server now holds a place that must be freed.
     if (this.#closed) return this.close();
-    this.#failIn(CONNECT_MS, "ice_failed");
-    await peer.setRemoteDescription({ type: "answer", sdp: await response.text() });
+    const sdp = await response.text().catch(() => {
+      throw new MienError("server_unreachable");
+    });
+    // Setting the offer starts the search for a path, so it waits for the answer's relays.
+    this.#whyUnconnected = useRelays(peer, response);
+    this.#failIn(CONNECT_MS, this.#whyUnconnected);
+    await peer.setLocalDescription(offer);
+    await peer.setRemoteDescription({ type: "answer", sdp });
     // A hang-up shows here at once, and in the connection's state only many seconds later.
     const { transport } = peer.getReceivers()[0];
     transport.onstatechange = () => {
-      if (transport.state === "closed") this.#failIn(HUNG_UP_MS, "media_lost");
+      if (transport.state === "closed") this.#failIn(HUNG_UP_MS, lost);
     };
-    await keepFrameRate(this.#senders.video);
+    await tune(this.#senders.video);
   }
 
   #stateChanged(state) {
@@ -94,15 +109,15 @@ export class MediaLink {
       this.#connected = true;
       this.#on.connected(new MediaStream(this.#peer.getReceivers().map(({ track }) => track)));
     } else if (this.#connected) {
-      this.#failIn(RECOVER_MS, "media_lost");
+      this.#failIn(RECOVER_MS, lost);
     } else if (state === "failed") {
-      this.#fail(new MienError("ice_failed"));
+      this.#fail(this.#whyUnconnected());
     }
   }
 
-  #failIn(ms, code) {
+  #failIn(ms, explain) {
     clearTimeout(this.#deadline);
-    this.#deadline = setTimeout(() => this.#fail(new MienError(code)), ms);
+    this.#deadline = setTimeout(() => this.#fail(explain()), ms);
   }
 
   #fail(error) {
@@ -113,9 +128,13 @@ export class MediaLink {
 }
 
 /** Motion is what is scored, so a poor link should cost pixels and not frames. */
-async function keepFrameRate(sender) {
+async function tune(sender) {
   if (!sender) return;
   const parameters = sender.getParameters();
   parameters.degradationPreference = "maintain-framerate";
+  const { width = 0, height = 0 } = sender.track?.getSettings() ?? {};
+  for (const encoding of parameters.encodings ?? []) {
+    encoding.scaleResolutionDownBy = Math.max(1, width / LONGEST_SIDE, height / LONGEST_SIDE);
+  }
   await sender.setParameters(parameters).catch(() => {}); // Not every browser has the setting.
 }

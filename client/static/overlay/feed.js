@@ -1,10 +1,10 @@
 // Follows one session: its record over HTTP, then its events over a WebSocket that resumes.
 
 import { Api, hasEnded, sessionPath } from "../lib/api.js";
-import { MienError, isRefusal } from "../lib/errors.js";
+import { Backoff } from "../lib/backoff.js";
+import { MienError, SPECIAL_MESSAGES, isRefusal } from "../lib/errors.js";
 
 const FIRST_RETRY_MS = 250;
-const LAST_RETRY_MS = 4000;
 const OUTAGE_MS = 5000;
 // A broken connection can look open for minutes, so a silent one is replaced.
 const SILENCE_MS = 15_000;
@@ -20,7 +20,8 @@ export class Feed {
   #ended = false;
   #closed = false;
   #clockOffset = 0;
-  #delay = FIRST_RETRY_MS;
+  #backoff = new Backoff(FIRST_RETRY_MS);
+  #hasConnected = false;
   #cause = "server_unreachable";
   #retryTimer;
   #outageTimer;
@@ -39,6 +40,13 @@ export class Feed {
     return performance.now() + this.#clockOffset;
   }
 
+  /** Replaces a socket that only looks open, as after a change of network. */
+  renew = () => {
+    if (!this.#socket) return;
+    this.#dropSocket();
+    this.#connect();
+  };
+
   close() {
     this.#closed = true;
     clearTimeout(this.#outageTimer);
@@ -46,17 +54,17 @@ export class Feed {
   }
 
   async #connect() {
-    this.#outageTimer ??= setTimeout(
-      () => this.#on.error(new MienError(this.#cause), { retrying: true }),
-      OUTAGE_MS,
-    );
+    this.#outageTimer ??= setTimeout(() => {
+      const message = this.#hasConnected ? SPECIAL_MESSAGES.outage : undefined;
+      this.#on.error(new MienError(this.#cause, message), { retrying: true });
+    }, OUTAGE_MS);
     this.#cause = "server_unreachable";
     let session;
     try {
       session = await this.#api.json("GET", this.#path);
     } catch (error) {
       if (isRefusal(error)) this.#refuse();
-      else this.#retry();
+      else this.#retry(error);
       return;
     }
     if (this.#closed) return;
@@ -76,6 +84,7 @@ export class Feed {
       this.#socket.send(JSON.stringify({ token: this.#token }));
       clearTimeout(this.#outageTimer);
       this.#outageTimer = null;
+      this.#hasConnected = true;
       this.#on.connected(true);
     };
     this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
@@ -91,7 +100,7 @@ export class Feed {
     // A refusal has no `seq`; the close code that follows it is acted on.
     if (!(event.seq > this.#seq)) return;
     this.#seq = event.seq;
-    this.#delay = FIRST_RETRY_MS;
+    this.#backoff.reset();
     this.#watchSilence();
     // No event comes from the future, so one that seems to shows that our estimate runs late.
     const lead = Date.parse(event.at) - this.now();
@@ -113,17 +122,13 @@ export class Feed {
 
   #watchSilence() {
     clearTimeout(this.#retryTimer);
-    this.#retryTimer = setTimeout(() => {
-      this.#dropSocket();
-      this.#connect();
-    }, SILENCE_MS);
+    this.#retryTimer = setTimeout(this.renew, SILENCE_MS);
   }
 
-  #retry() {
+  #retry(error) {
     if (this.#closed) return;
     this.#dropSocket();
-    this.#retryTimer = setTimeout(() => this.#connect(), this.#delay);
-    this.#delay = Math.min(this.#delay * 2, LAST_RETRY_MS);
+    this.#retryTimer = setTimeout(() => this.#connect(), this.#backoff.next(error));
     this.#on.connected(false);
   }
 

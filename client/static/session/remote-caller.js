@@ -1,13 +1,14 @@
 // The agent's line to the caller: the very stream that is scored, and their own voice back.
 
 import { el, setText } from "../lib/dom.js";
+import { isOutage } from "../lib/errors.js";
 import { onLeave } from "../lib/page.js";
 import { button, guarded } from "../lib/widgets.js";
 import { onCameraLost, openMicrophone, stopTracks } from "../media/camera.js";
 import { MediaLink } from "../media/link.js";
 
 // The overlay already says that the caller is gone, or that the session is over.
-const EXPECTED = ["not_publishing", "media_lost", "session_ended", "server_unreachable"];
+const EXPECTED = ["not_publishing", "media_lost", "session_ended"];
 const RETRY_MS = 10_000;
 const TALK_LOST = "Your microphone is off: its connection dropped, or another agent took over.";
 
@@ -40,10 +41,12 @@ function watch({ api, path, overlay, problem }, signal) {
     });
   }
 
-  function error({ code, message }) {
+  function error(fault) {
+    const { code, message, retryAfter } = fault;
     // A last frame left standing would look like a caller who is still there.
     link = video.srcObject = null;
-    if (EXPECTED.includes(code)) return;
+    retryAt = performance.now() + 1000 * retryAfter;
+    if (EXPECTED.includes(code) || (isOutage(fault) && code !== "server_full")) return;
     retryAt = performance.now() + RETRY_MS;
     complaint = `The caller's video cannot be shown. ${message}`;
     setText(problem, complaint);
