@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from sqlalchemy.exc import OperationalError
-
 from detector.checks.first_contact import AnyExaminer
 from detector.features import Features
+from server.faults import log_fault
 from server.scheduler import MAX_LAG_SECONDS, Client, Scheduler
 from server.sessions.challenger import Challenger
 from server.sessions.lifecycle import Lifecycle
@@ -80,10 +79,8 @@ class CallWorker:
                 self._score(runner)
         except Exception as error:
             self._failed = True
-            if isinstance(error, OperationalError):
-                log.warning("Session %s lost its database: %s", self._session_id, error.orig)
-            elif getattr(error, "code", None) not in _ENDED_ELSEWHERE:
-                log.exception("Scoring failed in session %s", self._session_id)
+            if getattr(error, "code", None) not in _ENDED_ELSEWHERE:
+                log_fault(log, f"Scoring failed in session {self._session_id}", error)
             self._hang_up()
 
     def _score(self, runner: Client) -> None:
@@ -97,7 +94,7 @@ class CallWorker:
         for second in self._seconds(stream, runner):
             overloaded, self._overloaded = self._overloaded, False
             refused, self._refused = self._refused, False
-            step = verifier.step(second, overloaded or refused)
+            step = verifier.step(second, overloaded, refused)
             self._lifecycle.record(
                 self._session_id, before.connection, step, verifier.fingerprint, second
             )

@@ -6,7 +6,7 @@ from typing import Literal
 Kind = Literal["audio", "video"]
 
 # Nothing arrives before it is sent: the track's first frame was slow, or its timestamps jumped.
-MAX_SECONDS_AHEAD = 0.2
+MAX_SECONDS_AHEAD = 0.06
 # A second waits only so long for its media. A stall passes, but a slower path has to be followed.
 LATE_SECONDS = 0.9
 LATE_FOR_SECONDS = 2.0

@@ -18,6 +18,7 @@ from streaming.media import PictureMaker
 
 VIDEO_RATE = 90_000
 WAITING_FRAMES = 10
+CAMERA_SIDE = 1280  # more would be slow to encode
 
 Sendable: TypeAlias = "av.AudioFrame | av.VideoFrame | av.Packet[Any]"
 
@@ -42,6 +43,7 @@ class Tracks:
     """One of sound and one of picture, added to a connection."""
 
     def __init__(self, connection: RTCPeerConnection, waiting_frames: int) -> None:
+        self.connection = connection
         self._tracks = {kind: _Track(kind, waiting_frames) for kind in get_args(Kind)}
         for track in self._tracks.values():
             connection.addTransceiver(track, "sendonly")
@@ -69,7 +71,10 @@ class Playback(Tracks):
 
 def as_camera_gives(file: MediaFile) -> Iterator[tuple[float, av.AudioFrame | av.VideoFrame]]:
     """Upright pictures, and sound in Opus's frames, each with its time."""
-    pictures, resampler = PictureMaker(), av.AudioResampler("s16", "stereo", 48_000, frame_size=960)
+    pictures, resampler = (
+        PictureMaker(CAMERA_SIDE),
+        av.AudioResampler("s16", "stereo", 48_000, frame_size=960),
+    )
     for media in file:
         if isinstance(media.frame, av.VideoFrame):
             picture = pictures.convert(media.frame, media.pixel_aspect)

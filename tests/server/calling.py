@@ -30,11 +30,20 @@ def make_offer(*kinds, direction="sendonly"):
     return asyncio.run(make())
 
 
+async def get_answer(server, session, offer, **options):
+    """Waits for room, as the pages do."""
+    for _ in range(60):
+        answer = await asyncio.to_thread(post_offer, server, session, offer, **options)
+        if "server_full" not in answer.text:
+            break
+        await asyncio.sleep(1)
+    assert answer.status_code == 201, answer.text
+    return answer
+
+
 async def negotiate(server, session, connection, **options):
     await connection.setLocalDescription(await connection.createOffer())
-    offer = connection.localDescription.sdp
-    answer = await asyncio.to_thread(post_offer, server, session, offer, **options)
-    assert answer.status_code == 201, answer.text
+    answer = await get_answer(server, session, connection.localDescription.sdp, **options)
     await connection.setRemoteDescription(RTCSessionDescription(answer.text, "answer"))
     return answer
 

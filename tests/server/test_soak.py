@@ -17,7 +17,7 @@ from server.bench.tape import Tape
 from server.webrtc.link import new_connection
 from server.webrtc.playback import Tracks
 from streaming.file_source import MediaFile
-from tests.server.calling import complete, negotiate, post_offer, vanish
+from tests.server.calling import complete, get_answer, negotiate, vanish
 from tests.support import bearer
 
 MINUTES = float(os.environ.get("SOAK_MINUTES", 30))
@@ -66,8 +66,7 @@ async def never_connect(server, session, tape):
     Tracks(connection, 1)
     await connection.setLocalDescription(await connection.createOffer())
     await connection.close()
-    answer = await asyncio.to_thread(post_offer, server, session, connection.localDescription.sdp)
-    assert answer.status_code == 201, answer.text
+    await get_answer(server, session, connection.localDescription.sdp)
 
 
 async def watched_call(server, session, tape, says_goodbye):
@@ -128,7 +127,7 @@ def test_a_server_keeps_nothing_of_the_calls_that_it_had(mien, owner_call, capsy
                 done = CALLS * (part + 1) // ROUNDS
                 async with asyncio.TaskGroup() as calls:
                     for number in range(CALLS * part // ROUNDS, done):
-                        calls.create_task(asyncio.wait_for(short_call(server, tape, number), 60))
+                        calls.create_task(asyncio.wait_for(short_call(server, tape, number), 120))
                         await asyncio.sleep(pause)
                 await asyncio.sleep(LAPSE_SECONDS)
                 series.append(await asyncio.to_thread(measure, server))
