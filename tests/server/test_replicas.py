@@ -13,6 +13,7 @@ from streaming.synthetic import OWNER
 from tests.ray_pool import running_pool
 from tests.server.calling import complete, make_offer, post_offer
 from tests.server.replicas import Follower, Line, frames, join, replica, until_hung_up
+from tests.server.scraping import scrape
 from tests.support import bearer, code_of, wait_for
 
 SECRET = "the secret that these replicas share"
@@ -76,6 +77,7 @@ def test_a_call_outlives_its_replica_and_ends_in_one_report(postgres, start, cli
         with first.subscribe(session["id"], session["viewer_token"]) as socket:
             heard = asyncio.run(run(Follower(socket)))
 
+    assert scrape(first)['mien_stage_requests_total{stage="pool"}'] > 0
     assert heard == first.events(session["id"], session["viewer_token"])
     assert [event["seq"] for event in heard] == [*range(1, len(heard) + 1)]
     assert [event["state"] for event in heard if "state" in event] == ["live", "completed"]
