@@ -87,10 +87,11 @@ class ModelStore:
             self._obtain(network)
         self.fetch()
 
-    def open(self, choice: DeviceChoice) -> Chosen:
+    def open(self, choice: DeviceChoice, calls: int = 1) -> Chosen:
+        """`calls` is how many may share the device at once."""
         installed_runtime()
         self.fetch()
-        return open_device(choice, self.graphs(), self.checkpoint.sizes)
+        return open_device(choice, self.graphs(), self.checkpoint.sizes, calls)
 
     def weights(self, network: Network) -> Path:
         """Where they are or will be."""

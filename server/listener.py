@@ -14,6 +14,7 @@ import uvicorn
 
 from detector.errors import MienError
 from server.app import create_app
+from server.capacity import usual_max_calls
 from server.http_protocol import http_protocol
 from server.routes.pages import headers_for
 from server.workspace import Workspace
@@ -31,6 +32,7 @@ class Listener:
 
     def __init__(self, workspace: Workspace) -> None:
         self._settings = settings = workspace.settings
+        workspace.calls_at_once = settings.max_calls or usual_max_calls()
         host, port = settings.host, settings.port
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:

@@ -45,6 +45,7 @@ from streaming.verdict import THRESHOLDS
 class Workspace:
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or load_settings()
+        self.calls_at_once = 1  # a server raises it before the device is opened
 
     @cached_property
     def weights(self) -> Checkpoint:
@@ -65,7 +66,7 @@ class Workspace:
 
     @cached_property
     def device(self) -> Chosen:
-        return self.models.open(self.settings.device)
+        return self.models.open(self.settings.device, self.calls_at_once)
 
     @property
     def runner(self) -> Runner:
