@@ -1,12 +1,15 @@
 """The outbox, to a real receiver."""
 
 import asyncio
+import base64
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from standardwebhooks import Webhook
 
+from profiles import outbox
+from profiles.database import connect
 from server import webhooks
 from server.webhooks import RETRY_AFTER_SECONDS, Courier
 
@@ -71,3 +74,22 @@ def test_a_message_is_given_up_in_the_end(deliver, receiver, travel, caplog):
         travel(days=2)
     assert len(receiver.requests) == len(RETRY_AFTER_SECONDS) + 1
     assert "Gave up on session.cancelled" in caplog.text
+
+
+def test_couriers_that_race_send_each_message_once(database_url, receiver, monkeypatch):
+    monkeypatch.setattr(webhooks, "POLL_SECONDS", 0)
+    monkeypatch.setattr(webhooks, "MESSAGES_AT_ONCE", 1)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    database, secret = connect(database_url, bytes(64)), base64.b64encode(bytes(32)).decode()
+    with database.begin() as db:
+        for number in range(8):
+            outbox.post(db, "session.live", f"sess_{number}")
+    courier = Courier(database, f"http://127.0.0.1:{receiver.server_port}", secret)
+
+    async def race():
+        while len(receiver.requests) < 8:
+            await asyncio.gather(*(courier.run_next() for _ in range(4)))
+
+    asyncio.run(race())
+    database.kw["bind"].dispose()
+    assert len({body for *_, body in receiver.requests}) == len(receiver.requests) == 8
