@@ -108,6 +108,11 @@ def is_shared(database: Database) -> bool:
     return bool(database.kw["bind"].dialect.name != "sqlite")
 
 
+def cause_of(error: Exception) -> str:
+    """In one line, and without the statement."""
+    return str(getattr(error, "orig", error)).partition("\n")[0]
+
+
 def timestamp(time: datetime) -> str:
     return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
