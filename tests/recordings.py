@@ -138,7 +138,8 @@ class Recorder:
         frame = av.AudioFrame.from_ndarray(sound.T.reshape(1, -1).copy(), "flt", layout)
         frame.sample_rate, frame.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
         frame.pts = round((self.clock + self.starts[1]) * SAMPLE_RATE)
-        pieces = av.AudioResampler(rate=self.rate, frame_size=1024).resample(frame)
+        resampler = av.AudioResampler(rate=self.rate, frame_size=1024)
+        pieces = resampler.resample(frame) + resampler.resample(None)
         yield from (packet for piece in [*pieces, None] for packet in stream.encode(piece))
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache
+from functools import lru_cache
 
 import av
 import cv2
@@ -29,7 +29,7 @@ class Variant:
         return self.write(_filmed(persona, self.fps, seed), folder)
 
 
-@cache
+@lru_cache(maxsize=3)
 def _filmed(persona, fps, seed):
     return Take.synthetic(persona, fps=float(fps), seed=seed)
 
@@ -120,7 +120,7 @@ VARIANTS = {
     "pq": Variant(high_dynamic_range(PQ)),
     "4k": stored(lens=in_a_room(3840, 2160, scale=6)),
     "size changes": Variant(replace(BROWSER, lens=shrinking)),
-    "wide room": stored(lens=in_a_room(1920, 1080, at=(0.3, 0.6))),
+    "wide room": stored(lens=in_a_room(1920, 1080, 1.2, at=(0.3, 0.6))),
     "variable rate": Variant(Recorder(fps=30), unevenly, fps=60),
     **{f"{float(fps):.4g} fps": at_rate(fps) for fps in (15, 24, NTSC, 60)},
     "late picture": stored("clip.mkv", starts=(0.8, 0)),

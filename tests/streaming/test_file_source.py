@@ -1,99 +1,227 @@
+"""Reading files, and refusing them. test_file_variants.py follows them through to a verdict."""
+
 import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from detector.errors import MienError
+from detector.units import FPS, SAMPLE_RATE
+from streaming import file_limits
+from streaming.clock import AudioClock, VideoClock
 from streaming.file_source import MediaFile
+from streaming.media import PictureMaker
+from streaming.synthetic import OWNER
+from tests.recordings import HLG, PQ, Recorder, Take, high_dynamic_range, resized
+from tests.unusable import TS, UNUSABLE, growing, reference_movie
+from tests.variants import BROWSER, CLEAN, NTSC, VARIANTS, Variant, displayed
+
+UNDER_A_CAP = """
+import resource, sys
+from pathlib import Path
+from detector.errors import MienError
+from streaming.file_source import MediaFile
+from streaming.media import PictureMaker
+
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+for path in sys.argv[1:]:
+    try:
+        frames = (media.frame for media in MediaFile(Path(path)))
+        print(max(PictureMaker().convert(x, 1).shape[1] for x in frames if hasattr(x, "width")))
+    except MienError as error:
+        print(error.code)
+"""
 
 
-def remux(source, target, kinds=("video", "audio"), delay=0.0):
-    """Copies the tracks one after the other, which is the worst way to interleave them."""
-    with av.open(source) as reader, av.open(target, "w") as writer:
-        copies = {
-            stream: writer.add_stream_from_template(stream)
-            for stream in reader.streams
-            if stream.type in kinds
-        }
-        packets = [packet for packet in reader.demux(*copies) if packet.dts is not None]
-        for packet in sorted(packets, key=lambda packet: packet.stream.index):
-            if packet.stream.type == "video":
-                packet.pts += round(delay / packet.time_base)
-                packet.dts += round(delay / packet.time_base)
-            packet.stream = copies[packet.stream]
-            writer.mux(packet)
-    return target
+@pytest.fixture(scope="module")
+def moment():
+    return Take.synthetic(OWNER, 0.6)
 
 
-def refusal(path):
+def pictures_of(path):
+    maker, videos = PictureMaker(), (x for x in MediaFile(path) if hasattr(x.frame, "width"))
+    return {round(x.time, 3): maker.convert(x.frame, x.pixel_aspect) for x in videos}
+
+
+def difference(picture, other):
+    return np.abs(picture.astype(int) - other).mean()
+
+
+def refusal(read, path):
     with pytest.raises(MienError) as caught:
-        list(MediaFile(path))
+        read(path)
     assert path.name in caught.value.message
-    return caught.value.code
+    return caught.value
 
 
-@pytest.mark.parametrize("suffix", ["mkv", "mov", "ts"])
-def test_other_containers_give_the_same_features(features_of, clip, tmp_path, suffix):
-    original, copy = features_of(clip()), features_of(remux(clip(), tmp_path / f"a.{suffix}"))
-    assert abs(len(copy) - len(original)) <= 3
-    assert abs(copy.visible.sum() - original.visible.sum()) <= 3  # AAC's lead-in shifts it
-    assert abs(int(copy.voice.sum()) - int(original.voice.sum())) <= 5
-
-
-def test_video_that_starts_late_stays_late(features_of, clip, tmp_path):
-    features = features_of(remux(clip(), tmp_path / "late.mkv", delay=1.0))
-    assert np.flatnonzero(features.visible)[0] == pytest.approx(25, abs=2)
-
-
-def test_a_phone_held_upright_is_turned_upright(features_of, clip, tmp_path):
-    with av.open(clip()) as reader, av.open(tmp_path / "turned.mp4", "w") as writer:
-        video = writer.add_stream("libx264", 25, width=240, height=320)
-        video.set_display_rotation(-90)
-        audio = writer.add_stream("aac", 16_000, layout="mono")
-        for frame in reader.decode():
-            if isinstance(frame, av.VideoFrame):
-                sideways = np.rot90(frame.to_ndarray(format="rgb24")).copy()
-                writer.mux(video.encode(av.VideoFrame.from_ndarray(sideways, "rgb24")))
-            else:
-                writer.mux(audio.encode(frame))
-        writer.mux(video.encode() + audio.encode())
-    turned, original = features_of(tmp_path / "turned.mp4"), features_of(clip())
-    assert turned.placement.mean(0) == pytest.approx(original.placement.mean(0), abs=2)
-
-
-def test_the_name_of_a_file_does_not_matter(clip, tmp_path):
-    copy = shutil.copy(clip(), tmp_path / "http: Zoë %d.M3U8")
-    assert len(list(MediaFile(copy))) == len(list(MediaFile(clip())))
-
-
-def test_what_is_no_talking_video_is_refused_with_its_cause(clip, tmp_path):
-    assert refusal(tmp_path / "absent.mp4") == "file_not_found"
-    assert refusal(clip(audio_track=False)) == "no_audio_track"
-    assert refusal(remux(clip(), tmp_path / "voice.m4a", ["audio"])) == "no_video_track"
-    for content in (b"", b"Dear bank,", clip().read_bytes()[:20_000]):
-        (tmp_path / "broken.mp4").write_bytes(content)
-        assert refusal(tmp_path / "broken.mp4") == "unreadable_file"
+@pytest.mark.parametrize("degrees", [0, 90, 180, -90])
+@pytest.mark.parametrize("mirror", [False, True])
+def test_a_picture_is_turned_and_flipped_as_a_player_would(moment, tmp_path, degrees, mirror):
+    shown = pictures_of(displayed(degrees, mirror).write(moment.keeping([0, 1]), tmp_path))[0]
+    assert difference(shown, moment.pictures[0]) < 2 < difference(shown[:, ::-1], shown)
 
 
 @pytest.mark.parametrize(
-    "playlist",
-    [
-        "ffconcat version 1.0\nfile real.ts\n",
-        "#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXTINF:4,\nreal.ts\n#EXT-X-ENDLIST\n",
-    ],
+    "variant",
+    [VARIANTS["full range"], VARIANTS["wide pixels"], VARIANTS["cover art as a track"]]
+    + [Variant(high_dynamic_range(curve)) for curve in (HLG, PQ)],
 )
-def test_a_playlist_is_never_followed(clip, tmp_path, monkeypatch, playlist):
+def test_tones_and_shapes_are_those_of_the_scene(moment, tmp_path, variant):
+    shown = next(iter(pictures_of(variant.write(moment.keeping([0, 1]), tmp_path)).values()))
+    face = np.s_[70:150, 130:190]
+    assert difference(shown[face], moment.pictures[0][face]) < 6
+
+
+def test_a_large_picture_is_shrunk_with_its_colours(moment, tmp_path):
+    for colour in ({}, {"color_range": 2, "colorspace": 1}):
+        recorder = Recorder(lens=resized(2560, 1920), colour=colour)
+        shown = pictures_of(recorder.write(moment.keeping([0, 1]), tmp_path))[0]
+        assert difference(shown, resized(1920, 1440)(moment.pictures[0], 0)) < 2
+
+
+def test_reordered_frames_in_an_avi_keep_their_times(moment, tmp_path):
+    times = [*pictures_of(VARIANTS["avi with reordered frames"].write(moment, tmp_path))]
+    assert len(times) >= 13 and times == pytest.approx(moment.times[: len(times)])
+
+
+@pytest.mark.parametrize(("starts", "lead"), [((0.4, 0), 0.4), ((0, 0.4), -0.4)])
+def test_a_track_that_starts_late_stays_late(moment, tmp_path, starts, lead):
+    path = Recorder("late.mkv", audio="flac", starts=starts).write(moment, tmp_path)
+    first = {type(media.frame): media.time for media in reversed([*MediaFile(path)])}
+    assert first[av.VideoFrame] - first[av.AudioFrame] == pytest.approx(lead, abs=0.002)
+
+
+def test_a_browser_recording_is_measured(moment, tmp_path):
+    with av.open(path := BROWSER.write(moment, tmp_path)) as file:
+        assert file.duration is None
+    assert MediaFile(path).seconds == pytest.approx(0.6, abs=0.05)
+
+
+@pytest.mark.parametrize("codec", ["aac", "pcm_s16le", "flac"])
+def test_channels_in_opposite_phase_do_not_cancel(moment, tmp_path, codec):
+    def power(sign):
+        take = moment.sounding(np.outer([1, sign], moment.sound))
+        clock = AudioClock()
+        for media in MediaFile(Recorder("a.mkv", audio=codec).write(take, tmp_path)):
+            if isinstance(media.frame, av.AudioFrame):
+                clock.place(media.time, media.frame)
+        return clock.take(0)[0].var()
+
+    assert power(-1) == pytest.approx(power(1), rel=0.1)
+
+
+def test_the_name_of_a_file_does_not_matter(moment, tmp_path):
+    path = CLEAN.write(moment, tmp_path)
+    copy = shutil.copy(path, tmp_path / "http: Zoë %d.M3U8")
+    assert len(list(MediaFile(copy))) == len(list(MediaFile(path)))
+    assert refusal(MediaFile, tmp_path / "absent.mp4").code == "file_not_found"
+
+
+@pytest.mark.parametrize("name", UNUSABLE)
+def test_an_unusable_file_is_refused_with_its_cause_before_decoding(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    remux(clip(), tmp_path / "real.ts")
-    (tmp_path / "list.m3u8").write_text(playlist)
-    assert refusal(tmp_path / "list.m3u8") == "unreadable_file"
+    write, code, words = UNUSABLE[name]
+    error = refusal(MediaFile, write(tmp_path))
+    assert error.code == code and words in error.message
 
 
-def test_a_file_past_the_limit_is_refused(clip, tmp_path):
-    assert refusal(remux(clip(), tmp_path / "long.mkv", delay=3600)) == "too_long"
+def test_the_reference_movie_could_be_followed(tmp_path):
+    trusting = {"enable_drefs": "1", "use_absolute_path": "1"}
+    with av.open(reference_movie(tmp_path), options=trusting) as file:
+        assert len([*file.decode(video=0)]) == 75
 
 
-def test_recordings_glued_together_are_not_half_read(clip, tmp_path):
-    (tmp_path / "both.ts").write_bytes(remux(clip(), tmp_path / "one.ts").read_bytes() * 2)
-    assert refusal(tmp_path / "both.ts") == "timestamps_restart"
+def test_the_pixels_of_a_whole_file_are_limited(tmp_path, monkeypatch):
+    monkeypatch.setattr(file_limits, "MAX_PIXELS_IN_ALL", 500_000)
+    grows = MediaFile(growing(BROWSER, 640, 480)(tmp_path))
+    assert "pixels in all" in refusal(lambda _: list(grows), grows.path).message
+    monkeypatch.setattr(file_limits, "MAX_PIXELS_IN_ALL", 200_000)
+    assert "pixels in all" in refusal(MediaFile, grows.path).message
+
+
+@pytest.fixture(scope="module")
+def whole_files(moment, tmp_path_factory):
+    folder, small = tmp_path_factory.mktemp("whole"), resized(64, 48)
+    names = "browser", "fragmented", "mov", "mkv", "avi", "mpeg-ts", "opposite phase"
+    variants = (VARIANTS[name] for name in names)
+    shrunk = (replace(x, recorder=replace(x.recorder, lens=small)) for x in variants)
+    return folder / "damaged", [variant.write(moment, folder).read_bytes() for variant in shrunk]
+
+
+@given(st.randoms(use_true_random=True))
+def test_a_damaged_file_is_read_or_refused(whole_files, random):
+    path, contents = whole_files
+    content = bytearray(random.choice(contents))
+    for _ in range(random.choice([1, 10, 100])):
+        content[random.randrange(len(content))] = random.randrange(256)
+    path.write_bytes(content[: random.randrange(1, 4 * len(content))])
+    pictures, sound = PictureMaker(), AudioClock()
+    with suppress(MienError):
+        for media in MediaFile(path):
+            assert -1 <= media.time <= 30 * 60
+            if isinstance(media.frame, av.VideoFrame):
+                assert pictures.convert(media.frame, media.pixel_aspect).shape[2] == 3
+            else:
+                sound.place(media.time, media.frame)
+
+
+@pytest.mark.slow
+def test_8k_is_read_and_anything_larger_refused_within_a_gigabyte(tmp_path):
+    def huge(width, height):
+        recorder = Recorder(lens=lambda *_: np.zeros((height, width, 3), np.uint8))
+        return lambda folder: recorder.write(Take.synthetic(OWNER, 0.32), folder)
+
+    recorders = TS, BROWSER, replace(TS, video="libx265"), replace(BROWSER, video="libvpx-vp9")
+    cases = [
+        (huge(7680, 4320), "1920"),
+        (huge(8192, 5120), "beyond_limits"),
+        *((growing(recorder, 8192, 5120), "beyond_limits") for recorder in recorders),
+        (growing(TS, 16_000, 8000), "beyond_limits"),
+        (growing(TS, 4000, 16), "beyond_limits"),
+        *((write, code) for write, code, _ in UNUSABLE.values()),
+    ]
+    paths = []
+    for number, (write, _) in enumerate(cases):
+        (folder := tmp_path / str(number)).mkdir()
+        paths.append(write(folder))
+    printed = subprocess.check_output([sys.executable, "-c", UNDER_A_CAP, *paths], text=True)
+    assert printed.split() == [expected for _, expected in cases]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "recorder",
+    [Recorder(fps=NTSC, tick=Fraction(1, 30_000), rate=44_100), BROWSER],
+    ids=["phone", "browser"],
+)
+def test_ten_minutes_of_flashes_and_clicks_stay_in_step(tmp_path, recorder):
+    times, every = np.arange(round(600 * NTSC)) / float(NTSC), 300
+    dark, flash = (np.full((32, 32, 3), level, np.uint8) for level in (0, 255))
+    sound = np.zeros((1, 600 * SAMPLE_RATE), np.float32)
+    for time in times[every::every]:
+        sound[0, round(time * SAMPLE_RATE) :][:800] = 0.5 * np.sin(np.arange(800) / 2)
+    pictures = [flash if i >= every and i % every < 5 else dark for i in range(len(times))]
+
+    video, audio, lit = VideoClock(), AudioClock(), np.zeros(601 * FPS, bool)
+    for media in MediaFile(recorder.write(Take(times, pictures, sound), tmp_path)):
+        if isinstance(media.frame, av.AudioFrame):
+            audio.place(media.time, media.frame)
+        elif (slot := video.place(media.time)) is not None:
+            lit[slot] = media.frame.to_ndarray(format="gray").mean() > 128
+    loud = np.abs(np.concatenate([audio.take(second)[0] for second in range(600)])) > 0.2
+
+    def onsets(marks, rate):
+        marked = np.flatnonzero(marks) / rate
+        return marked[np.diff(marked, prepend=0) > 1]
+
+    assert onsets(loud, SAMPLE_RATE) == pytest.approx(times[every::every], abs=0.015)
+    assert onsets(lit, FPS) == pytest.approx(times[every::every], abs=0.045)
