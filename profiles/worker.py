@@ -1,6 +1,7 @@
 """What a child process does to fit one profile. It gets no key and opens no database."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,12 +9,15 @@ from pydantic import BaseModel
 
 from detector.checkpoint import Checkpoint
 from detector.devices import DeviceChoice
+from detector.errors import MienError
 from detector.features import Features
 from detector.reference import Reference
 from detector.runtime import Runner
 from detector.units import Progress
 from profiles.enrolment import Enrolment, enrol, fit_profile
 from streaming.file_source import MediaFile
+
+CHECKPOINT_CHANGED = "checkpoint_changed"
 
 
 class Assignment(BaseModel):
@@ -34,9 +38,7 @@ def work(inputs: Sequence[bytes], runner: Runner, progress: Progress) -> list[by
     """Takes an `Assignment` and then the stored clips. `enrolment_from` reads what it gives."""
     assignment = Assignment.model_validate_json(inputs[0])
     known = [Features.from_bytes(clip) for clip in inputs[1:]]
-    checkpoint = Checkpoint.load(assignment.checkpoint).with_basis(assignment.flame)
-    if checkpoint.id != assignment.checkpoint_id:  # the networks on loan are still the old ones
-        raise RuntimeError(f"{checkpoint.path} was replaced. Restart the server.")
+    checkpoint = _servers_checkpoint(assignment)
     if assignment.files is None:
         made = replace(
             fit_profile(known, runner, checkpoint, assignment.device, progress), clips=()
@@ -54,4 +56,16 @@ def enrolment_from(result: Sequence[bytes]) -> Enrolment:
         clips=[Features.from_bytes(clip) for clip in clips],
         reference=Reference.from_bytes(reference),
         **dict(_Facts.model_validate_json(facts)),
+    )
+
+
+def _servers_checkpoint(assignment: Assignment) -> Checkpoint:
+    """The networks on loan are those that the server started with."""
+    with suppress(MienError):
+        checkpoint = Checkpoint.load(assignment.checkpoint).with_basis(assignment.flame)
+        if checkpoint.id == assignment.checkpoint_id:
+            return checkpoint
+    raise MienError(
+        CHECKPOINT_CHANGED,
+        "The checkpoint or FLAME has changed on the disk. Enrolments wait for a restart.",
     )

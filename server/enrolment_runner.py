@@ -13,7 +13,7 @@ from profiles.database import now
 from profiles.enrolment import Enrolment
 from profiles.jobs import MAX_ATTEMPTS, UPLOAD_LOST
 from profiles.tables import Profile
-from profiles.worker import Assignment, enrolment_from
+from profiles.worker import CHECKPOINT_CHANGED, Assignment, enrolment_from
 from server.children import Died, Overran, run_child
 from server.workspace import Workspace
 
@@ -73,6 +73,9 @@ class EnrolmentRunner:
             if made := await self._fit(job, files, lambda done: self._jobs.renew(job, done)):
                 await asyncio.to_thread(self._jobs.finish, job, made)
         except MienError as error:
+            if error.code == CHECKPOINT_CHANGED:
+                await asyncio.to_thread(self._jobs.release, job, counts=False)
+                raise
             await asyncio.to_thread(self._jobs.fail, job, error)
         except Overran as fault:
             log.warning("The enrolment of %s %s", job.id, fault)
@@ -88,8 +91,8 @@ class EnrolmentRunner:
         try:
             if made := await self._fit(profile, None, lambda _: self._refits.renew(profile.id)):
                 await asyncio.to_thread(self._refits.finish, profile, made)
-        except (MienError, Overran, Died) as fault:
-            log.error("Could not refit %s: %s", profile.id, fault)
+        except Exception as fault:  # whatever it is, the other profiles must get their turn
+            log.error("Could not refit %s: %r", profile.id, fault)
             await asyncio.to_thread(self._refits.put_off, profile.id)
         except asyncio.CancelledError:
             self._refits.release(profile.id)

@@ -7,6 +7,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from detector.errors import MienError
 from detector.files import NO_ROOM
+from profiles.database import cause_of
 
 MACHINE_FAULTS = (OSError, OperationalError, InterfaceError, PoolTimeout)
 
@@ -15,7 +16,9 @@ _SQLITE_NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 _POSTGRESQL_NO_ROOM = "53100"
 
 
-def explained(error: BaseException) -> MienError | None:
+def explained(error: Exception) -> MienError | None:
+    if isinstance(error, MienError):
+        return error
     cause = getattr(error, "orig", error)
     if (
         getattr(cause, "errno", None) in NO_ROOM
@@ -32,9 +35,8 @@ def explained(error: BaseException) -> MienError | None:
     return None
 
 
-def log_fault(log: logging.Logger, what: str, error: BaseException) -> None:
+def log_fault(log: logging.Logger, what: str, error: Exception) -> None:
     if known := explained(error):
-        cause = " ".join(str(getattr(error, "orig", error)).split())
-        log.warning("%s: %s (%s)", what, known.code, cause)
+        log.warning("%s: %s (%s)", what, known.code, cause_of(error))
     else:
         log.error("%s", what, exc_info=error)

@@ -56,6 +56,7 @@ class Listener:
             access_log=False,
             server_header=False,
             ws_max_size=MAX_MESSAGE_BYTES,
+            ws_per_message_deflate=False,  # a compressor for each subscriber, for tiny events
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         self._server = _DrainingServer(config, settings.drain_seconds)
