@@ -30,11 +30,13 @@ def pool(
     from contextlib import suppress
 
     from server.pool import cluster
+    from server.sockets import listen_on
 
     workspace = _with_the_secret_of("the servers that will use the pool", host=host)
     settings, key = workspace.settings, workspace.keyring.pool_key
     if not address:
-        port = cluster.free_port(host, port)
+        with listen_on(host, port) as taken:  # Ray would silently share it with another pool
+            port = taken.getsockname()[1]
         workspace.models.fetch()
     ray = cluster.joined_ray(address) if address else cluster.local_ray()
     with suppress(KeyboardInterrupt), ray as ray_address:
@@ -42,8 +44,8 @@ def pool(
         workers = cluster.deploy(key, settings.device, host, port, min_workers, max_workers)
         out.print(f"The pool is running on Ray at {ray_address}, with {workers}.")
         out.print(f"  MIEN_POOL_URL={settings.local_url(port)}", style="bold")
-        while not address:
-            signal.pause()
+        if not address:
+            cluster.watch_local_ray()
 
 
 @app.command()

@@ -21,6 +21,7 @@ PATIENCE_SECONDS = 0.7
 FAULTS_IN_A_ROW = 3  # one lost worker must not shut out the rest
 PROBE_EVERY_SECONDS = 1
 REQUESTS_AT_ONCE = 32
+MAX_ANSWER_BYTES = 65_536
 
 log = logging.getLogger(__name__)
 
@@ -32,20 +33,21 @@ class PoolLink:
         self._url, self._key = f"{str(url).removesuffix('/')}{wire.PATH}", key
         self._scorer = wire.scorer_name(models)
         self._blank = blank_inputs(models.checkpoint.sizes, batch=1)["scorer"]
-        headers = {wire.SCORER_HEADER: self._scorer}
+        headers = {wire.SCORER_HEADER: self._scorer, "Accept-Encoding": "identity"}
         self._http = httpx.Client(headers=headers, timeout=PATIENCE_SECONDS)
 
     def score(self, inputs: dict[str, Array]) -> Array:
         request = wire.seal(self._key, inputs, self._scorer.encode())
         try:
-            response = self._http.post(self._url, content=request)
+            with self._http.stream("POST", self._url, content=request) as response:
+                answer = next(response.iter_raw(MAX_ANSWER_BYTES), b"")
         except (httpx.ReadTimeout, httpx.WriteTimeout) as error:
             raise _busy() from error
         except httpx.HTTPError as error:
             raise _unreachable(type(error).__name__) from error
         if not response.is_success:
             raise _refusal(response)
-        return wire.unseal(self._key, response.content, wire.answering(request))["errors"]
+        return wire.unseal(self._key, answer, wire.answering(request))["errors"]
 
     def probe(self) -> str:
         """Has a blank window scored, and describes how that went."""
@@ -92,9 +94,10 @@ class PoolRunner:
         self._is_doubted.set()
 
     def _watch(self) -> None:
-        while self._is_doubted.wait() and not self._is_closed.is_set():
-            self._probe_until_it_answers()
+        while not self._is_closed.is_set():
+            self._is_doubted.wait()
             self._is_doubted.clear()
+            self._probe_until_it_answers()
             self._faults, self.is_up = 0, True
         self._senders.shutdown()
         self._link.close()

@@ -2,11 +2,11 @@
 
 import os
 import secrets
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from tempfile import TemporaryDirectory
+from typing import NoReturn
 from unittest.mock import patch
 
 from detector.devices import DeviceChoice
@@ -22,6 +22,7 @@ _ON_THIS_MACHINE = {
     # Binds to loopback. Otherwise Ray finds its address by aiming a socket at a public one.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_AUTH_MODE": "token",  # whoever reaches Ray's ports can run code
+    "RAY_gcs_rpc_server_reconnect_timeout_s": "5",  # for which a killed pool's port stays taken
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
     "RAY_enable_metrics_collection": "0",
@@ -79,18 +80,10 @@ def joined_ray(address: str) -> Iterator[str]:
         ray.shutdown()
 
 
-def free_port(host: str, port: int) -> int:
-    """Ray would share a port with another pool, and say nothing."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        with socket.create_server((host, port), family=family) as taken:
-            return int(taken.getsockname()[1])
-    except OSError as error:
-        raise MienError(
-            "cannot_listen",
-            f"Cannot listen on {host} port {port}: {error.strerror}. "
-            "Choose another with --host or --port.",
-        ) from error
+def watch_local_ray() -> NoReturn:
+    """Ray replaces a worker, but none of the processes that this one started."""
+    os.wait()
+    raise MienError("pool_failed", "One of Ray's own processes has died. Start the pool again.")
 
 
 def deploy(

@@ -15,7 +15,7 @@ from detector.checkpoint import Checkpoint
 from detector.devices import DeviceChoice
 from detector.errors import MienError
 from detector.model_store import ModelStore
-from detector.runners.gpu import MAX_BATCH
+from detector.runners.gpu import MAX_BATCH, MOST_CALLS
 from detector.runners.opening import open_device
 from detector.runtime import blank_inputs
 from detector.units import Array
@@ -36,7 +36,7 @@ class Worker:
         models = ModelStore(settings.models, Checkpoint.load(settings.checkpoint))
         models.fetch()
         sizes = models.checkpoint.sizes
-        chosen = open_device(device, {"scorer": models.graphs()["scorer"]}, sizes)
+        chosen = open_device(device, {"scorer": models.graphs()["scorer"]}, sizes, MOST_CALLS)
         log.warning(chosen.why)
         self._key, self._runner, self._scorer = key, chosen.runner, wire.scorer_name(models)
         self._blank = blank_inputs(sizes, batch=1)["scorer"]

@@ -156,7 +156,7 @@ def test_a_failed_backup_leaves_the_last_one(tmp_path):
 def test_a_backup_of_the_first_schema_is_migrated(workspace, backup, installation, database_url):
     first, key = MetaData(), workspace.keyring.database_key
     with create_engine("sqlite://").begin() as connection:
-        migrate(connection, "1")
+        migrate(connection, "first_tables")
         first.reflect(connection)
 
     def as_it_was(part):
@@ -166,7 +166,7 @@ def test_a_backup_of_the_first_schema_is_migrated(workspace, backup, installatio
 
     header, *parts = read_parts(backup, key)
     old = [as_it_was(part) for part in parts if part["table"] in first.tables]
-    write_parts(backup, key, [{**header, "revision": "1"}, *old])
+    write_parts(backup, key, [{**header, "revision": "first_tables"}, *old])
     snapshot.restore(empty := installation(database_url), backup)
     for name in ("alembic_version", "events", "clips"):
         assert contents(empty)[name] == contents(workspace)[name]

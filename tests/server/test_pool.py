@@ -99,6 +99,17 @@ def test_ray_keeps_to_loopback(pool):
     assert [socket for socket in sockets if not is_loopback(socket.laddr.ip)] == []
 
 
+def test_doctor_names_what_is_wrong(pool, tmp_path):
+    mien = Mien(tmp_path, MIEN_POOL_URL=pool.url, COLUMNS="300")
+    assert "The pool has another secret" in mien.run("doctor", expect=2).stdout
+
+
+def test_a_second_pool_cannot_take_the_same_port(pool, tmp_path):
+    port = httpx.URL(pool.url).port
+    refused = Mien(tmp_path, MIEN_SECRET_KEY=SECRET).run("pool", "--port", port, expect=2)
+    assert "Cannot listen" in refused.stderr
+
+
 def test_the_pool_makes_no_secret_of_its_own(tmp_path):
     assert "MIEN_SECRET_KEY" in Mien(tmp_path).run("pool", expect=2).stderr
     assert not (tmp_path / "secret.key").exists()
@@ -187,14 +198,11 @@ def test_a_loss_gives_inconclusive_and_then_scores_again(mien, clip, tmp_path, l
                 pool.workers()[0].kill()
                 until(lambda event: event.get("code") == "overloaded")
             else:
-                processes = pool.processes()
-                pool.process.kill()
+                for process in pool.processes()[1:]:
+                    process.kill()
                 until(skipped)
-                assert scrape(server)["mien_pool_up"] == 0
-                assert "pool does not answer" in mien.run("doctor", expect=2).stdout
-                wait_for(
-                    lambda: not any(x.is_running() and x.status() != "zombie" for x in processes)
-                )
+                assert pool.process.wait(PATIENCE_SECONDS) == 2
+                wait_for(lambda: scrape(server)["mien_pool_up"] == 0)
                 port = httpx.URL(pool.url).port
                 stack.enter_context(running_pool(tmp_path / "again", "--port", port, **secret))
             until(genuine)

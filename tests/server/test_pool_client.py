@@ -74,11 +74,12 @@ def test_features_travel_sealed(remote, link, window):
         (lambda request: (200, b""), "pool_secret"),
         (lambda request: (200, request), "pool_secret"),
         (lambda request: honest(b"another request"), "pool_secret"),
+        (lambda request: (200, bytes(10**7)), "pool_secret"),
         (lambda request: (503, b""), "pool_busy"),
         (lambda request: (404, b""), "pool_unreachable"),
         (lambda request: 1 / 0, "pool_unreachable"),
     ],
-    ids=["empty", "echo", "replayed", "busy", "no such route", "hung up"],
+    ids=["empty", "echo", "replayed", "huge", "busy", "no such route", "hung up"],
 )
 def test_only_the_sealed_answer_to_this_window_counts(remote, link, window, answer, code):
     remote.answer = answer
