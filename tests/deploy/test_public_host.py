@@ -126,9 +126,7 @@ def test_a_file_is_scored_from_behind_nat_and_without_udp(internet, serve, mien,
         )
 
 
-def test_a_browser_goes_on_through_a_new_address_blocked_udp_and_a_dead_server(
-    internet, serve, page
-):
+def test_a_browser_goes_on_through_an_outage_a_new_network_and_a_dead_server(internet, serve, page):
     with internet.turn():
         with serve() as server:
             session = server.new_session()
@@ -137,6 +135,11 @@ def test_a_browser_goes_on_through_a_new_address_blocked_udp_and_a_dead_server(
             speech = until_scored(page, server, session)
             assert set(page.evaluate(PATHS)) == {"direct"}
             assert ADDRESSES["mien"] not in page.evaluate("peers[0].remoteDescription.sdp")
+
+            with internet.blocking("meta l4proto { tcp, udp }"):
+                page.wait_for_timeout(5000)
+            speech = until_scored(page, server, session, speech)
+            assert page.evaluate("peers[0].connectionState") == "connected"
 
             with internet.blocking(UDP):
                 internet.move_the_caller()

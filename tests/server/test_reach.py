@@ -1,6 +1,7 @@
 """Links, headers, ports and relays, as the settings for a public host make them."""
 
 import re
+import subprocess
 import time
 from contextlib import ExitStack
 
@@ -57,6 +58,17 @@ def test_links_name_the_public_url_whatever_the_request_says(public):
     headers = public.http.get("/call").headers
     assert "max-age" in headers["Strict-Transport-Security"]
     assert "camera=(self)" in headers["Permissions-Policy"]
+
+
+@pytest.mark.slow
+def test_a_public_service_with_its_own_key_puts_none_in_its_log(tmp_path, models):
+    mien = Mien(tmp_path, MIEN_PUBLIC_URL=PUBLIC, MIEN_API_KEY="the operator's own key, and long")
+    command = [mien.program, "serve", "--port", "0"]
+    with subprocess.Popen(command, env=mien.environment, stdout=subprocess.PIPE, text=True) as run:
+        printed = next(line for line in run.stdout if "is running" in line)
+        run.terminate()
+        printed += run.stdout.read()
+    assert PUBLIC in printed and "#key=" not in printed
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import { MienError, isRefusal } from "../lib/errors.js";
 import { useRelays } from "./relays.js";
+import { untilDead } from "./silence.js";
 
 const CONNECT_MS = 8000;
 // Browsers often recover from "disconnected".
@@ -107,6 +108,7 @@ export class MediaLink {
       clearTimeout(this.#deadline);
       if (this.#connected) return;
       this.#connected = true;
+      untilDead(this.#peer, this.#api).then(() => this.#fail(lost()));
       this.#on.connected(new MediaStream(this.#peer.getReceivers().map(({ track }) => track)));
     } else if (this.#connected) {
       this.#failIn(RECOVER_MS, lost);
