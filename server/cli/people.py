@@ -98,16 +98,10 @@ def delete(name: Person) -> None:
 @profiles.command()
 def refit() -> None:
     """Fit the profiles that other weights made to the current ones, from their stored features."""
-    from profiles.enrolment import fit_profile
     from server.workspace import Workspace
 
-    workspace = Workspace()
-    store, checkpoint = workspace.profiles, workspace.checkpoint
-    outdated = [one for one in store.all() if one.checkpoint not in (None, checkpoint.id)]
-    for profile in outdated:
+    workspace, refitted = Workspace(), 0
+    for profile in workspace.profiles.all():
         with output.progress_bar(profile.name) as progress:
-            clips = store.clips(profile.id)
-            device = workspace.settings.device
-            fitted = fit_profile(clips, workspace.runner, checkpoint, device, progress)
-            store.refit(profile, fitted)
-    out.print(f"Profiles refitted: {len(outdated)}.")
+            refitted += workspace.refit(profile, progress)
+    out.print(f"Profiles refitted: {refitted}.")

@@ -30,6 +30,8 @@ def verify(
     recording = MediaFile(file)
     workspace = Workspace()
     profile = workspace.find_profile(name)
+    with output.progress_bar("Fitting the profile to new weights") as progress:
+        workspace.refit(profile, progress)
     verifier = Verifier(workspace.examiner(profile.id))
 
     steps = []
