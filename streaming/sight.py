@@ -4,15 +4,20 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from detector.face.grain import GrainMeter
 from detector.face.measures import degrees_from_frontal, mouth_opening
-from detector.face.tracker import Face, FaceTracker
+from detector.face.tracker import Face
 from detector.features import Sight
 from detector.runtime import Runner
 from detector.units import FPS, LANDMARKS, Array
+from streaming.upright import UprightTracker
 
 MAX_BRIDGED_FRAMES = 2
 MIN_RADIUS_PIXELS = 22  # a face about 65 pixels wide
 MIN_BRIGHTNESS = 22
+MAX_GRAIN = 0.16  # a lit face stays under 0.1, and from 0.2 on owners look forged
+MAX_BLACK = 4  # browsers send black for a camera that is off, and a codec rounds it
+GLANCE_STEP = 16  # in pixels, for a look at the whole picture
 MAX_DEGREES_FROM_FRONTAL = 45
 SECOND_FACE_EVERY_FRAMES = FPS // 2
 
@@ -34,7 +39,9 @@ class Still:
 
 class FaceWatcher:
     def __init__(self, runner: Runner) -> None:
-        self._tracker = FaceTracker(runner)
+        self._tracker = UprightTracker(runner)
+        self._grain_meter = GrainMeter()
+        self._grain = 0.0
         self._glimpses: dict[int, Glimpse] = {}
         self._widest_mouths: dict[int, Still] = {}  # by second: these show teeth and tongue
         self._last_slot = -1
@@ -43,11 +50,16 @@ class FaceWatcher:
         self._sees_second_face = False
 
     def see(self, slot: int, picture: Array) -> None:
-        face = self._tracker.track(picture)
+        glance = picture[::GLANCE_STEP, ::GLANCE_STEP]
+        if glance.max() <= MAX_BLACK:
+            return
+        picture, face = self._tracker.track(slot, picture)
+        if face and face is not self._last_face:
+            self._grain = self._grain_meter.measure(picture, face.region)
         if face and slot >= self._next_count_slot:
             self._sees_second_face = self._tracker.sees_second_face(picture)
             self._next_count_slot = slot + SECOND_FACE_EVERY_FRAMES
-        glimpse = self._glimpses[slot] = self._judge(face) if face else Glimpse(Sight.NO_FACE)
+        glimpse = self._glimpses[slot] = self._judge(face) if face else _faceless(glance)
         if face and face is self._last_face:  # no new picture: the next one bridges it, if soon
             self._glimpses[slot] = replace(glimpse, sight=max(Sight.BRIDGED, glimpse.sight))
             return
@@ -78,7 +90,7 @@ class FaceWatcher:
             sight = Sight.SECOND_FACE
         elif radius < MIN_RADIUS_PIXELS:
             sight = Sight.TOO_SMALL
-        elif face.brightness < MIN_BRIGHTNESS:
+        elif face.brightness < MIN_BRIGHTNESS or self._grain > MAX_GRAIN:
             sight = Sight.TOO_DARK
         elif degrees_from_frontal(centred) > MAX_DEGREES_FROM_FRONTAL:
             sight = Sight.TURNED_AWAY
@@ -98,3 +110,7 @@ class FaceWatcher:
                 before.landmarks + share * (after.landmarks - before.landmarks),
                 before.placement + share * (after.placement - before.placement),
             )
+
+
+def _faceless(glance: Array) -> Glimpse:
+    return Glimpse(Sight.TOO_DARK if glance.mean() < MIN_BRIGHTNESS else Sight.NO_FACE)

@@ -1,6 +1,7 @@
 """Calls as people make them: with listening, a document, a recording, or no enrolment."""
 
 from dataclasses import replace
+from itertools import islice
 
 import av
 import cv2
@@ -15,6 +16,7 @@ from streaming.file_source import MediaFile
 from streaming.media import Media
 from streaming.synthetic import OWNER, STRANGER, video_frames
 from streaming.verifier import Verifier
+from tests.streaming.scenes import Scene, turned
 from training.degradation import Degradation
 from training.evaluation.staging import dubbed
 
@@ -145,3 +147,10 @@ def test_repeated_frames_hide_neither_a_replay_nor_a_slow_camera(
     assert (
         call(examiner, *seconds_of(stuttering(copy), runner), earlier=[])[1].reason.code == reason
     )
+
+
+def test_a_picture_on_its_side_hides_neither_the_owner_nor_a_replay(examiner, runner, clip):
+    sideways = Scene(turned(1)).staged(MediaFile(clip(OWNER, 10, seed=9)))
+    seconds = list(islice(seconds_of(sideways, runner), 6))
+    assert call(examiner, *seconds)[1].verdict == "genuine"
+    assert call(examiner, *seconds, earlier=[])[1].reason.code == "replay"

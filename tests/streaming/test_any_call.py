@@ -1,0 +1,103 @@
+"""What holds for the sliding buffer, whichever good and bad seconds follow each other."""
+
+import pickle
+from functools import partial, reduce
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from detector.units import FPS, WINDOW_FRAMES
+from streaming.feature_stream import FeatureStream, seconds_of
+from streaming.file_source import MediaFile
+from streaming.verdict import Tally
+from streaming.verifier import Verifier
+from tests.streaming import scenes
+from tests.streaming.scenes import Scene
+
+FAULTS = {
+    "no_video": Scene(scenes.zeros),
+    "no_speech": Scene(sound=scenes.road()),
+    "no_audio": Scene(sound=scenes.nothing),
+    "too_dark": Scene(scenes.dim(light=0.5, grain=12)),
+    "mouth_covered": Scene(partial(scenes.hand_over_the_mouth, top=140)),
+    "low_frame_rate": Scene(scenes.at_fps(9)),
+}
+BAD = [*FAULTS, "no_media", "overloaded"]
+few = settings(max_examples=12)  # each scores real windows
+
+
+def runs_of(*kinds):
+    runs = st.lists(st.tuples(st.sampled_from(kinds), st.integers(1, 5)), min_size=1, max_size=5)
+    return runs.map(lambda found: [kind for kind, seconds in found for _ in range(seconds)])
+
+
+@pytest.fixture(scope="module")
+def call(runner, examiner, owner_call, stranger_call, clip):
+    """Gives the verifier and the steps of a call with a second of each of these kinds."""
+    owner = list(seconds_of(MediaFile(owner_call), runner))[:7]
+    pool = {
+        "owner": owner,
+        "overloaded": owner,
+        "stranger": list(seconds_of(MediaFile(stranger_call), runner))[:7],
+        "no_media": list(FeatureStream(runner).finished_seconds(now=2)),
+        **{
+            code: list(seconds_of(scene.staged(MediaFile(clip())), runner))[1:3]
+            for code, scene in FAULTS.items()
+        },
+    }
+
+    def run(kinds):
+        verifier = Verifier(examiner)
+        return verifier, [
+            verifier.step(pool[kind][number % len(pool[kind])], overloaded=kind == "overloaded")
+            for number, kind in enumerate(kinds)
+        ]
+
+    return run
+
+
+@pytest.mark.parametrize("code", BAD)
+def test_each_kind_of_bad_second_gives_its_own_hint(call, code):
+    assert call([code] * 4)[0].tally.result().reason.code == code
+
+
+@few
+@given(runs_of("owner", "owner", "stranger", *BAD))
+def test_each_second_is_judged_once_on_the_last_eight(call, kinds):
+    verifier, steps = call(kinds)
+    spans = [(step.window.start, step.window.end) for step in steps]
+    assert spans == [(max(0, end - WINDOW_FRAMES / FPS), end) for end in range(1, len(kinds) + 1)]
+    assert verifier.tally.speech <= len(kinds)
+    assert verifier.tally == reduce(Tally.after, steps, Tally())
+
+
+@few
+@given(runs_of("owner", "owner", *BAD))
+@example(["owner"] * 5 + ["no_speech"] * 5)
+def test_genuine_needs_the_owners_speech_in_the_last_two_seconds(call, kinds):
+    for end, step in enumerate(call(kinds)[1], 1):
+        if step.verdict == "genuine":
+            assert step.type == "score"
+            assert {"owner", "overloaded"} & set(kinds[max(0, end - 2) : end])
+
+
+@few
+@given(runs_of("stranger", "stranger", *FAULTS, "no_media"))
+def test_nothing_is_genuine_in_a_call_where_the_owner_is_never_seen_speaking(call, kinds):
+    verifier, steps = call(kinds)
+    assert "genuine" not in [verifier.tally.result().verdict, *(step.verdict for step in steps)]
+
+
+@few
+@given(runs_of("owner", *BAD))
+def test_the_owner_recovers_from_any_bad_seconds(call, kinds):
+    assert call([*kinds, *["owner"] * 6])[1][-1].verdict == "genuine"
+
+
+def test_a_long_call_takes_no_more_memory_than_a_short_one(call):
+    def size(rounds):
+        verifier, _ = call(BAD * rounds)
+        return len(pickle.dumps({**vars(verifier), "_examiner": None}))
+
+    assert size(40) < 1.01 * size(2)
