@@ -27,11 +27,6 @@ class ProfileStore:
             db.flush()
             finish(db, profile, enrolment)
 
-    def refit(self, profile: Profile, enrolment: Enrolment) -> None:
-        from profiles.refits import Refits
-
-        Refits(self._database, enrolment.checkpoint).finish(profile, enrolment)
-
     def all(self) -> list[Profile]:
         with self._database() as db:
             return list(db.scalars(select(Profile).order_by(Profile.created_at.desc())))

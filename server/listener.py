@@ -12,11 +12,11 @@ from types import FrameType
 
 import uvicorn
 
-from detector.errors import MienError
 from server.app import create_app
 from server.capacity import usual_max_calls
 from server.http_protocol import http_protocol
 from server.routes.pages import headers_for
+from server.sockets import listen_on
 from server.workspace import Workspace
 
 MAX_MESSAGE_BYTES = 4096  # subscribers send only their token
@@ -33,16 +33,7 @@ class Listener:
     def __init__(self, workspace: Workspace) -> None:
         self._settings = settings = workspace.settings
         workspace.calls_at_once = settings.max_calls or usual_max_calls()
-        host, port = settings.host, settings.port
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        try:
-            self._socket = socket.create_server((host, port), family=family)
-        except OSError as error:
-            raise MienError(
-                "cannot_listen",
-                f"Cannot listen on {host} port {port}: {error.strerror}. "
-                "Choose another with --host or --port.",
-            ) from error
+        self._socket = listen_on(settings.host, settings.port)
         # Accepted sockets inherit this. Without it small replies wait 40 ms for an ACK.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = settings.local_url(self._socket.getsockname()[1])
