@@ -1,5 +1,6 @@
 """The thread that decodes, tracks and scores one call, away from the event loop."""
 
+import ctypes
 import logging
 import queue
 import threading
@@ -15,6 +16,7 @@ from server.scheduler import MAX_LAG_SECONDS, Client, Scheduler
 from server.sessions.challenger import Challenger
 from server.sessions.lifecycle import Lifecycle
 from server.webrtc.decoding import Decoder, Encoded, TooMuch
+from server.webrtc.starvation import StarvationWatch
 from streaming.challenge import Answer
 from streaming.feature_stream import FeatureStream
 from streaming.verifier import Verifier
@@ -51,6 +53,7 @@ class CallWorker:
         self._failed = False
         self._overloaded = False
         self._refused = False
+        self._starvation = StarvationWatch()
         self._thread = threading.Thread(target=self._run, name=session_id, daemon=True)
 
     def deliver(self, encoded: Encoded, began: float) -> None:
@@ -82,6 +85,7 @@ class CallWorker:
             if getattr(error, "code", None) not in _ENDED_ELSEWHERE:
                 log_fault(log, f"Scoring failed in session {self._session_id}", error)
             self._hang_up()
+        _give_back_memory()
 
     def _score(self, runner: Client) -> None:
         before = self._lifecycle.go_live(self._session_id)
@@ -94,9 +98,10 @@ class CallWorker:
         for second in self._seconds(stream, runner):
             overloaded, self._overloaded = self._overloaded, False
             refused, self._refused = self._refused, False
-            step = verifier.step(second, overloaded, refused)
+            screened = self._starvation.screen(second)
+            step = verifier.step(screened, overloaded, refused)
             self._lifecycle.record(
-                self._session_id, before.connection, step, verifier.fingerprint, second
+                self._session_id, before.connection, step, verifier.fingerprint, screened
             )
             if settled := self.challenger.hear(stream.samples, second, listen_for):
                 verifier.tally = verifier.tally.after(settled)
@@ -124,8 +129,16 @@ class CallWorker:
             decoded = decoder.decode(encoded)  # a late picture too, as the next builds on it
         except TooMuch:
             self._refused, decoded = True, []
+        if decoded and encoded.kind == "video":
+            self._starvation.note_picture(encoded.time, len(encoded.data))
         if not (is_late and encoded.kind == "video"):
             for media in decoded:
                 stream.push(media)
         # While frames decode their timestamps keep time, however late they are.
         return 0.0 if decoded else encoded.time
+
+
+def _give_back_memory() -> None:
+    """glibc would keep what the busiest moment needed, in each of its arenas."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

@@ -63,7 +63,9 @@ class AudioClock:
     def _resample(self, frame: av.AudioFrame) -> Array:
         source = (frame.format.name, frame.layout.name, frame.sample_rate)
         if source != self._source:
-            self._source, self._resampler = source, av.AudioResampler("flt", "mono", SAMPLE_RATE)
+            # Left alone it starts a thread for each core, and only the garbage collector ends them.
+            self._resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE, threads=1)
+            self._source = source
         pieces = [piece.to_ndarray()[0] for piece in self._resampler.resample(frame)]
         return np.concatenate([np.zeros(0, np.float32), *pieces])
 

@@ -73,7 +73,7 @@ def as_camera_gives(file: MediaFile) -> Iterator[tuple[float, av.AudioFrame | av
     """Upright pictures, and sound in Opus's frames, each with its time."""
     pictures, resampler = (
         PictureMaker(CAMERA_SIDE),
-        av.AudioResampler("s16", "stereo", 48_000, frame_size=960),
+        av.AudioResampler("s16", "stereo", 48_000, frame_size=960, threads=1),
     )
     for media in file:
         if isinstance(media.frame, av.VideoFrame):

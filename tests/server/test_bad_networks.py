@@ -192,6 +192,7 @@ def test_chromium_with_loss_and_then_little_bandwidth(server, link, page_call):
     while page.evaluate(WIDTH_SENT) >= width:
         assert time.monotonic() < deadline, "the picture kept its size"
         page.wait_for_timeout(500)
+    until(code="poor_connection")
     page.wait_for_timeout(8000)
     print("Width", width, "became", page.evaluate(WIDTH_SENT))
     link.faults = GOOD

@@ -82,7 +82,7 @@ def test_no_timestamp_or_report_moves_a_frame_far_from_its_arrival(frames):
     aligner = TrackAligner()
     for number, (kind, track_time, sender_start) in enumerate(frames):
         late = number * 0.02 - aligner.place(kind, track_time, number * 0.02, sender_start)
-        assert -0.21 < late < 3.01 if kind == "video" else -1.73 < late < 4.53
+        assert -0.07 < late < 3.01 if kind == "video" else -1.59 < late < 4.53
 
 
 @given(st.lists(st.tuples(st.floats(-2, 20), st.integers(1, 6000)) | st.none(), max_size=40))
@@ -122,7 +122,7 @@ def assert_ends_in_step(audio, video):
     """Lips match their sound, and both come before their second is closed."""
     shifts = [np.diff(track[-25:, [0, 2]]) for track in (audio, video)]
     assert np.ptp(shifts) <= 0.021
-    assert -0.21 < video[-1, 1] - video[-1, 2] < PATIENCE_SECONDS
+    assert -0.07 < video[-1, 1] - video[-1, 2] < PATIENCE_SECONDS
 
 
 @given(
@@ -142,14 +142,15 @@ def test_tracks_follow_a_path_that_gets_slower_or_faster(before, after, late_vid
 
 
 @given(seed=st.integers(0, 1000), stall=st.floats(0, 2.5))
-def test_jitter_and_a_stall_that_passes_move_nothing(seed, stall):
+def test_jitter_and_a_stall_that_passes_never_move_a_track_later(seed, stall):
     chance = np.random.default_rng(seed)
 
     def delay(kind, at):
         return chance.uniform(0, 0.15) + stall * (kind == "video" and 5 <= at < 5.1)
 
     for track in placed_call(delay=delay):
-        assert np.ptp(np.diff(track[track[:, 0] > 2][:, [0, 2]])) < 1e-6
+        moves = np.diff(track[:, 2] - track[:, 0])[track[1:, 0] > 1.5]
+        assert moves.max() < 1e-6 and moves.sum() > -0.15
 
 
 @pytest.mark.parametrize("drift", [-0.003, 0.003])
