@@ -9,7 +9,11 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+import pytest
+
 from tests.support import wait_for
+
+on_both_databases = pytest.mark.parametrize("workspace", ["sqlite", "postgresql"], indirect=True)
 
 # It refuses to run as root.
 _AS_ANOTHER = {"user": "nobody", "extra_groups": []} if os.geteuid() == 0 else {}

@@ -87,7 +87,8 @@ class Leases:
 
     def clear_abandoned(self) -> set[str]:
         """Gives their names."""
-        return self._change(delete(Lease).where(Lease.until < now() - ABANDONED_AFTER))
+        is_old = Lease.until < now() - ABANDONED_AFTER
+        return self._change(delete(Lease).where(is_old, Lease.name.not_in([*self._kept])))
 
     async def renew(self) -> None:
         """All in one statement, and then waits until it is time again."""

@@ -13,8 +13,10 @@ from streaming.verifier import Verifier
 
 
 @pytest.fixture
-def workspace(mien, runner):
-    opened = Workspace(load_settings(home=mien.home))
+def workspace(request, mien, runner):
+    is_shared = getattr(request, "param", None) == "postgresql"
+    shared = request.getfixturevalue("enrolled_on_postgres")() if is_shared else {}
+    opened = Workspace(load_settings(home=mien.home, **shared))
     yield opened
     opened.database.kw["bind"].dispose()
 
@@ -34,16 +36,6 @@ def enrolled_on_postgres(enrolled_home, postgres):
         return {"database_url": url, "secret_key": source.settings.secret_file.read_text()}
 
     return make
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def any_workspace(request, mien, runner):
-    """A module whose tests hold for both databases takes this as its `workspace`."""
-    is_shared = request.param == "postgresql"
-    shared = request.getfixturevalue("enrolled_on_postgres")() if is_shared else {}
-    opened = Workspace(load_settings(home=mien.home, **shared))
-    yield opened
-    opened.database.kw["bind"].dispose()
 
 
 @pytest.fixture

@@ -120,6 +120,8 @@ def test_a_lease_has_one_holder_who_learns_of_its_loss(database, travel, monkeyp
             assert await other.take("it") == winner
         travel(seconds=TERM.seconds + 1)
         assert await other.holder("it") is None
+        travel(hours=1)  # as when a laptop has slept
+        assert not holder.clear_abandoned()
         assert await other.take("it") == other.replica and not lost
         await holder.renew()
         await holder.release("it")

@@ -3,7 +3,8 @@
 import json
 import sqlite3
 import zipfile
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from datetime import timedelta
 
 import pytest
@@ -14,6 +15,8 @@ from detector.features import Features
 from profiles.paging import Paging
 from server.sessions.first_contact import enrol_caller
 from server.tables import Trace
+from tests.postgres import on_both_databases
+from tests.support import wait_for
 
 SEALED = (
     "profiles.name",
@@ -94,6 +97,22 @@ def test_an_erasure_during_a_backup_is_finished_after_it(workspace):
     assert not any(piece in on_disk(home) for piece in pieces)
 
 
+@on_both_databases
+def test_an_erasure_amid_calls_leaves_no_trace(workspace, new_session, record_call):
+    def call_until_refused():
+        with suppress(MienError):
+            while True:
+                record_call(new_session())
+
+    with ThreadPoolExecutor() as pool:
+        calls = [pool.submit(call_until_refused) for _ in range(3)]
+        wait_for(lambda: count_traces(workspace))
+        workspace.eraser.erase_profile(workspace.find_profile("owner").id, "a key")
+    assert [call.exception() for call in calls] == [None] * 3
+    assert not count_traces(workspace)
+
+
+@on_both_databases
 def test_erasure_reaches_the_first_contact_that_made_the_profile(
     workspace, new_session, record_call
 ):
@@ -105,6 +124,7 @@ def test_erasure_reaches_the_first_contact_that_made_the_profile(
     assert not count_traces(workspace)
 
 
+@on_both_databases
 def test_each_kind_of_record_goes_when_its_time_is_up(workspace, new_session, record_call, travel):
     record_call(session_id := new_session(None))
     workspace.lifecycle.end(session_id, "completed")

@@ -198,6 +198,28 @@ def test_a_frozen_replica_loses_its_call_and_its_digits(pair, clip, comes_back):
 
 
 @pytest.mark.slow
+def test_a_call_on_a_frozen_replica_can_be_completed(pair, clip):
+    frozen, other = pair
+    session = other.new_session()
+
+    async def run(agent):
+        line = await Line.to(frozen, session, clip(OWNER, 10))
+        await agent.until(type="hint")
+        frozen.process.send_signal(signal.SIGSTOP)
+        try:
+            result = await asyncio.to_thread(complete, other, session)
+        finally:
+            frozen.process.send_signal(signal.SIGCONT)
+        assert (result["state"], result["verdict"]) == ("completed", "inconclusive")
+        await asyncio.gather(agent.until(state="completed"), until_hung_up(line.connection))
+        await line.close()
+        assert agent.events == frozen.events(session["id"], session["viewer_token"])
+
+    with other.subscribe(session["id"], session["viewer_token"]) as socket:
+        asyncio.run(run(Follower(socket)))
+
+
+@pytest.mark.slow
 def test_replicas_go_on_after_postgresql_crashes(pair, postgres, clip):
     holder, other = pair
     session = other.new_session()

@@ -28,6 +28,7 @@ from server.sessions.store import DecisionRequest, SessionRequest
 from server.tables import ENDED
 from streaming.events import Hint, Span
 from streaming.hints import HintCode
+from tests.postgres import on_both_databases
 
 LIFETIME = timedelta(seconds=100)
 
@@ -132,8 +133,9 @@ class OneSession(RuleBasedStateMachine):
             assert self.final == (session.result, events)
 
 
-def test_a_session_follows_its_rules(any_workspace, travel, seconds):
+@on_both_databases
+def test_a_session_follows_its_rules(workspace, travel, seconds):
     run_state_machine_as_test(
-        lambda: OneSession(any_workspace, travel, seconds["owner"][0]),
+        lambda: OneSession(workspace, travel, seconds["owner"][0]),
         settings=settings(max_examples=25, stateful_step_count=16),
     )

@@ -14,15 +14,13 @@ from profiles.outbox import Message
 from profiles.paging import Paging
 from server.sessions.challenger import Challenger
 from server.sessions.store import DecisionRequest, SessionFilter, SessionRequest
+from tests.postgres import on_both_databases
+
+pytestmark = on_both_databases
 
 one_database = settings(
     suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=20
 )
-
-
-@pytest.fixture
-def workspace(any_workspace):
-    return any_workspace
 
 
 def result_of(workspace, session_id):
