@@ -12,6 +12,7 @@ from streaming.hdr import to_ordinary
 
 # Shrinking costs more than it saves up to here, and a face far from the camera needs its pixels.
 MAX_PICTURE_SIDE = 1920
+SAMPLE_TYPES = {"yuv420p": "u1", "yuvj420p": "u1", "yuv420p10le": "<u2"}  # what cameras write
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,32 @@ class PictureMaker:
         scale = min(1.0, self._max_side / max(width, height))
         size = max(1, round(width * scale)), max(1, round(height * scale))
         small = frame
+        while _can_halve(small, *size):
+            small = _halved(small)
         if scale < 1:  # FFmpeg is twice as fast in two steps as in one
-            pixels = None if frame.format.is_rgb else "yuv420p"
-            small = self._shrinker.reformat(frame, *size, pixels, interpolation="AREA", threads=1)
+            small = self._shrinker.reformat(small, *size, interpolation="AREA", threads=1)
         rgb = self._painter.reformat(small, *size, "rgb24", interpolation="AREA", threads=1)
         picture = to_ordinary(rgb.to_ndarray(), frame.color_trc, frame.color_primaries)
         return np.ascontiguousarray(_as_displayed(picture, frame))
+
+
+def _can_halve(frame: av.VideoFrame, width: int, height: int) -> bool:
+    is_plain = frame.format.name in SAMPLE_TYPES
+    sides = (frame.width, width), (frame.height, height)
+    return is_plain and all(side >= 2 * wanted and side % 4 == 0 for side, wanted in sides)
+
+
+def _halved(frame: av.VideoFrame) -> av.VideoFrame:
+    """For 4K and 8K: OpenCV does this eight times as fast as FFmpeg."""
+    half = av.VideoFrame(frame.width // 2, frame.height // 2, frame.format.name)
+    half.colorspace, half.color_range = frame.colorspace, frame.color_range
+    sample = SAMPLE_TYPES[frame.format.name]
+    for planes in zip(frame.planes, half.planes, strict=True):
+        source, target = (
+            np.frombuffer(memoryview(x), sample).reshape(x.height, -1)[:, : x.width] for x in planes
+        )
+        cv2.resize(source, target.shape[::-1], target, interpolation=cv2.INTER_AREA)
+    return half
 
 
 def _as_displayed(picture: Array, frame: av.VideoFrame) -> Array:
@@ -50,6 +71,9 @@ def _as_displayed(picture: Array, frame: av.VideoFrame) -> Array:
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
     if abs(b) > abs(a):
         picture, a, d = cv2.transpose(picture), c, b
-    if a < 0:
-        picture = cv2.flip(picture, 1)
-    return cv2.flip(picture, 0) if d < 0 else picture
+    else:
+        picture = picture.copy()  # it may be the frame's own memory
+    for axis, sign in enumerate((d, a)):
+        if sign < 0:
+            cv2.flip(picture, axis, picture)  # in place, as fresh memory costs more than the turn
+    return picture

@@ -13,7 +13,11 @@ from tests.support import SMALL
 
 ENCODER_OPTIONS = {
     "libx264": {"preset": "ultrafast", "crf": "16", "bf": "2"},
-    "libx265": {"preset": "ultrafast", "crf": "14", "x265-params": "log-level=none:pools=none"},
+    "libx265": {
+        "preset": "ultrafast",
+        "crf": "14",
+        "x265-params": "log-level=none:bframes=0:pools=none",
+    },
     "libvpx": {"deadline": "realtime", "cpu-used": "8", "b": "2M"},
     "libvpx-vp9": {"deadline": "realtime", "cpu-used": "8", "b": "2M"},
 }

@@ -8,6 +8,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -81,11 +82,14 @@ def test_tones_and_shapes_are_those_of_the_scene(moment, tmp_path, variant):
     assert difference(shown[face], moment.pictures[0][face]) < 6
 
 
-def test_a_large_picture_is_shrunk_with_its_colours(moment, tmp_path):
-    for colour in ({}, {"color_range": 2, "colorspace": 1}):
-        recorder = Recorder(lens=resized(2560, 1920), colour=colour)
-        shown = pictures_of(recorder.write(moment.keeping([0, 1]), tmp_path))[0]
-        assert difference(shown, resized(1920, 1440)(moment.pictures[0], 0)) < 2
+@pytest.mark.parametrize("side", [250, 160, 100, 80])
+@pytest.mark.parametrize("variant", [CLEAN, VARIANTS["full range"], VARIANTS["pq"]])
+def test_a_large_picture_is_shrunk_with_its_colours(moment, tmp_path, side, variant):
+    path = variant.write(moment.keeping([0, 1]), tmp_path)
+    frame = next(x.frame for x in MediaFile(path) if isinstance(x.frame, av.VideoFrame))
+    whole, shrunk = PictureMaker().convert(frame, 1), PictureMaker(side).convert(frame, 1)
+    expected = cv2.resize(whole, (side, round(side * 3 / 4)), interpolation=cv2.INTER_AREA)
+    assert difference(shrunk, expected) < 2.5
 
 
 def test_reordered_frames_in_an_avi_keep_their_times(moment, tmp_path):
