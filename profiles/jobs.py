@@ -14,8 +14,7 @@ from profiles.enrolment import Enrolment
 from profiles.outbox import post_profile
 from profiles.store import finish, lock_profile, not_ready, set_clips
 from profiles.tables import Profile
-from profiles.uploads import Uploads as Uploads
-from profiles.uploads import UploadShelf
+from profiles.uploads import Uploads, UploadShelf
 
 LEASE = timedelta(seconds=20)
 MAX_ATTEMPTS = 3

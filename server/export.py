@@ -6,7 +6,7 @@ from typing import IO
 
 from sqlalchemy import select
 
-from profiles.tables import Profile
+from profiles.tables import Fit, Profile
 from server.sessions import journal
 from server.tables import AuditEntry, CallSession, Trace
 from server.views import AuditView, ProfileView, SessionView
@@ -20,6 +20,9 @@ def write_export(workspace: Workspace, profile_id: str, file: IO[bytes]) -> None
         archive.writestr("profile.json", ProfileView.of(profile).model_dump_json(indent=2))
         if reference := db.scalar(select(Profile.reference).filter_by(id=profile_id)):
             archive.writestr("reference.safetensors", reference)
+        for fit in db.scalars(select(Fit).filter_by(profile_id=profile_id)):
+            if fit.reference:
+                archive.writestr(f"earlier_references/{fit.checkpoint}.safetensors", fit.reference)
         for number, clip in enumerate(workspace.profiles.clips(profile_id), 1):
             archive.writestr(f"clips/{number}.safetensors", clip.to_bytes())
 

@@ -7,8 +7,9 @@ from sqlalchemy.orm import Session
 from detector.errors import MienError
 from profiles.consent import Origin, begin_profile
 from profiles.database import Database, locked, new_id, now
-from profiles.jobs import EnrolmentJobs, Uploads
+from profiles.jobs import EnrolmentJobs
 from profiles.names import checked_name
+from profiles.uploads import Uploads
 from server.tables import Invitation
 
 MAX_UPLOADS = 5

@@ -8,13 +8,14 @@ import httpx
 from sqlalchemy import delete, select, update
 from standardwebhooks import Webhook
 
-from profiles.database import Database, now
+from profiles.database import Database, is_shared, now
 from profiles.outbox import Message
 
 POLL_SECONDS = 0.5
 TIMEOUT_SECONDS = 10
 MESSAGES_AT_ONCE = 20
 LEASE = timedelta(seconds=3 * TIMEOUT_SECONDS)
+GIVE_WAY = timedelta(minutes=1)
 # The schedule that the standard suggests: three days in all.
 RETRY_AFTER_SECONDS = (5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)
 
@@ -36,7 +37,9 @@ class Courier:
         await asyncio.to_thread(self._settle, messages, faults)
 
     def _claim(self) -> list[Message]:
-        is_due = Message.due_at <= now()
+        # With no URL they are dropped, but not before a replica that has one could take them.
+        gives_way = not self._url and is_shared(self._database)
+        is_due = Message.due_at <= now() - (GIVE_WAY if gives_way else timedelta())
         with self._database.begin() as db:
             due = select(Message.id).where(is_due).order_by(Message.due_at).limit(MESSAGES_AT_ONCE)
             if not (ids := db.scalars(due.with_for_update(skip_locked=True)).all()):

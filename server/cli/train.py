@@ -81,5 +81,5 @@ def train(
         also = f" and keep MIEN_FLAME (FLAME {flame.id})" if flame else ""
         out.print(
             f"Wrote {checkpoint}. To use it, set MIEN_CHECKPOINT{also}, then run "
-            "`mien evaluate --refit` and `mien profiles refit`."
+            "`mien evaluate --refit`."
         )

@@ -93,3 +93,20 @@ def test_couriers_that_race_send_each_message_once(database_url, receiver, monke
     asyncio.run(race())
     database.kw["bind"].dispose()
     assert len({body for *_, body in receiver.requests}) == len(receiver.requests) == 8
+
+
+def test_a_replica_with_no_url_leaves_messages_to_the_others(database_url, monkeypatch, travel):
+    monkeypatch.setattr(webhooks, "POLL_SECONDS", 0)
+    database, secret = connect(database_url, bytes(64)), base64.b64encode(bytes(32)).decode()
+    with database.begin() as db:
+        outbox.post(db, "session.live", "sess_1")
+
+    def is_kept():
+        asyncio.run(Courier(database, None, secret).run_next())
+        with database() as db:
+            return bool(db.query(outbox.Message).count())
+
+    assert is_kept() == database_url.startswith("postgres")
+    travel(minutes=2)
+    assert not is_kept()
+    database.kw["bind"].dispose()
