@@ -10,7 +10,6 @@ from aiortc import RTCRtpCodecParameters, RTCRtpReceiver
 from server.webrtc import internals
 from server.webrtc.buffers import NumberedFrame
 from server.webrtc.decoding import Encoded
-from server.webrtc.limits import Meter
 from server.webrtc.link import Link
 from server.webrtc.ports import ANY_PORT, MediaPorts
 from server.webrtc.relay import Relay
@@ -34,14 +33,12 @@ class Peer(Link):
         self.relays = {kind: Relay(kind) for kind in get_args(Kind)}
         self._deliver = deliver
         self._aligner = TrackAligner()
-        self._meter = Meter()
         self._dropped = 0
         self._began: float | None = None
         self._last_arrival = time.monotonic()
 
     async def answer(self, offer: str) -> str:
         answer = await self._negotiate(accept_offer(offer))
-        internals.limit(self._connection, self._meter)
         receivers = {x.track.kind: x for x in self._connection.getReceivers() if x.track}
         if receivers.keys() != self.relays.keys():
             raise bad_offer("has a track with no codec that mien can decode")

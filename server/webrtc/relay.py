@@ -31,7 +31,6 @@ class Relay:
         self,
         receiver: RTCRtpReceiver,
         also: Callable[[RTCRtpCodecParameters, NumberedFrame], None] | None = None,
-        and_decode: bool = False,
     ) -> None:
         """Each new source goes on from the present, so that time never runs back."""
         offset: int | None = None

@@ -60,7 +60,7 @@ SIMULCAST = """async () => {
   return peer.localDescription.sdp;
 }"""
 STREAMS_SENT = """async () => [...(await peer.getStats()).values()]
-  .filter((x) => x.type === "outbound-rtp" && x.packetsSent).map((x) => x.kind).sort()"""
+  .filter((x) => x.type === "outbound-rtp" && x.bytesSent).map((x) => x.kind).sort()"""
 
 
 def like_safari(offer):
