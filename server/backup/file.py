@@ -26,6 +26,7 @@ def write_parts(path: Path, key: bytes, parts: Iterable[dict[str, Any]]) -> None
     """An earlier backup at `path` stays until the new one is whole."""
     if path.exists() and not (path.is_file() and _starts_as_backup(path)):
         raise MienError("bad_backup", f"{path} exists, and is no backup. Name another file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
     cipher, before = AESSIV(key), MAGIC
     with NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
         try:

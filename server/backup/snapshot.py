@@ -69,8 +69,8 @@ def _clear(connection: Connection) -> None:
         if first and name != Canary.__tablename__:
             raise MienError(
                 "not_empty",
-                f"This installation is in use (it has {name}). Restore into a new MIEN_HOME or an "
-                "empty database, before any server starts there.",
+                f"This installation is in use: its table {name} has rows. Restore into a new "
+                "MIEN_HOME or an empty database, before any server starts there.",
             )
     stored.drop_all(connection)
 

@@ -1,5 +1,6 @@
 """Starts a Ray on this machine, or joins one, and puts the workers on it."""
 
+import logging
 import os
 import secrets
 from collections.abc import Iterator
@@ -50,15 +51,15 @@ def local_ray() -> Iterator[str]:
             # Even with no dashboard and no usage reports, the API server asks three clouds'
             # metadata addresses where it is. The monitor only adds machines.
             with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
-                started = ray.init(
+                ray.init(
                     "local",
                     include_dashboard=False,
                     resources={"TPU": 0},  # their labels come from a metadata address too
                     object_store_memory=OBJECT_STORE_BYTES,
-                    logging_level="warning",
+                    logging_level=logging.WARNING,
                     _temp_dir=folder,
                 )
-            yield started.address_info["gcs_address"]
+            yield ray.get_runtime_context().gcs_address
         finally:
             ray.shutdown()
 
@@ -69,7 +70,7 @@ def joined_ray(address: str) -> Iterator[str]:
     import ray
 
     try:
-        ray.init(address, logging_level="warning")
+        ray.init(address, logging_level=logging.WARNING)
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise MienError(
             "no_ray", f"Cannot join Ray at {address}: {error}. Run this on one of its machines."

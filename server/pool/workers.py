@@ -98,7 +98,7 @@ def application(key: bytes, device: DeviceChoice, least: int, most: int) -> serv
 
 def _listen_only_where_ray_does() -> None:
     """Serve is about to open a port on all interfaces, even if Ray keeps to loopback."""
-    if ray.util.get_node_ip_address() == "127.0.0.1":
+    if ray.util.get_node_ip_address() == "127.0.0.1":  # type: ignore[no-untyped-call]
         add_port = vars(replica)["add_port_to_grpc_server"]
         vars(replica)["add_port_to_grpc_server"] = lambda server, _: add_port(server, "127.0.0.1:0")
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.server.calling import complete, connected, make_offer, post_offer
 from tests.server.scraping import scrape
-from tests.support import Mien, bearer, code_of, wait_for
+from tests.support import PATIENCE_SECONDS, Mien, bearer, code_of, wait_for
 
 ROOT = Path(__file__).parents[2]
 ALERTS = ROOT / "deploy" / "alerts.yml"
@@ -135,3 +135,4 @@ def test_a_draining_server_is_alive_but_not_ready(mien, owner_call):
 
     with mien.serve() as server:
         asyncio.run(run())
+        server.process.wait(PATIENCE_SECONDS)
