@@ -37,7 +37,10 @@ def _agents(connection: Any) -> list[Any]:
     return [transport._connection for transport in connection._RTCPeerConnection__iceTransports]
 
 
-async def _gather(agent: Any, ports: MediaPorts, component: int, **_: object) -> list[Candidate]:
+async def _gather(
+    agent: Any, ports: MediaPorts, component: int, addresses: object
+) -> list[Candidate]:
+    """Stands in for aioice's own, whose choice of `addresses` it ignores."""
     sockets, loop = ports.take(), asyncio.get_running_loop()
     port = sockets[0].getsockname()[1]
 
