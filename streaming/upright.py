@@ -10,35 +10,43 @@ from detector.runtime import Runner
 from detector.units import FPS, Array
 
 # The mesh also finds a face in one that lies on its side, with landmarks that are nobody's.
-SURE_PRESENCE = 15.0
-MIN_GAIN = 5.0  # in presence, for which another turn is taken
+SURE_PRESENCE = 20.0  # more than it ever gives such a face
+PRESENCE_GAP = 7.0  # less than the same face gains when it is upright
 MAX_ROLL = math.radians(55)  # over 45°, so that a phone on the slant does not flip to and fro
-TRY_EVERY_FRAMES = FPS
+TRY_EVERY_FRAMES = 2 * FPS
 VIEW_PIXELS, VIEW_CROPS = 384, 1.5
 
 
 class UprightTracker:
+    """Tries all four turns when it loses its hold on a face, and now and then while unsure."""
+
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._tracker = FaceTracker(runner)
         self._quarters = 0
+        self._surest = 0.0  # since the last try
         # By whether there is a face, so that looking for one never delays a doubt about one.
-        self._next_tries = {False: TRY_EVERY_FRAMES // 2, True: 0}
+        self._next_tries = {False: 0, True: 0}
 
     def track(self, slot: int, picture: Array) -> tuple[Array, Face | None]:
         """The picture as it was turned, and the face in it."""
         upright = _turned(picture, self._quarters)
         face = self._tracker.track(upright)
-        if _sureness(face) >= SURE_PRESENCE or slot < self._next_tries[bool(face)]:
+        sureness = _sureness(face)
+        self._surest = max(self._surest, sureness)
+        is_due = slot >= self._next_tries[bool(face)] or sureness < self._surest - PRESENCE_GAP
+        if sureness >= SURE_PRESENCE or not is_due:
             return upright, face
+
         self._next_tries[bool(face)] = slot + TRY_EVERY_FRAMES
         view = _around(face, upright) if face else upright
         found = [_sureness(FaceTracker(self._runner).track(_turned(view, x))) for x in range(4)]
-        if max(found) < _sureness(face) + MIN_GAIN:
-            return upright, face
-        self._quarters += int(np.argmax(found))
-        self._tracker, upright = FaceTracker(self._runner), _turned(picture, self._quarters)
-        return upright, self._tracker.track(upright)
+        if max(found) >= sureness + PRESENCE_GAP:
+            self._quarters += int(np.argmax(found))
+            self._tracker, upright = FaceTracker(self._runner), _turned(picture, self._quarters)
+            face = self._tracker.track(upright)
+        self._surest = _sureness(face)
+        return upright, face
 
     def sees_second_face(self, upright: Array) -> bool:
         return self._tracker.sees_second_face(upright)
