@@ -1,7 +1,7 @@
 // Notices a dead connection sooner than the browser, which takes about 7 s.
 
 const POLL_MS = 250;
-// Even on an idle connection, the browser's checks get an answer every 2.5 s.
+// Even on an idle connection, the server reports by RTCP at least every 1.5 s.
 const SILENCE_MS = 3000;
 // After an outage, media may be this much later than HTTP.
 const GRACE_MS = 1000;
