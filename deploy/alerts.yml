@@ -43,7 +43,7 @@ groups:
             give the pool more workers.
 
       - alert: MienServerErrors
-        expr: increase(mien_refusals_total{code="internal_error"}[10m]) > 0
+        expr: increase(mien_refusals_total{code=~"internal_error|disk_full"}[10m]) > 0
         labels: {severity: ticket}
         annotations:
           summary: "Requests failed on {{ $labels.instance }}. Its log says why."

@@ -33,7 +33,7 @@ for _verdict in get_args(Verdict):
         ENDINGS.labels(_state, _verdict)
 for _code in HintCode:
     HINTS.labels(_code)
-for _refusal in ("server_full", "internal_error"):
+for _refusal in ("server_full", "internal_error", "disk_full"):
     REFUSALS.labels(_refusal)
 
 
