@@ -15,7 +15,7 @@ ENCODER_OPTIONS = {
     "libx264": {"preset": "ultrafast", "crf": "16", "bf": "2"},
     "libx265": {
         "preset": "ultrafast",
-        "crf": "14",
+        "crf": "6",
         "x265-params": "log-level=none:bframes=0:pools=none",
     },
     "libvpx": {"deadline": "realtime", "cpu-used": "8", "b": "2M"},

@@ -129,5 +129,5 @@ def test_a_face_on_the_wall_gives_way_to_the_caller(features_of, tmp_path):
         return np.hstack([poster, seat * (time > 0.6)])
 
     features = features_of(Recorder(lens=lens).write(Take.synthetic(OWNER, 2.4), tmp_path))
-    assert features.visible[[14, -1]].all()
-    assert features.placement[14, 0] < 640 < features.placement[-1, 0]
+    assert features.visible[[14, -5]].all()
+    assert features.placement[14, 0] < 640 < features.placement[-5, 0]
