@@ -52,7 +52,8 @@ def _postgres(url: URL) -> Engine:
         )
     except ImportError as error:
         raise MienError(
-            "no_database", "PostgreSQL needs its driver. Run `pip install 'mien[postgres]'`."
+            "no_database",
+            'PostgreSQL needs its driver. Run `pip install ".[postgres]"` in the checkout.',
         ) from error
     event.listen(engine, "connect", _configure_postgres)
     return engine
