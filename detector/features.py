@@ -9,7 +9,7 @@ from safetensors import numpy as safetensors
 
 from detector.units import FACE_VALUES, Array
 
-FEATURES_VERSION = 2  # raise it whenever the same video would give other features
+FEATURES_VERSION = 3  # raise it whenever the same video would give other features
 
 
 class Sight(IntEnum):
