@@ -15,7 +15,7 @@ from streaming.upright import UprightTracker
 MAX_BRIDGED_FRAMES = 2
 MIN_RADIUS_PIXELS = 22  # a face about 65 pixels wide
 MIN_BRIGHTNESS = 22
-MAX_GRAIN = 0.16  # a lit face stays under 0.1, and from 0.2 on owners look forged
+MAX_GRAIN = 0.115  # a lit face is near 0.04. Owners begin to look forged from about here
 MAX_BLACK = 4  # browsers send black for a camera that is off, and a codec rounds it
 GLANCE_STEP = 16  # in pixels, for a look at the whole picture
 MAX_DEGREES_FROM_FRONTAL = 45
