@@ -1,19 +1,22 @@
 """Jitter buffers in place of aiortc's. A step in their frames' numbers shows a loss."""
 
 import time
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
 from aiortc.jitterbuffer import MAX_MISORDER, JitterBuffer, JitterFrame
+from aiortc.rtp import RtpPacket
 
 WAIT_SECONDS = 0.2  # for sound that was overtaken; nobody sends it again
 PICTURE_PACKETS = 512
 
 
 class NumberedFrame(JitterFrame):
-    def __init__(self, data: bytes, timestamp: int, number: int) -> None:
+    def __init__(self, data: bytes, timestamp: int, number: int, arrived: float) -> None:
         super().__init__(data, timestamp)
         self.number = number
+        self.arrived = arrived  # its first packet did: a wait for others says nothing of its time
 
 
 class SoundBuffer:
@@ -26,7 +29,7 @@ class SoundBuffer:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._next: int | None = None  # a sequence number that goes on past each wrap
-        self._held: dict[int, tuple[float, NumberedFrame]] = {}
+        self._held: dict[int, NumberedFrame] = {}
 
     def add(self, packet: Any, retransmitted: bool = False) -> tuple[bool, list[NumberedFrame]]:
         if self._next is None:
@@ -34,26 +37,35 @@ class SoundBuffer:
         ahead = (packet.sequence_number - self._next + 2**15) % 2**16 - 2**15
         number, now, released = self._next + ahead, self._clock(), []
         if abs(ahead) >= MAX_MISORDER:  # after an outage, or from a sender that began anew
-            released = [self._held.pop(held)[1] for held in sorted(self._held)]
+            released = [self._held.pop(held) for held in sorted(self._held)]
             self._next = number
         if number >= self._next:
-            frame = NumberedFrame(packet._data, packet.timestamp, number)
-            self._held.setdefault(number, (now, frame))
+            frame = NumberedFrame(packet._data, packet.timestamp, number, now)
+            self._held.setdefault(number, frame)
         while self._held and (self._next in self._held or self._is_overdue(now)):
-            released.append(self._held.pop(min(self._held))[1])
+            released.append(self._held.pop(min(self._held)))
             self._next = released[-1].number + 1
         return False, [frame for frame in released if frame.data]
 
     def _is_overdue(self, now: float) -> bool:
-        return now - min(since for since, _ in self._held.values()) >= WAIT_SECONDS
+        return now - min(frame.arrived for frame in self._held.values()) >= WAIT_SECONDS
 
 
 class PictureBuffer(JitterBuffer):
     """aiortc's, which overlooks a loss if a key frame from before it leaves at the same time."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         super().__init__(PICTURE_PACKETS, is_video=True)
+        self._clock = clock
         self._number = 0
+        self._arrivals: OrderedDict[int, float] = OrderedDict()  # by timestamp
+
+    def add(self, packet: RtpPacket, retransmitted: bool = False) -> tuple[bool, list[JitterFrame]]:
+        if packet.payload:  # padding borrows the timestamp of a frame
+            self._arrivals.setdefault(packet.timestamp, self._clock())
+        if len(self._arrivals) > PICTURE_PACKETS:
+            self._arrivals.popitem(last=False)
+        return super().add(packet, retransmitted)
 
     def smart_remove(self, count: int) -> bool:
         self._number += 1
@@ -67,5 +79,6 @@ class PictureBuffer(JitterBuffer):
         numbered: list[JitterFrame] = []
         for frame in super()._remove_frames(keep):
             self._number += 1
-            numbered.append(NumberedFrame(frame.data, frame.timestamp, self._number))
+            arrived = self._arrivals.pop(frame.timestamp, self._clock())
+            numbered.append(NumberedFrame(frame.data, frame.timestamp, self._number, arrived))
         return numbered

@@ -61,11 +61,11 @@ class Peer(Link):
 
         def receive(codec: RTCRtpCodecParameters, frame: NumberedFrame) -> None:
             self._last_arrival = time.monotonic()
-            self._began = self._began or self._last_arrival
+            self._began = self._began or frame.arrived
             placed = self._aligner.place(
                 kind,
                 frame.timestamp / codec.clockRate,
-                self._last_arrival - self._began,
+                frame.arrived - self._began,
                 clock.start(frame.timestamp, codec.clockRate),
             )
             excess, self._dropped = self._meter.dropped > self._dropped, self._meter.dropped

@@ -57,8 +57,8 @@ async def connected(server, session, video, codec="video/VP8"):
     answer = await negotiate(server, session, connection)
     await playback.until_connected()
     yield playback
-    hang_up = server.http.delete(
-        answer.headers["Location"], headers=bearer(session["caller_token"])
+    hang_up = await asyncio.to_thread(
+        server.http.delete, answer.headers["Location"], headers=bearer(session["caller_token"])
     )
     assert hang_up.status_code == 200
     await connection.close()

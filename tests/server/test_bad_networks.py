@@ -51,6 +51,7 @@ def server(models, corpus, hosts, tmp_path_factory):
     mien = Mien(home, MIEN_CHECKS_OFF="replay")
     mien.run("enroll", "owner", corpus / "dev/d03/enrol/1.mp4", "--consent", expect=0)
     with mien.serve(hosts[0].prefix, SERVER) as running:
+        running.http.headers["Connection"] = "close"  # an idle one may end while a request travels
         yield running
 
 
@@ -134,10 +135,16 @@ def test_counters_may_wrap_and_step(server, corpus, steps):
 def test_a_late_picture_and_a_silence_that_is_not_sent_get_their_own_hints(server, corpus):
     def prepare(playback):
         Renumbering(quiet=5)(playback)
-        send, camera_on = playback.send, time.monotonic() + 3
-        playback.send = lambda kind, frame: (
-            (kind == "audio" or time.monotonic() > camera_on) and send(kind, frame)
-        )
+        send, began = playback.send, time.monotonic()
+
+        def send_some(kind, frame):
+            at = time.monotonic() - began
+            if kind == "audio" and 5.8 < at < 11:
+                frame.planes[0].update(bytes(frame.planes[0].buffer_size))
+            if kind == "audio" or at > 3:
+                send(kind, frame)
+
+        playback.send = send_some
 
     [owner] = call(server, [corpus / OWNER], prepare=prepare)
     owner.assert_owner_recovers({"no_video", "poor_connection", "no_speech"})

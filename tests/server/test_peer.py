@@ -23,7 +23,7 @@ SEQUENCE_STARTS = st.sampled_from([0, 2**15 - 20, 2**16 - 20])
 
 def packet(sequence, timestamp, data, marker=0):
     made = RtpPacket(sequence_number=sequence % 2**16, timestamp=timestamp, marker=marker)
-    made._data = data
+    made.payload = made._data = data
     return made
 
 
@@ -109,6 +109,14 @@ def test_a_picture_is_whole_or_absent_and_a_key_frame_ends_the_absence(codec, fi
 def test_a_lost_picture_asks_for_one_key_frame(codec):
     shown, requests = pictures_shown(codec, lost={37})
     assert (set(range(90)) - set(shown), requests) == (set(range(12, 20)), 1)
+
+
+def test_a_picture_that_waits_for_a_repair_keeps_the_time_of_its_arrival():
+    now, left = 0.0, []
+    buffer = PictureBuffer(lambda: now)
+    for now, sequence in (0.0, 0), (0.04, 2), (0.05, 3), (0.7, 1):  # noqa: B007
+        left += buffer.add(packet(sequence, sequence // 2, b"half", marker=sequence % 2))[1]
+    assert [frame.arrived for frame in left] == [0.0, 0.04]
 
 
 def test_sender_reports_align_tracks_that_arrive_apart(clip):
