@@ -7,7 +7,9 @@ import numpy as np
 from detector.filters import band, delay
 from detector.units import Array
 
-MAX_OFFSET_FRAMES = 7  # 200 ms on the way, on top of the 80 ms by which cameras differ
+USUAL_OFFSET_FRAMES = 7  # 200 ms on the way, on top of the 80 ms by which cameras differ
+MAX_OFFSET_FRAMES = 12  # with a wireless headset too
+UNUSUAL_LEAD = 0.15  # by which such an offset must agree better: chance hardly ever gives that
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,10 @@ def synchronise(sound: Array, expression: Array, speech: Array, to_lips: Array) 
     heard, seen = (_unit(band(x, speech)) for x in (sound[:, :columns], expression @ to_lips))
     weights = 1 / np.arange(3, 3 + columns)
     offsets = range(-MAX_OFFSET_FRAMES, MAX_OFFSET_FRAMES + 1)
-    agreements = [(delay(heard, offset) * seen).sum(0) @ weights for offset in offsets]
-    best = int(np.argmax(agreements))
-    return Sync(float(agreements[best] / weights.sum()), offsets[best])
+    agreements = np.array([(delay(heard, x) * seen).sum(0) @ weights for x in offsets])
+    agreements /= weights.sum()
+    best = int(np.argmax(agreements - UNUSUAL_LEAD * (np.abs(offsets) > USUAL_OFFSET_FRAMES)))
+    return Sync(float(agreements[best]), offsets[best])
 
 
 def _unit(columns: Array) -> Array:

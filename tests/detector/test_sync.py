@@ -14,8 +14,8 @@ def speech(seed):
     return random.standard_normal((200, 10), np.float32), random.random(200) < 0.9
 
 
-@given(seeds, st.integers(-5, 5))
-def test_an_offset_of_up_to_200_ms_is_found(seed, late):
+@given(seeds, st.integers(-12, 12))
+def test_an_offset_of_up_to_480_ms_is_found(seed, late):
     lips, mask = speech(seed)
     found = synchronise(delay(lips, late), lips, mask, np.eye(10))
     assert found.offset == -late
