@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
+from aiortc.codecs.vpx import VpxPayloadDescriptor
 from aiortc.jitterbuffer import MAX_MISORDER, JitterBuffer, JitterFrame
 from aiortc.rtp import RtpPacket
 
@@ -52,19 +53,27 @@ class SoundBuffer:
 
 
 class PictureBuffer(JitterBuffer):
-    """aiortc's, which overlooks a loss if a key frame from before it leaves at the same time."""
+    """aiortc's, which overlooks two losses, and then shows smears until the next key frame.
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    One is behind a key frame that leaves at the same time. The other is of packets whose sequence
+    numbers were used before, which SRTP drops: only VP8's own count of pictures shows that.
+    """
+
+    def __init__(
+        self, is_vp8: Callable[[RtpPacket], bool], clock: Callable[[], float] = time.monotonic
+    ) -> None:
         super().__init__(PICTURE_PACKETS, is_video=True)
-        self._clock = clock
+        self._is_vp8, self._clock = is_vp8, clock
         self._number = 0
-        self._arrivals: OrderedDict[int, float] = OrderedDict()  # by timestamp
+        self._picture_id: int | None = None
+        self._begun: OrderedDict[int, tuple[float, int | None]] = OrderedDict()  # by timestamp
 
     def add(self, packet: RtpPacket, retransmitted: bool = False) -> tuple[bool, list[JitterFrame]]:
-        if packet.payload:  # padding borrows the timestamp of a frame
-            self._arrivals.setdefault(packet.timestamp, self._clock())
-        if len(self._arrivals) > PICTURE_PACKETS:
-            self._arrivals.popitem(last=False)
+        if packet.payload and packet.timestamp not in self._begun:  # padding is no frame
+            head = VpxPayloadDescriptor.parse(packet.payload)[0] if self._is_vp8(packet) else None
+            self._begun[packet.timestamp] = self._clock(), head.picture_id if head else None
+            if len(self._begun) > PICTURE_PACKETS:
+                self._begun.popitem(last=False)
         return super().add(packet, retransmitted)
 
     def smart_remove(self, count: int) -> bool:
@@ -78,7 +87,12 @@ class PictureBuffer(JitterBuffer):
     def _remove_frames(self, keep: int) -> list[JitterFrame]:
         numbered: list[JitterFrame] = []
         for frame in super()._remove_frames(keep):
-            self._number += 1
-            arrived = self._arrivals.pop(frame.timestamp, self._clock())
+            arrived, picture_id = self._begun.pop(frame.timestamp, (self._clock(), None))
+            before, self._picture_id = self._picture_id, picture_id
+            # It may have 7 bits or 15.
+            skips = (
+                picture_id is not None and before is not None and (picture_id - before) % 128 > 1
+            )
+            self._number += 1 + skips
             numbered.append(NumberedFrame(frame.data, frame.timestamp, self._number, arrived))
         return numbered

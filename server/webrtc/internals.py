@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from aioice import ice
-from aiortc.rtp import RtcpSenderInfo, RtcpSrPacket
+from aiortc.rtp import RtcpSenderInfo, RtcpSrPacket, RtpPacket
 
 from server.webrtc.buffers import NumberedFrame, PictureBuffer, SoundBuffer
 from server.webrtc.limits import Meter
@@ -26,8 +26,12 @@ _requests: set[asyncio.Task[None]] = set()  # the loop holds a task only weakly
 
 def take_encoded_frames(receiver: Any, take: Callable[[Any, NumberedFrame], None]) -> None:
     """Hands `take` each frame and its codec. aiortc's decoder and its queues get none."""
+
+    def is_vp8(packet: RtpPacket) -> bool:
+        return bool(receiver._RTCRtpReceiver__codecs[packet.payload_type].name == "VP8")
+
     is_sound = receiver._RTCRtpReceiver__kind == "audio"
-    receiver._RTCRtpReceiver__jitter_buffer = SoundBuffer() if is_sound else PictureBuffer()
+    receiver._RTCRtpReceiver__jitter_buffer = SoundBuffer() if is_sound else PictureBuffer(is_vp8)
     queue = receiver._RTCRtpReceiver__decoder_queue
     put = queue.put
     queue.put = lambda task: take(*task) if task else put(task)  # None stops the decoder

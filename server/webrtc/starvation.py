@@ -12,7 +12,7 @@ from detector.features import Features, Sight
 from detector.units import FPS
 from streaming.gate import speech_frames
 
-MIN_BITS_A_SECOND = 100_000
+MIN_BITS_A_SECOND = 150_000  # owners lose score under 100,000, and a sender wavers
 
 
 class StarvationWatch:

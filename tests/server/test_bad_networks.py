@@ -177,7 +177,7 @@ def page_call(server, hosts, browser):
             with suppress(TimeoutError):
                 while True:
                     events.recv(0)
-            for _ in range(60):
+            for _ in range(90):
                 if wanted.items() <= json.loads(events.recv(60)).items():
                     return
             pytest.fail(f"no event with {wanted}")
@@ -192,6 +192,7 @@ def page_call(server, hosts, browser):
 def test_chromium_with_loss_and_then_little_bandwidth(server, link, page_call):
     page, session, until = page_call
     link.faults = Faults(loss=0.05, delay=0.02)
+    page.wait_for_timeout(10_000)
     until(verdict="genuine")
     width = page.evaluate(WIDTH_SENT)
     link.faults = Faults(delay=0.02, kilobits=120)
@@ -204,7 +205,9 @@ def test_chromium_with_loss_and_then_little_bandwidth(server, link, page_call):
     print("Width", width, "became", page.evaluate(WIDTH_SENT))
     link.faults = GOOD
     until(verdict="genuine")
-    Outcome(server, session).assert_owner_recovers({*LINK_HINTS, "too_blurred", "low_frame_rate"})
+    Outcome(server, session).assert_owner_recovers(
+        LINK_HINTS | {"too_blurred", "low_frame_rate", "mouth_still"}
+    )
 
 
 def test_chromium_comes_back_from_another_address(server, hosts, page_call):

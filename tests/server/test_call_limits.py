@@ -149,7 +149,7 @@ def test_a_flooded_worker_drops_media_and_says_so(
 
 @pytest.mark.parametrize(
     ("kilobits", "talks", "last"),
-    [(60, True, "poor_connection"), (150, True, "score"), (10, False, "no_speech")],
+    [(60, True, "poor_connection"), (200, True, "score"), (10, False, "no_speech")],
 )
 def test_speech_is_not_scored_while_its_picture_is_starved(
     examiner, seconds, kilobits, talks, last

@@ -5,6 +5,7 @@ import asyncio
 import numpy as np
 import pytest
 from aiortc import RTCSessionDescription
+from aiortc.codecs.vpx import VpxPayloadDescriptor
 from aiortc.rtp import RtpPacket
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -76,7 +77,7 @@ def test_silence_that_opus_leaves_out_is_heard_and_sound_that_is_lost_is_not(was
 
 def pictures_shown(codec, lost=(), first=0, outage=0):
     """Sends each frame in three packets. Gives those decoded, and the requests for a key frame."""
-    buffer, decoder, shown, requests = PictureBuffer(), Decoder(), {}, []
+    buffer, decoder, shown, requests = PictureBuffer(lambda _: False), Decoder(), {}, []
     for number, data in enumerate(encoded_pictures(codec.name, (64, 48), 90, key_every=10)):
         at = number / 30 + outage * (number >= 30)
         for part, piece in enumerate(np.array_split(np.frombuffer(data, np.uint8), 3)):
@@ -111,9 +112,17 @@ def test_a_lost_picture_asks_for_one_key_frame(codec):
     assert (set(range(90)) - set(shown), requests) == (set(range(12, 20)), 1)
 
 
+def test_a_gap_in_vp8s_count_is_a_loss_though_no_packet_is_missing():
+    buffer, numbers = PictureBuffer(lambda _: True), []
+    for sequence, picture_id in enumerate([2**15 - 1, 0, 1, 9, 10]):
+        head = bytes(VpxPayloadDescriptor(1, 0, picture_id))
+        numbers += [x.number for x in buffer.add(packet(sequence, sequence, head, marker=1))[1]]
+    assert list(np.diff(numbers)) == [1, 1, 2, 1]
+
+
 def test_a_picture_that_waits_for_a_repair_keeps_the_time_of_its_arrival():
     now, left = 0.0, []
-    buffer = PictureBuffer(lambda: now)
+    buffer = PictureBuffer(lambda _: False, lambda: now)
     for now, sequence in (0.0, 0), (0.04, 2), (0.05, 3), (0.7, 1):  # noqa: B007
         left += buffer.add(packet(sequence, sequence // 2, b"half", marker=sequence % 2))[1]
     assert [frame.arrived for frame in left] == [0.0, 0.04]
