@@ -25,7 +25,7 @@ class GrainMeter:
     def measure(self, picture: Array, face: Region) -> float:
         """How much the skin has lately flickered, as a share of the face's contrast."""
         crop = replace(face, side=INNER_FACE * face.side).crop(picture, 2 * PIXELS)
-        grey = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        grey: Array = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY).astype(np.float32)
         grey = cv2.resize(grey, (PIXELS, PIXELS), interpolation=cv2.INTER_AREA)
         if self._last is not None:
             change = grey - self._last
