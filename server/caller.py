@@ -37,7 +37,7 @@ def direct_client(url: str) -> httpx.AsyncClient:
     return httpx.AsyncClient(base_url=url, trust_env=False, verify=ssl.create_default_context())
 
 
-def cause_of(error: Exception) -> str:
+def root_cause(error: Exception) -> str:
     if isinstance(error, httpx.HTTPStatusError):
         return f"HTTP {error.response.status_code}"
     return str(error) or "no answer in time"
@@ -56,7 +56,7 @@ class Caller:
         except (httpx.HTTPError, httpx.InvalidURL, WebSocketException, OSError) as error:
             raise MienError(
                 "server_unreachable",
-                f"No mien server answers at {self._url} ({cause_of(error)}). Start `mien serve`, "
+                f"No mien server answers at {self._url} ({root_cause(error)}). Start `mien serve`, "
                 "or correct --url.",
             ) from error
 

@@ -1,20 +1,13 @@
 """Whether this process can take one more call without slowing the others."""
 
-import os
 from collections.abc import Sequence
 
-from detector.devices import Device
+from detector.devices import Device, cores
 
 CALLS_A_CORE = 3
 MAX_RECEIVED_CALLS = 12  # all their packets pass through one event loop
 BEHIND_SECONDS = 0.5
 GPU_LANES = 2  # one batch is copied while another runs
-
-
-def cores() -> int:
-    """Those that this process may use, where the system tells."""
-    allowed = getattr(os, "sched_getaffinity", None)
-    return len(allowed(0)) if allowed else os.cpu_count() or 1
 
 
 def lanes(device: Device) -> int:

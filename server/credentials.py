@@ -33,7 +33,9 @@ _WANTED: dict[Role, str] = {
 class Credentials:
     def __init__(self, database: Database, configured_key: SecretStr | None) -> None:
         self._database = database
-        self._configured = _digest(configured_key.get_secret_value()) if configured_key else None
+        self._configured = (
+            digest_of_secret(configured_key.get_secret_value()) if configured_key else None
+        )
 
     def issue(
         self, role: Role, name: str, expires_at: datetime | None, subject: str | None = None
@@ -81,7 +83,7 @@ class Credentials:
         self, secret: str | None, roles: Collection[Role], subject: str | None
     ) -> Credential:
         """That of a secret which may act in one of `roles`. A token serves its own subject."""
-        credential = self._find(_digest(secret)) if secret else None
+        credential = self._find(digest_of_secret(secret)) if secret else None
         if credential is None:
             raise MienError(
                 "unauthorized",
@@ -108,9 +110,11 @@ class Credentials:
 
 def _new(role: Role, name: str) -> tuple[Credential, str]:
     secret = f"mien_{role}_{secrets.token_urlsafe(32)}"
-    return Credential(id=new_id("key"), digest=_digest(secret), role=role, name=name), secret
+    return Credential(
+        id=new_id("key"), digest=digest_of_secret(secret), role=role, name=name
+    ), secret
 
 
-def _digest(secret: str) -> str:
+def digest_of_secret(secret: str) -> str:
     """The stored secrets are random and long, so a fast hash is enough."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -4,8 +4,10 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 from detector.errors import MienError
 from detector.runtime import Runner
@@ -22,6 +24,10 @@ RENEW_SECONDS = 1.0
 TEND_SECONDS = 5
 SEARCH_SECONDS = 60  # between searches of all profiles, once none is outdated
 NICENESS = 19  # live calls come first
+COPIES_AT_ONCE = 4
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +39,16 @@ class EnrolmentRunner:
         self._submitted = asyncio.Event()
         self._next_search = 0.0
         self._watching_since = now()
+        # A copy of 2 GB would hold one of the loop's few threads for too long.
+        self._copiers = ThreadPoolExecutor(COPIES_AT_ONCE, "uploads")
+
+    async def submit(
+        self, store: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Runs what stores an upload and its job."""
+        result = await asyncio.wrap_future(self._copiers.submit(store, *args, **kwargs))
+        self.wake()
+        return result
 
     def wake(self) -> None:
         self._submitted.set()

@@ -12,7 +12,7 @@ from profiles.names import checked_name
 from profiles.uploads import Uploads
 from server.tables import Invitation
 
-MAX_UPLOADS = 5
+MAX_TRIES = 5
 
 
 class Invitations:
@@ -49,7 +49,7 @@ class Invitations:
 
 def require_open(invitation: Invitation) -> None:
     is_taken = invitation.profile and invitation.profile.status != "failed"
-    if is_taken or invitation.uploads >= MAX_UPLOADS:
+    if is_taken or invitation.uploads >= MAX_TRIES:
         raise MienError("link_used", "This link has been used. Ask its sender for a new one.")
 
 

@@ -12,8 +12,8 @@ from types import FrameType
 
 import uvicorn
 
+from profiles.database import is_shared
 from server.app import create_app
-from server.capacity import usual_max_calls
 from server.http_protocol import http_protocol
 from server.routes.pages import headers_for
 from server.sockets import listen_on
@@ -32,7 +32,7 @@ class Listener:
 
     def __init__(self, workspace: Workspace) -> None:
         self._settings = settings = workspace.settings
-        workspace.calls_at_once = settings.max_calls or usual_max_calls()
+        workspace.calls_at_once = settings.calls_at_once
         self._socket = listen_on(settings.host, settings.port)
         # Accepted sockets inherit this. Without it small replies wait 40 ms for an ACK.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -103,6 +103,11 @@ class _DrainingServer(uvicorn.Server):
         with suppress(TimeoutError):
             async with asyncio.timeout(self._drain_seconds):
                 await state["services"].calls.drain(self._drain_seconds)
-                while state["quotas"].uploads.taken:  # noqa: ASYNC110
+                while state["quotas"].uploads.taken or _has_jobs(state["services"].workspace):  # noqa: ASYNC110
                     await asyncio.sleep(TICK_SECONDS)
         self.should_exit = True
+
+
+def _has_jobs(workspace: Workspace) -> bool:
+    """A replica may never come back for them. A lone server does, and need not wait."""
+    return is_shared(workspace.database) and bool(workspace.jobs.shelf.names())

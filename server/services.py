@@ -11,7 +11,7 @@ from starlette.requests import HTTPConnection
 
 from server import logs, metrics
 from server.calls import Calls
-from server.capacity import lanes, usual_max_calls
+from server.capacity import lanes
 from server.chores import Chores
 from server.enrolment_runner import EnrolmentRunner
 from server.faults import log_fault
@@ -49,7 +49,7 @@ class Services:
         self.portrait_turn = asyncio.Lock()  # each takes a process
         ports = MediaPorts.of(settings)
         self.rooms = Rooms(self.leases, ports)
-        max_calls = settings.max_calls or usual_max_calls()
+        max_calls = settings.calls_at_once
         self.calls = Calls(
             workspace.lifecycle, self.rooms, self.scheduler, self.leases, ports, max_calls
         )

@@ -13,6 +13,7 @@ from detector.checkpoint import SHIPPED
 from detector.checks.fusion import CHECK_NAMES
 from detector.devices import DeviceChoice
 from detector.errors import MienError
+from server.capacity import usual_max_calls
 from server.network_settings import NetworkSettings
 
 _BASE64 = "[A-Za-z0-9+/]"
@@ -28,7 +29,7 @@ class Settings(NetworkSettings):
     calibration: Path = SHIPPED_CALIBRATION
     flame: Path | None = None
     database_url: SecretStr | None = None
-    api_key: SecretStr | None = None
+    api_key: SecretStr | None = Field(None, min_length=16)
     secret_key: SecretStr | None = Field(None, min_length=32)
     webhook_url: HttpUrl | None = None
     webhook_secret: SecretStr | None = None
@@ -66,6 +67,15 @@ class Settings(NetworkSettings):
     @property
     def secret_file(self) -> Path:
         return self.home / "secret.key"
+
+    @property
+    def has_secret(self) -> bool:
+        """Without one, the next use makes one up."""
+        return bool(self.secret_key) or self.secret_file.exists()
+
+    @property
+    def calls_at_once(self) -> int:
+        return self.max_calls or usual_max_calls()
 
     @property
     def uploads(self) -> Path:

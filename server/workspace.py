@@ -21,7 +21,7 @@ from detector.runners.choice import Chosen
 from detector.runtime import Runner, blank_inputs
 from detector.units import Progress
 from profiles.consent import Origin, begin_profile
-from profiles.database import Database, connect
+from profiles.database import Database, cause_of, connect
 from profiles.enrolment import enrol, fit_profile
 from profiles.jobs import EnrolmentJobs
 from profiles.names import matching, only_match
@@ -78,7 +78,7 @@ class Workspace:
 
     def proven_keyring(self) -> Keyring:
         """For what must never come from a secret that was made up just now."""
-        if not (self.settings.secret_key or self.settings.secret_file.exists()):
+        if not self.settings.has_secret:
             raise MienError(
                 "no_secret",
                 f"There is no {self.settings.secret_file}. Use the server's MIEN_HOME and "
@@ -94,7 +94,7 @@ class Workspace:
         except (SQLAlchemyError, CommandError, ImportError, ValueError) as error:
             raise MienError(
                 "no_database",
-                f"The database cannot be opened ({getattr(error, 'orig', error)}). "
+                f"The database cannot be opened ({cause_of(error)}). "
                 "Check MIEN_HOME and MIEN_DATABASE_URL, and that this version of mien made it.",
             ) from error
 

@@ -1,15 +1,16 @@
 """One thread for each core."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+
+from detector.devices import cores
 
 
 @contextmanager
 def workers(count: int | None = None) -> Iterator[Executor]:
     """Unlike a plain pool, it drops the waiting jobs on an error or Ctrl-C."""
-    pool = ThreadPoolExecutor(count or os.cpu_count())
+    pool = ThreadPoolExecutor(count or cores())
     try:
         yield pool
     finally:

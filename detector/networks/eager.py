@@ -23,7 +23,7 @@ def open_torch(
     def open_slot(network: Network, blank: Inputs) -> Slot:
         module = modules[network].to(device)
         placed = {name: torch.tensor(x, device=device) for name, x in blank.items()}
-        graph, recorded = None, []
+        graph, recorded = None, list[Tensor]()
         if device.type == "cuda":
             graph, recorded = _record(module, placed, network in HALF_PRECISION)
 

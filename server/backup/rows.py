@@ -6,8 +6,21 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, Connection, DateTime, LargeBinary, Table, Text, cast, func, select
+from sqlalchemy import (
+    JSON,
+    Connection,
+    DateTime,
+    LargeBinary,
+    String,
+    Table,
+    Text,
+    cast,
+    func,
+    select,
+)
 from sqlalchemy.types import TypeEngine
+
+from profiles.database import AnyText
 
 PART_BYTES = 2_000_000
 PART_ROWS = 1000
@@ -31,10 +44,12 @@ def insert_part(connection: Connection, table: Table, part: dict[str, Any]) -> N
     connection.execute(table.insert(), rows)
 
 
-def keep_nulls_apart(_inspector: object, _table: Table, column: dict[str, Any]) -> None:
-    """For reflection: None is then SQL's null in a JSON column too."""
+def as_portable(_inspector: object, _table: Table, column: dict[str, Any]) -> None:
+    """For reflection: None is then SQL's null in a JSON column too, and text may hold NUL."""
     if isinstance(column["type"], JSON):
         column["type"].none_as_null = True
+    elif isinstance(column["type"], String):
+        column["type"] = AnyText()
 
 
 def _rows_in_a_part(connection: Connection, table: Table) -> int:

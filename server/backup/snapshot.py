@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from detector.errors import MienError
 from profiles.database import Canary, Table, cause_of, lock_schema, migrate, now, timestamp
 from server.backup.file import read_parts, write_parts
-from server.backup.rows import insert_part, keep_nulls_apart, parts_of
+from server.backup.rows import as_portable, insert_part, parts_of
 from server.workspace import Workspace
 
 _VERSION = "alembic_version"
@@ -20,6 +20,13 @@ _VERSION = "alembic_version"
 
 def back_up(workspace: Workspace, path: Path) -> Counter[str]:
     """Gives the number of rows of each table. Writers do not wait for it."""
+    with workspace.database() as db:
+        if not _used_table(db.connection()):  # it would replace a backup that has everything
+            raise MienError(
+                "nothing_to_back_up",
+                "This installation is empty, so nothing was written. Use the server's MIEN_HOME "
+                "and MIEN_DATABASE_URL; or did you mean `mien restore`?",
+            )
     counts: Counter[str] = Counter()
     contents = _contents(workspace.database.kw["bind"], counts)
     write_parts(path, workspace.keyring.database_key, contents)
@@ -63,16 +70,21 @@ def _contents(engine: Engine, counts: Counter[str]) -> Iterator[dict[str, Any]]:
 
 def _clear(connection: Connection) -> None:
     """Drops mien's tables, which must be empty. The database may hold others."""
-    stored = _reflect(connection, [_VERSION, *Table.metadata.tables])
+    if name := _used_table(connection):
+        raise MienError(
+            "not_empty",
+            f"This installation is in use: its table {name} has rows. Restore into a new "
+            "MIEN_HOME or an empty database, before any server starts there.",
+        )
+    _reflect(connection, [_VERSION, *Table.metadata.tables]).drop_all(connection)
+
+
+def _used_table(connection: Connection) -> str | None:
     for name in _lasting_tables():
-        first = connection.execute(select(1).select_from(stored.tables[name]).limit(1)).first()
-        if first and name != Canary.__tablename__:
-            raise MienError(
-                "not_empty",
-                f"This installation is in use: its table {name} has rows. Restore into a new "
-                "MIEN_HOME or an empty database, before any server starts there.",
-            )
-    stored.drop_all(connection)
+        first = select(1).select_from(Table.metadata.tables[name]).limit(1)
+        if name != Canary.__tablename__ and connection.scalar(first):
+            return name
+    return None
 
 
 def _fill(connection: Connection, parts: Iterable[dict[str, Any]]) -> Counter[str]:
@@ -92,6 +104,6 @@ def _lasting_tables() -> list[str]:
 def _reflect(connection: Connection, names: list[str] | None = None) -> MetaData:
     """The tables as the database has them, without the program's encrypting types."""
     stored = MetaData()
-    event.listen(stored, "column_reflect", keep_nulls_apart)
+    event.listen(stored, "column_reflect", as_portable)
     stored.reflect(connection, only=names)
     return stored

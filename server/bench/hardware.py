@@ -7,10 +7,9 @@ from pathlib import Path
 import psutil
 import torch
 
-from detector.devices import Unavailable
+from detector.devices import Unavailable, cores
 from detector.runners.installation import installed_runtime
 from detector.runners.nvidia import gpu_name
-from server.capacity import cores
 
 
 def describe_hardware() -> dict[str, str]:

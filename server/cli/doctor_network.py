@@ -12,7 +12,7 @@ from websockets import WebSocketException
 from websockets.asyncio.client import connect
 
 from detector.errors import MienError
-from server.caller import cause_of, direct_client
+from server.caller import direct_client, root_cause
 from server.network_settings import is_loopback
 from server.settings import Settings
 from server.webrtc import turn_probe
@@ -59,7 +59,7 @@ async def _visit(url: str) -> None:
     except httpx.HTTPError as error:
         raise MienError(
             "server_unreachable",
-            f"From this machine, no mien server answers at {url} ({cause_of(error)}). Check that "
+            f"From this machine, no mien server answers at {url} ({root_cause(error)}). Check that "
             "`mien serve` and the proxy run, and the name's DNS record and certificate.",
         ) from error
     try:
@@ -68,7 +68,7 @@ async def _visit(url: str) -> None:
     except (WebSocketException, OSError) as error:
         raise MienError(
             "events_blocked",
-            f"{url} answers, but no WebSocket opens ({cause_of(error)}). Let the proxy pass the "
+            f"{url} answers, but no WebSocket opens ({root_cause(error)}). Let the proxy pass the "
             "Upgrade header.",
         ) from error
 
@@ -85,7 +85,7 @@ def _media(settings: Settings) -> str:
             "MIEN_PUBLIC_ADDRESSES to the address that leads here, and forward the UDP ports of "
             "MIEN_MEDIA_PORTS unchanged.",
         )
-    if len(ports.numbers) < PORTS_A_CALL * (settings.max_calls or 1):
+    if len(ports.numbers) < PORTS_A_CALL * settings.calls_at_once:
         raise MienError(
             "too_few_ports",
             f"MIEN_MEDIA_PORTS ({ports}) is too narrow. Allow {PORTS_A_CALL} ports for each call.",

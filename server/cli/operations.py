@@ -82,7 +82,7 @@ def _with_the_secret_of(whom: str, **flags: object) -> "Workspace":
     from server.workspace import Workspace
 
     settings = load_settings(**flags)
-    if not (settings.secret_key or settings.secret_file.exists()):
+    if not settings.has_secret:
         raise MienError(
             "no_secret",
             f"This needs the secret of {whom}. Set MIEN_SECRET_KEY, or put the secret.key in "

@@ -32,7 +32,7 @@ class Leases:
         self.replica = new_id("rep")  # new at each start: a restart holds nothing
         self._database = database
         self._kept: dict[str, Callable[[], object]] = {}
-        self._renewer = ThreadPoolExecutor(1, "leases")  # never queued behind requests
+        self._renewer = ThreadPoolExecutor(1, "leases")  # the loop's own threads may all be busy
 
     async def take(self, name: str) -> str:
         """Gives its holder: this replica, unless another holds it still."""

@@ -34,7 +34,7 @@ class PoolLink:
         self._scorer = wire.scorer_name(models)
         self._blank = blank_inputs(models.checkpoint.sizes, batch=1)["scorer"]
         headers = {wire.SCORER_HEADER: self._scorer, "Accept-Encoding": "identity"}
-        self._http = httpx.Client(headers=headers, timeout=PATIENCE_SECONDS)
+        self._http = httpx.Client(headers=headers, timeout=PATIENCE_SECONDS, trust_env=False)
 
     def score(self, inputs: dict[str, Array]) -> Array:
         request = wire.seal(self._key, inputs, self._scorer.encode())

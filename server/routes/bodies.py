@@ -16,8 +16,9 @@ from starlette.types import Message
 
 from detector.errors import MienError
 from profiles.paging import CURSOR_PATTERN, Paging
-from profiles.uploads import Uploads, UploadShelf
+from profiles.uploads import Uploads
 from server.routes.quotas import MAX_UPLOADS, OUTSIDERS, quotas_of
+from server.services import Services
 
 MULTIPART = "multipart/form-data"
 MAX_JSON_BYTES = 65_536
@@ -103,8 +104,11 @@ def upload_seat(request: Request) -> AbstractContextManager[None]:
 
 
 @asynccontextmanager
-async def footage_of(request: Request, shelf: UploadShelf) -> AsyncIterator[Footage]:
+async def footage_of(request: Request, services: Services) -> AsyncIterator[Footage]:
     require_media_type(request, MULTIPART)
+    if services.calls.is_draining:
+        raise MienError("server_full", "The server is stopping. Try again in a few seconds.")
+    shelf = services.workspace.jobs.shelf
     capped = limited(
         request, MAX_UPLOAD_BYTES, "Send fewer or shorter videos.", lambda: shelf.require_disk(0)
     )

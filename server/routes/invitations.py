@@ -53,8 +53,9 @@ async def upload(
     stored = services.workspace
     link = await asyncio.to_thread(stored.invitations.get, enrolment_id)
     require_open(link)  # before a long upload
-    async with footage_of(request, stored.jobs.shelf) as footage:
-        link = await asyncio.to_thread(stored.invitations.use, link, footage.consent, footage.files)
-    services.enrolments.wake()
+    async with footage_of(request, services) as footage:
+        link = await services.enrolments.submit(
+            stored.invitations.use, link, footage.consent, footage.files
+        )
     await asyncio.to_thread(stored.audit.note, who.name, "profile.create", link.profile_id or "")
     return InvitationView.of(link)

@@ -33,10 +33,9 @@ class ZipResponse(StreamingResponse):
 async def create_profile(who: Staff, request: Request, services: Injected) -> ProfileView:
     """Starts an enrolment. Poll the profile until it is `ready` or `failed`."""
     stored, origin = services.workspace, Origin(method="upload", vouched_by=who.name)
-    async with footage_of(request, stored.jobs.shelf) as footage:
+    async with footage_of(request, services) as footage:
         profile = begin_profile(footage.name, footage.consent, origin)
-        await asyncio.to_thread(stored.jobs.submit, profile, footage.files)
-    services.enrolments.wake()
+        await services.enrolments.submit(stored.jobs.submit, profile, footage.files)
     await asyncio.to_thread(stored.audit.note, who.name, "profile.create", profile.id)
     return ProfileView.of(profile)
 
@@ -61,12 +60,11 @@ async def add_clips(
     """Poll the profile until `adding_clips` is false. `error` then says if they were refused."""
     stored, origin = services.workspace, Origin(method="upload", vouched_by=who.name)
     await asyncio.to_thread(stored.profiles.get, profile_id)  # before a long upload
-    async with footage_of(request, stored.jobs.shelf) as footage:
+    async with footage_of(request, services) as footage:
         require_consent(footage.consent, origin)
-        profile = await asyncio.to_thread(
+        profile = await services.enrolments.submit(
             stored.jobs.submit_more, profile_id, footage.files, origin
         )
-    services.enrolments.wake()
     await asyncio.to_thread(stored.audit.note, who.name, "profile.add_clips", profile_id)
     return ProfileView.of(profile)
 

@@ -1,6 +1,5 @@
 """What one client may ask of this process."""
 
-import hashlib
 import math
 import time
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from limits.strategies import FixedWindowRateLimiter
 from starlette.requests import HTTPConnection
 
 from detector.errors import MienError
+from server.credentials import digest_of_secret
 from server.crowds import Lobby, Seats
 from server.tables import Credential, Role
 
@@ -45,7 +45,7 @@ class Quotas:
 
         So those who share an address, as behind a proxy, do not share a limit.
         """
-        holder = hashlib.sha256((secret or "").encode(errors="replace")).hexdigest()
+        holder = digest_of_secret(secret or "")
         for limit in (self._usual, self._outsiders):  # before the database is asked
             if not self._counts.test(limit, holder):
                 raise self._refusal(limit, holder)

@@ -68,11 +68,12 @@ class Lifecycle:
             change.close_challenge()
             session, tally = change.session, journal.fold(change.db, session_id)
             session.first_media_at, session.is_on_call = session.first_media_at or now(), True
-            session.last_event_at = now()
             self._note_grounds(session)  # now, as another process may be the one to end it
+            seconds = max(round((now() - session.first_media_at).total_seconds()), tally.end)
             if session.state == "created":
                 change.enter("live", tally.verdict)
-            seconds = max(round((now() - session.first_media_at).total_seconds()), tally.end)
+            else:  # whoever this is has not been seen yet
+                tally = _note_gap(change, tally, until=seconds)
         with self._journal.database() as db:
             earlier = traces.earlier_fingerprints(db, session)
         return Resumption(tally, seconds, earlier, session.last_seq)
@@ -170,7 +171,12 @@ def _result(change: Change) -> Result:
     change.close_challenge()
     tally = journal.fold(change.db, session.id)
     if session.is_on_call and idle > LATE_SECONDS:  # nobody knows who has been there since
-        unseen = Hint.of(HintCode.NO_MEDIA, Span(start=tally.end, end=round(tally.end + idle, 2)))
-        tally = tally.after(unseen)
-        change.append({**unseen.model_dump(mode="json"), "verdict": tally.verdict})
+        tally = _note_gap(change, tally, until=round(tally.end + idle, 2))
     return tally.result(session.min_speech_seconds)
+
+
+def _note_gap(change: Change, tally: Tally, until: float) -> Tally:
+    unseen = Hint.of(HintCode.NO_MEDIA, Span(start=tally.end, end=until))
+    tally = tally.after(unseen)
+    change.append({**unseen.model_dump(mode="json"), "verdict": tally.verdict})
+    return tally

@@ -144,6 +144,22 @@ def test_it_is_unreadable_and_replaces_only_a_backup(workspace, backup, secret):
     assert secret in workspace.settings.secret_file.read_text()
 
 
+def test_any_text_goes_to_either_database_and_back(installation, database_url, tmp_path):
+    first, there, back = installation(), installation(database_url), installation()
+    session = first.sessions.create(SessionRequest(reference="a\0b\1"))
+    for source, target in ((first, there), (there, back)):
+        snapshot.back_up(source, tmp_path / "backup")
+        snapshot.restore(target, tmp_path / "backup")
+        assert target.sessions.get(session.id).reference == "a\0b\1"
+
+
+def test_an_empty_installation_never_replaces_a_backup(backup, installation):
+    before = backup.read_bytes()
+    with pytest.raises(MienError, match="is empty"):
+        snapshot.back_up(installation(), backup)
+    assert backup.read_bytes() == before
+
+
 def test_a_failed_backup_leaves_the_last_one(tmp_path):
     write_parts(tmp_path / "backup", bytes(64), [{"n": 1}])
     with pytest.raises(ZeroDivisionError):

@@ -10,7 +10,7 @@ from websockets import ConnectionClosed
 from streaming.synthetic import OWNER
 from tests.server.calling import complete, make_offer, post_offer
 from tests.server.raw import FILE_PART, begin, on_call, refusal, until_scored
-from tests.support import PATIENCE_SECONDS, wait_for
+from tests.support import PATIENCE_SECONDS, Mien, code_of, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -35,6 +35,7 @@ def test_it_serves_its_call_and_its_upload_to_their_ends_and_takes_no_new_call(m
             start_draining(server)
             late = post_offer(server, server.new_session(), make_offer("audio", "video"))
             assert (late.status_code, late.headers["Retry-After"]) == (503, "5")
+            assert code_of(server.upload("late", video)) == "server_full"
             with server.subscribe(session["id"], server.key) as socket:
                 until_scored(socket)
             assert complete(server, session)["state"] == "completed"
@@ -76,6 +77,16 @@ def test_ctrl_c_or_a_second_signal_waits_for_nothing(mien, signals):
             start_draining(server)
         server.process.send_signal(signals[-1])
         server.process.wait(20)  # the upload would hold it for a minute
+
+
+def test_a_replica_finishes_the_enrolments_that_only_it_can(postgres, video, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    replica = Mien(home, MIEN_DATABASE_URL=postgres.new_url(), MIEN_SECRET_KEY="k" * 32)
+    with replica.serve(MIEN_DRAIN_SECONDS=FOR_EVER) as server:
+        assert server.upload("owner", video).status_code == 202
+        server.process.terminate()
+        assert server.process.wait(PATIENCE_SECONDS) == 0
+    assert replica.json("profiles")["data"][0]["status"] == "ready"
 
 
 def test_an_idle_server_stops_at_once(mien):

@@ -102,7 +102,7 @@ def test_a_database_that_cannot_serve_says_why(postgres, monkeypatch):
     with pytest.raises(MienError, match="postgresql://"):
         connect("mysql:///mien", KEY)
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(MienError, match=r"mien\[postgres\]"):
+    with pytest.raises(MienError, match=r"\[postgres\]"):
         connect(postgres.url("postgres"), KEY)
 
 

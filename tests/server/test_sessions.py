@@ -13,6 +13,7 @@ from detector.errors import MienError
 from profiles.outbox import Message
 from profiles.paging import Paging
 from server.sessions.challenger import Challenger
+from server.sessions.journal import fold
 from server.sessions.store import DecisionRequest, SessionFilter, SessionRequest
 from tests.postgres import on_both_databases
 
@@ -36,7 +37,8 @@ def webhooks_of(workspace, session_id):
 
 def test_the_stored_events_fold_to_the_live_tally(workspace, new_session, record_call):
     verifier = record_call(session_id := new_session())
-    assert workspace.lifecycle.go_live(session_id).tally == verifier.tally
+    with workspace.database() as db:
+        assert fold(db, session_id) == verifier.tally
 
 
 @pytest.mark.parametrize(("hung_up", "final"), [(True, "genuine"), (False, "inconclusive")])
@@ -55,6 +57,18 @@ def test_a_stale_verdict_lapses_and_only_a_hang_up_keeps_it_for_the_end(
     assert after(1) == ("live", "genuine")
     assert after(3) == ("live", "inconclusive")
     assert after(57) == ("completed", final)
+
+
+def test_a_new_connection_revives_no_verdict_and_hides_no_gap(
+    workspace, new_session, record_call, travel
+):
+    session_id = new_session()
+    assert record_call(session_id).tally.verdict == "genuine"
+    travel(seconds=30)
+    workspace.lifecycle.go_live(session_id)
+    assert workspace.sessions.result(workspace.sessions.get(session_id)).verdict == "inconclusive"
+    workspace.lifecycle.end(session_id, "completed")
+    assert workspace.sessions.get(session_id).verdict == "inconclusive"
 
 
 def test_too_little_speech_says_how_much_is_missing(workspace, new_session, record_call, travel):
