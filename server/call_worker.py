@@ -16,9 +16,9 @@ from server.scheduler import MAX_LAG_SECONDS, Client, Scheduler
 from server.sessions.challenger import Challenger
 from server.sessions.lifecycle import Lifecycle
 from server.webrtc.decoding import Decoder, Encoded, TooMuch
-from server.webrtc.starvation import StarvationWatch
 from streaming.challenge import Answer
 from streaming.feature_stream import FeatureStream
+from streaming.starvation import StarvationWatch
 from streaming.verifier import Verifier
 
 MAX_WAITING_FRAMES = 300  # three seconds of sound and of 50 pictures a second
@@ -40,7 +40,7 @@ class CallWorker:
         load_examiner: Callable[[], AnyExaminer],
         hang_up: Callable[[], object],
     ) -> None:
-        self.lag = 0.0  # seconds by which tracking trails the caller, waits in the socket included
+        self.lag = 0.0  # seconds that its media waits here. A slow link is not the server's load
         self._session_id = session_id
         self._lifecycle = lifecycle
         self.challenger = Challenger(partial(lifecycle.record_challenge, session_id))
@@ -103,7 +103,10 @@ class CallWorker:
             self._lifecycle.record(
                 self._session_id, before.connection, step, verifier.fingerprint, screened
             )
-            if settled := self.challenger.hear(stream.samples, second, listen_for):
+            settled = self.challenger.hear(
+                stream.samples, second, verifier.was_hindered, listen_for
+            )
+            if settled:
                 verifier.tally = verifier.tally.after(settled)
         self.challenger.hang_up()
 
@@ -121,8 +124,8 @@ class CallWorker:
         except queue.Empty:
             runner.media_arrival, self.lag = time.monotonic(), 0.0
             return runner.media_arrival - began
-        self.lag = time.monotonic() - began - encoded.time
-        is_late = time.monotonic() - runner.media_arrival > MAX_LAG_SECONDS
+        self.lag = time.monotonic() - runner.media_arrival
+        is_late = self.lag > MAX_LAG_SECONDS
         self._overloaded |= is_late
         self._refused |= encoded.follows_excess
         try:

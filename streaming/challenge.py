@@ -42,12 +42,14 @@ class Answer:
         self._front_end = checkpoint.front_end
         self._transcript = Transcript(runner)
         self._seconds: list[Features] = []
+        self._hindered: list[bool] = []
         self._guesses: set[str] = set()
         self._digits_said = 0
 
-    def hear(self, samples: Array, second: Features) -> ChallengeStatus | None:
+    def hear(self, samples: Array, second: Features, was_hindered: bool) -> ChallengeStatus | None:
         """Takes each second after the digits were shown, until it gives a status."""
         self._seconds.append(second)
+        self._hindered.append(was_hindered)
         is_last = len(self._seconds) >= ANSWER_SECONDS
         self._transcript.add(samples, second.voice, is_last)
         answers = answers_in(self._transcript.words)
@@ -68,6 +70,9 @@ class Answer:
 
     def _by_the_lips(self, number: list[Digit]) -> ChallengeStatus:
         frames = [digit.frame for digit in number]
+        # A forger would spoil these seconds to go unscored, and an owner's lips cannot be read.
+        if any(self._hindered[max(0, min(frames) // FPS - 1) : max(frames) // FPS + 2]):
+            return "misheard"
         call = Features.join(self._seconds)
         follow = lips_follow(call, frames, self._front_end)
         # An answer may be too short to be scored, and then nothing else sees whose lips they were.

@@ -2,13 +2,13 @@
 
 import heapq
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import av
 
+from detector.devices import cores
 from detector.errors import MienError
 from streaming.file_limits import MAX_PIXELS, Limits
 from streaming.file_opening import cut_off, opened
@@ -101,7 +101,7 @@ class MediaFile:
 def _set_up(decoder: av.VideoCodecContext) -> None:
     decoder.options = {"max_pixels": str(MAX_PIXELS)}
     is_large = decoder.width * decoder.height > ONE_THREAD_UP_TO_PIXELS
-    decoder.thread_count = min(MAX_THREADS, os.cpu_count() or 1) if is_large else 1
+    decoder.thread_count = min(MAX_THREADS, cores()) if is_large else 1
     decoder.thread_type = "AUTO"
 
 

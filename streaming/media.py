@@ -13,6 +13,8 @@ from streaming.hdr import to_ordinary
 # Shrinking costs more than it saves up to here, and a face far from the camera needs its pixels.
 MAX_PICTURE_SIDE = 1920
 SAMPLE_TYPES = {"yuv420p": "u1", "yuvj420p": "u1", "yuv420p10le": "<u2"}  # what cameras write
+# By their numbers in ITU-T H.273. FFmpeg refuses the rest, such as YCgCo.
+UNSPECIFIED_MATRIX, CONVERTIBLE_MATRICES = 2, (0, 1, 2, 4, 5, 6, 7, 9)
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class PictureMaker:
         width, height = frame.width * pixel_aspect, frame.height
         scale = min(1.0, self._max_side / max(width, height))
         size = max(1, round(width * scale)), max(1, round(height * scale))
+        if frame.colorspace not in CONVERTIBLE_MATRICES:  # hues may shift, and brightness holds
+            frame.colorspace = UNSPECIFIED_MATRIX
         small = frame
         while _can_halve(small, *size):
             small = _halved(small)

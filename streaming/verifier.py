@@ -39,6 +39,7 @@ class Verifier:
         self.tally = tally or Tally()
         self.readings: Readings | None = None  # behind the latest score against an enrolment
         self.fingerprint: Array = np.zeros((0, COLUMNS), np.float16)  # of the latest second
+        self.was_hindered = False  # something kept speech in the latest second from being scored
         self._examiner = examiner
         self._replays = None
         if earlier is not None and "replay" not in examiner.checks_off:
@@ -68,6 +69,8 @@ class Verifier:
         covered = self._covered(joined)
         window = without(joined, covered)[-WINDOW_FRAMES:]
         step = self._judge(window, excuse, is_covered=covered[-FPS:].mean() > MAX_COVERED_SHARE)
+        has_obstacle = isinstance(step, Hint) and step.code not in NOT_TALKING
+        self.was_hindered = has_obstacle or bool(covered[-FPS:].any())
         self.tally = self.tally.after(step)
         step.verdict = self.tally.verdict
         if isinstance(step, Score):

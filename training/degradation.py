@@ -104,14 +104,14 @@ def _through_h264(recording: Iterable[Media], crf: int) -> Iterator[Media]:
 
 
 def _add_hiss(recording: Iterable[Media], level: float) -> Iterator[Media]:
-    resampler, random = av.AudioResampler("flt", "mono"), np.random.default_rng(0)
+    resampler, random = av.AudioResampler("flt", "mono", threads=1), np.random.default_rng(0)
     for media in recording:
         if isinstance(media.frame, av.VideoFrame):
             yield media
             continue
         for frame in resampler.resample(media.frame):
             samples = frame.to_ndarray() + level * random.standard_normal(frame.samples, np.float32)
-            noisy = av.AudioFrame.from_ndarray(samples.clip(-1, 1), "flt", "mono")
+            noisy = av.AudioFrame.from_ndarray(samples.clip(-1, 1), "flt", "mono", threads=1)
             noisy.sample_rate = frame.sample_rate
             yield Media(media.time, noisy)
 

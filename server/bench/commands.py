@@ -17,7 +17,7 @@ SHORT_SECONDS = 1
 def measure(
     mien: Installation, video: MediaFile, tracking: Tracking, scratch: Path
 ) -> Iterator[Figure]:
-    seconds = video.seconds or max(media.time for media in video)
+    seconds = video.seconds
     enrolment = mien.run("enroll", PERSON, video.path, "--consent")
     yield Figure(f"mien enroll, {seconds:.0f} s of video", enrolment.seconds, "s")
 

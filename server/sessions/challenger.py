@@ -37,13 +37,17 @@ class Challenger:
             return event
 
     def hear(
-        self, samples: Array, second: Features, listen_for: Callable[[str], Answer]
+        self,
+        samples: Array,
+        second: Features,
+        was_hindered: bool,
+        listen_for: Callable[[str], Answer],
     ) -> Challenge | None:
         """Gives a challenge that this second has settled."""
         if not (asked := self._asked):
             return None
         self._answer = self._answer or listen_for(asked.digits)
-        if not (status := self._answer.hear(samples, second)):
+        if not (status := self._answer.hear(samples, second, was_hindered)):
             return None
         with self._lock:
             settled = self._settle(asked, status)

@@ -1,4 +1,4 @@
-"""Every use of aiortc's and aioice's private parts. pyproject.toml caps their version for it."""
+"""Hooks into aiortc's private parts, as buffers.py and gathering.py do. Its version is capped."""
 
 import asyncio
 from collections.abc import Callable

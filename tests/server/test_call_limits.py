@@ -18,8 +18,8 @@ from server.scheduler import Scheduler
 from server.webrtc import limits
 from server.webrtc.decoding import Decoder, Encoded, TooMuch
 from server.webrtc.limits import Allowance, Meter
-from server.webrtc.starvation import StarvationWatch
 from streaming.file_source import MediaFile
+from streaming.starvation import StarvationWatch
 from streaming.verifier import Verifier
 from tests.server.calling import complete, connected
 from tests.server.frames import OPUS, VIDEO_CODECS, encoded_pictures

@@ -158,7 +158,7 @@ def test_digits_are_fresh_each_time_and_run_out(workspace, new_session, seconds)
         def __init__(self, digits):
             pass
 
-        def hear(self, samples, second):
+        def hear(self, *_):
             return "misheard"
 
     workspace.lifecycle.go_live(session_id := new_session())
@@ -167,7 +167,7 @@ def test_digits_are_fresh_each_time_and_run_out(workspace, new_session, seconds)
         challenger.ask()
         with pytest.raises(MienError, match="still answering"):
             challenger.ask()
-        while challenger.hear(None, seconds["owner"][0], Deaf):
+        while challenger.hear(None, seconds["owner"][0], False, Deaf):
             pass
     with pytest.raises(MienError, match="all its challenges"):
         challenger.ask()

@@ -13,6 +13,8 @@ from detector.vocabulary import CORRECTIONS, NUMBERS, PUNCTUATION
 from streaming.challenge import ANSWER_SECONDS, MAX_GUESSES, Answer, new_digits
 from streaming.challenge_lips import lips_follow
 from streaming.challenge_transcript import Transcript
+from streaming.starvation import StarvationWatch
+from streaming.verifier import Verifier
 from streaming.voice import VoiceGate
 from tests.spoken import say, soundtrack, write_spoken_clip
 
@@ -36,7 +38,7 @@ def filmed(tmp_path_factory, features_of):
 def answer(runner, checkpoint, filmed):
     """Plays sound, then silence. Gives the status, and the seconds that it took."""
 
-    def play(samples, features=None, digits="48217", recognises=lambda features: True):
+    def play(samples, features=None, digits="48217", recognises=lambda features: True, hindered=()):
         listener, gate = Answer(digits, runner, checkpoint, recognises), VoiceGate()
         padded = np.concatenate([samples, silence(ANSWER_SECONDS)])
         for at in range(ANSWER_SECONDS):
@@ -44,7 +46,7 @@ def answer(runner, checkpoint, filmed):
             second = replace(filmed[1][-FPS:], voice=gate.mark(heard))
             if features and at * FPS < len(features):
                 second = features[at * FPS : (at + 1) * FPS]
-            if status := listener.hear(heard, second):
+            if status := listener.hear(heard, second, at in hindered):
                 return status, at + 1
         pytest.fail("no status in time")
 
@@ -160,6 +162,30 @@ def test_a_still_mouth_fails_but_only_in_a_good_picture(answer, filmed, clip, fe
         replace(right, landmarks=right.landmarks[[0] * len(right)]),
     ):
         assert answer(samples, poor)[0] == "misheard"
+
+
+def covered(second):
+    return replace(second, mouths=np.roll(second.mouths, 1, -1))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "status"),
+    [
+        (lambda second: (second,), "passed"),
+        (lambda second: (StarvationWatch().screen(second),), "misheard"),
+        (lambda second: (covered(second),), "misheard"),
+        (lambda second: (second, True), "misheard"),
+        (lambda second: (second, False, True), "misheard"),
+    ],
+    ids=["clear", "starved", "covered", "overloaded", "refused"],
+)
+def test_an_answer_that_could_not_be_scored_does_not_pass(answer, filmed, examiner, spoil, status):
+    verifier, hindered = Verifier(examiner), []
+    for at in range(4):
+        second = filmed[1][at * FPS : (at + 1) * FPS]
+        verifier.step(*(spoil(second) if at == 1 else (second,)))
+        hindered += [at] * verifier.was_hindered
+    assert answer(*filmed, hindered=hindered)[0] == status
 
 
 def test_talking_first_does_not_vouch_for_dubbed_digits(checkpoint, filmed, clip, features_of):

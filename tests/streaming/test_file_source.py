@@ -229,3 +229,10 @@ def test_ten_minutes_of_flashes_and_clicks_stay_in_step(tmp_path, recorder):
 
     assert onsets(loud, SAMPLE_RATE) == pytest.approx(times[every::every], abs=0.015)
     assert onsets(lit, FPS) == pytest.approx(times[every::every], abs=0.045)
+
+
+@pytest.mark.parametrize("matrix", range(15))
+def test_a_picture_with_any_colour_matrix_keeps_its_brightness(matrix):
+    frame = av.VideoFrame.from_ndarray(np.full((24, 16), 128, np.uint8), "yuv420p")
+    frame.colorspace = matrix
+    assert PictureMaker().convert(frame, 1.0).mean() == pytest.approx(129, abs=3)
