@@ -1,6 +1,5 @@
 """The thread that decodes, tracks and scores one call, away from the event loop."""
 
-import ctypes
 import logging
 import queue
 import threading
@@ -11,6 +10,7 @@ from functools import partial
 
 from detector.checks.first_contact import AnyExaminer
 from detector.features import Features
+from server import heap
 from server.faults import log_fault
 from server.scheduler import MAX_LAG_SECONDS, Client, Scheduler
 from server.sessions.challenger import Challenger
@@ -85,7 +85,7 @@ class CallWorker:
             if getattr(error, "code", None) not in _ENDED_ELSEWHERE:
                 log_fault(log, f"Scoring failed in session {self._session_id}", error)
             self._hang_up()
-        _give_back_memory()
+        heap.give_back()
 
     def _score(self, runner: Client) -> None:
         before = self._lifecycle.go_live(self._session_id)
@@ -139,9 +139,3 @@ class CallWorker:
                 stream.push(media)
         # While frames decode their timestamps keep time, however late they are.
         return 0.0 if decoded else encoded.time
-
-
-def _give_back_memory() -> None:
-    """glibc would keep what the busiest moment needed, in each of its arenas."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)

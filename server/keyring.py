@@ -43,6 +43,16 @@ def _stored(settings: Settings) -> str:
                     "Every machine that shares a database needs the same secret. Set "
                     "MIEN_SECRET_KEY; for a new installation, `openssl rand -base64 32` makes one.",
                 )
+            if (
+                not url
+                and settings.database_file.exists()
+                and settings.database_file.stat().st_size
+            ):
+                raise MienError(
+                    "no_secret",
+                    f"{settings.home} has a database, but not its secret. Put back its secret.key, "
+                    "or set MIEN_SECRET_KEY.",
+                )
             path.touch(mode=0o600)
             with path.open("w") as file:
                 print(secrets.token_urlsafe(32), file=file, flush=True)

@@ -69,6 +69,10 @@ class Settings(NetworkSettings):
         return self.home / "secret.key"
 
     @property
+    def database_file(self) -> Path:
+        return self.home / "mien.db"
+
+    @property
     def has_secret(self) -> bool:
         """Without one, the next use makes one up."""
         return bool(self.secret_key) or self.secret_file.exists()
@@ -91,9 +95,8 @@ class Settings(NetworkSettings):
         self.prepare_home()
         if self.database_url:
             return self.database_url.get_secret_value()
-        file = self.home / "mien.db"
-        file.touch(mode=0o600)
-        return URL.create("sqlite", database=str(file)).render_as_string()
+        self.database_file.touch(mode=0o600)
+        return URL.create("sqlite", database=str(self.database_file)).render_as_string()
 
 
 def load_settings(**flags: object) -> Settings:

@@ -18,13 +18,14 @@ def serve(
 ) -> None:
     """Run the server, and print a sign-in link to its console."""
     from profiles.database import now
-    from server import logs
+    from server import heap, logs
     from server.audit import command_line_user
     from server.credentials import SIGN_IN_LIFETIME
     from server.listener import Listener
     from server.settings import load_settings
     from server.workspace import Workspace
 
+    heap.share_one_heap()
     settings = load_settings(host=host, port=port)
     logs.configure(settings.log_format)
     workspace = Workspace(settings)
@@ -40,7 +41,7 @@ def serve(
         sign_in = workspace.credentials.issue("admin", "the operator", now() + SIGN_IN_LIFETIME)[1]
         hours = SIGN_IN_LIFETIME.total_seconds() / 3600
         out.print(f"mien is running. Sign in to the console (valid for {hours:.0f} hours):")
-        for url in filter(None, (settings.public_url, listener.url)):
+        for url in dict.fromkeys((settings.public_url or listener.url, listener.url)):
             out.print(f"  {url}/#key={sign_in}", style="bold")
     listener.run()
 

@@ -59,7 +59,7 @@ def backup(file: Path) -> None:
     workspace.audit.note(command_line_user(), "backup.create", "installation")
     settings = workspace.settings
     secret = "MIEN_SECRET_KEY" if settings.secret_key else settings.secret_file
-    out.print(f"Wrote {file}: {_described(counts)}.")
+    out.print(f"Wrote {file} ({_described(counts)}).")
     out.print(f"It opens only with {secret}, which is not in it. Keep a copy of that elsewhere.")
 
 
@@ -72,7 +72,7 @@ def restore(file: Path) -> None:
     workspace = _with_the_secret_of("the installation that made the backup")
     made_at, counts = snapshot.restore(workspace, file)
     workspace.audit.note(command_line_user(), "backup.restore", "installation")
-    out.print(f"Restored {_described(counts)}, as they were at {made_at}.")
+    out.print(f"Restored the installation as it was at {made_at} ({_described(counts)}).")
     out.print("Whatever was erased or revoked after that is back. Erase or revoke it again.")
 
 
@@ -92,4 +92,6 @@ def _with_the_secret_of(whom: str, **flags: object) -> "Workspace":
 
 
 def _described(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{counts.get(name, 0)} {name}" for name in ("profiles", "sessions", "events"))
+    return ", ".join(
+        f"{name}: {counts.get(name, 0)}" for name in ("profiles", "sessions", "events")
+    )

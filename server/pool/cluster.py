@@ -94,7 +94,7 @@ def deploy(
     import ray
     from ray import serve
 
-    from server.pool.workers import application
+    from server.pool.workers import QUIET, application
 
     resources = ray.cluster_resources()
     if device == "auto" and not resources.get("GPU"):
@@ -107,9 +107,8 @@ def deploy(
             f"There is room for {most} workers, of one {kind} each, and not for {least}. "
             "Check --min-workers, --max-workers and MIEN_DEVICE.",
         )
-    quiet = {"enable_access_log": False, "log_level": "WARNING"}
     http = {"host": host, "port": port, "request_timeout_s": REQUEST_SECONDS}
-    serve.start(http_options=http, logging_config=quiet)
+    serve.start(http_options=http, logging_config=QUIET)
     try:
         serve.run(application(key, device, least, most), name="mien", route_prefix=wire.PATH)
     except RuntimeError as error:
@@ -118,4 +117,4 @@ def deploy(
             "The workers did not start; the cause is printed above. `mien doctor` on their "
             "machines checks the installation.",
         ) from error
-    return f"{least} to {most} workers of one {kind} each"
+    return f"workers of one {kind} each (at least {least}, at most {most})"

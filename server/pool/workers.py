@@ -24,6 +24,8 @@ from server.settings import load_settings
 
 log = logging.getLogger("ray.serve")
 
+QUIET = {"enable_access_log": False, "log_level": "WARNING"}
+
 _STATUS = {"pool_secret": 401, "pool_checkpoint": 409, "too_large": 413, "invalid_request": 422}
 
 
@@ -81,7 +83,8 @@ def application(key: bytes, device: DeviceChoice, least: int, most: int) -> serv
     deployment: Any = serve.deployment(
         name="scorer",
         ray_actor_options={"num_cpus": 1, "num_gpus": 0 if device == "cpu" else 1},
-        max_ongoing_requests=4 * held,
+        max_ongoing_requests=max(4 * held, MAX_BATCH["scorer"]),
+        logging_config=QUIET,
         autoscaling_config={
             "min_replicas": least,
             "max_replicas": most,

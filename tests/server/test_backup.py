@@ -76,9 +76,7 @@ def test_a_restored_installation_scores_the_same(mien, secret, owner_call, tmp_p
     file, empty = tmp_path / "backup", Mien(tmp_path)
     assert "secret.key, which is not in it" in mien.run("backup", file, expect=0).stdout
     assert file.stat().st_mode & 0o077 == 0
-    assert (
-        "Restored 1 profiles" in empty.run("restore", file, expect=0, MIEN_SECRET_KEY=secret).stdout
-    )
+    assert "(profiles: 1," in empty.run("restore", file, expect=0, MIEN_SECRET_KEY=secret).stdout
     before = mien.json("verify", "owner", owner_call)
     assert before["windows"]
     assert empty.json("verify", "owner", owner_call, MIEN_SECRET_KEY=secret) == before

@@ -64,6 +64,8 @@ def test_another_secret_is_refused_and_harms_nothing(mien):
     secret = (mien.home / "secret.key").read_text()
     (mien.home / "secret.key").unlink()
     assert "MIEN_SECRET_KEY" in mien.run("report", "key", expect=2).stderr
+    assert mien.json("profiles", expect=2)["error"]["code"] == "no_secret"
+    assert not (mien.home / "secret.key").exists()
     assert mien.json("profiles", MIEN_SECRET_KEY=secret)["data"][0]["name"] == "owner"
 
 
