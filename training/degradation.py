@@ -111,7 +111,7 @@ def _add_hiss(recording: Iterable[Media], level: float) -> Iterator[Media]:
             continue
         for frame in resampler.resample(media.frame):
             samples = frame.to_ndarray() + level * random.standard_normal(frame.samples, np.float32)
-            noisy = av.AudioFrame.from_ndarray(samples.clip(-1, 1), "flt", "mono", threads=1)
+            noisy = av.AudioFrame.from_ndarray(samples.clip(-1, 1), "flt", "mono")
             noisy.sample_rate = frame.sample_rate
             yield Media(media.time, noisy)
 
