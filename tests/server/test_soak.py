@@ -26,7 +26,7 @@ ROUNDS = max(4, round(MINUTES / 3))
 TAPE_SECONDS = 6
 SHORT_CALL_SECONDS = 3
 LAPSE_SECONDS = 18  # the server has given up on every link that fell silent by then
-# From the middle to the end. A leak of one a call is a hundred; thread pools grow and shrink.
+# At any time after the second round. Thread pools grow and shrink.
 ALLOWED_GROWTH = {"megabytes": 20, "threads": 4, "descriptors": 4, "sockets": 0, "tasks": 0}
 
 
@@ -148,5 +148,4 @@ def test_a_server_keeps_nothing_of_the_calls_that_it_had(mien, owner_call, capsy
     assert len(steps) == pytest.approx(seconds, abs=5)
     assert any(step["type"] == "score" for step in steps[-10:])
     for name, allowed in ALLOWED_GROWTH.items():
-        middle = max(look[name] for look in series[: ROUNDS // 2])
-        assert series[-1][name] - middle <= allowed, name
+        assert max(look[name] for look in series[2:]) - series[1][name] <= allowed, name
