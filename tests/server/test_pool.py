@@ -189,14 +189,16 @@ def test_a_loss_gives_inconclusive_and_then_scores_again(mien, clip, tmp_path, l
         events = stack.enter_context(server.subscribe(session["id"], session["viewer_token"]))
 
         def until(wanted):
-            while not wanted(json.loads(events.recv(PATIENCE_SECONDS))):
-                pass
+            arriving = (json.loads(events.recv(PATIENCE_SECONDS)) for _ in range(PATIENCE_SECONDS))
+            assert any(map(wanted, arriving))
 
         def lose_and_regain():
             until(genuine)
             if lost == "worker":
-                pool.workers()[0].kill()
-                until(lambda event: event.get("code") == "overloaded")
+                # One that is only killed may be replaced before the next window.
+                (worker := pool.workers()[0]).suspend()
+                until(skipped)
+                worker.kill()
             else:
                 for process in pool.processes()[1:]:
                     process.kill()
