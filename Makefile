@@ -12,7 +12,9 @@ test: lint
 	@$(MAKE) --no-print-directory -j2 test-live test-offline
 
 # Calls run in real time and mostly wait, so the other tests run beside them and give way.
-LIVE := tests/client tests/server
+NO_CALLS := backup enrolment fleet portrait privacy session_states sessions webhooks
+LIVE := tests/client \
+	$(filter-out $(NO_CALLS:%=tests/server/test_%.py),$(sort $(wildcard tests/server/test_*.py)))
 
 test-live:
 	$(BIN)/pytest $(LIVE)

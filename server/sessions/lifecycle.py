@@ -73,6 +73,7 @@ class Lifecycle:
             if session.state == "created":
                 change.enter("live", tally.verdict)
             else:  # whoever this is has not been seen yet
+                seconds = max(seconds, tally.end + 1)
                 tally = _note_gap(change, tally, until=seconds)
         with self._journal.database() as db:
             earlier = traces.earlier_fingerprints(db, session)

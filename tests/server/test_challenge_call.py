@@ -15,11 +15,13 @@ from streaming.file_source import MediaFile
 from tests.spoken import write_spoken_clip
 from tests.support import bearer, code_of
 
+KEY = "a key that is long enough"
+
 
 def test_the_right_digits_pass_once(mien, tmp_path, monkeypatch):
     monkeypatch.setattr(challenger, "new_digits", lambda: "48217")
     video = MediaFile(write_spoken_clip(tmp_path / "answer.mp4", "48217", seconds=10, start=2.5))
-    listener = Listener(Workspace(load_settings(home=mien.home, api_key="key", port=0)))
+    listener = Listener(Workspace(load_settings(home=mien.home, api_key=KEY, port=0)))
     seen = asyncio.Queue()
 
     async def until(status):
@@ -27,9 +29,9 @@ def test_the_right_digits_pass_once(mien, tmp_path, monkeypatch):
             pass
 
     async def run():
-        client = httpx.AsyncClient(base_url=listener.url, headers=bearer("key"), trust_env=False)
+        client = httpx.AsyncClient(base_url=listener.url, headers=bearer(KEY), trust_env=False)
         async with listener.running(), client as http, asyncio.timeout(120):
-            caller = Caller(listener.url, "key")
+            caller = Caller(listener.url, KEY)
             call = asyncio.create_task(
                 caller.call("owner", partial(Playback, video), seen.put_nowait)
             )

@@ -37,7 +37,7 @@ def test_nothing_vouches_without_talking_identity(mien, owner_call):
     ("options", "cause"),
     [
         ({"faces": 0}, "No face is in view"),
-        ({"audio_track": False}, "has no audio track"),
+        ({"audio_track": False}, "has no sound"),
         ({"voice": False}, "No speech was found"),
         ({}, "at least 10 s"),
     ],

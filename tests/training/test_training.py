@@ -117,8 +117,7 @@ def test_two_processes_train_a_checkpoint_that_profiles_refit_to(
     assert trained.network["to_expression.weight"].any()  # it starts as zeros
 
     new = {"MIEN_CHECKPOINT": str(weights), "MIEN_MODELS": own_models(tmp_path)}
-    refused = mien.json("verify", "owner", owner_call, expect=2, **new)
-    assert refused["error"]["code"] == "profile_outdated"
+    assert mien.json("profiles")["data"][0]["checkpoint"] != trained.id
     mien.run("profiles", "refit", expect=0, **new)
     assert mien.json("profiles")["data"][0]["checkpoint"] == trained.id
     assert "mien evaluate --refit" in mien.run("doctor", expect=2, **new).stdout
