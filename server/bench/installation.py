@@ -32,6 +32,7 @@ class Installation:
     def __init__(self, home: Path, device: DeviceChoice) -> None:
         self.key = secrets.token_urlsafe()
         self.settings = scratch_settings(home, self.key)
+        self.settings.prepare_home()
         self._environment = scratch_environment(home, self.key) | {
             "MIEN_CHECKS_OFF": "replay",  # the calls repeat the enrolment
             "MIEN_REQUESTS_PER_MINUTE": "1000000",
@@ -55,11 +56,17 @@ class Installation:
         """Gives the server's process id and URL."""
         command = [*_MIEN, "serve", "--host", "127.0.0.1", "--port", "0"]
         variables = self._environment | {"MIEN_MAX_CALLS": str(max_calls), "PYTHONUNBUFFERED": "1"}
-        with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as server:
+        log = self.settings.home / "server.log"  # its entries would run through the figures
+        with (
+            log.open("w") as stderr,
+            subprocess.Popen(
+                command, env=variables, stdout=subprocess.PIPE, stderr=stderr, text=True
+            ) as server,
+        ):
             try:
                 links = (re.search(r"(http://\S+)/#key", line) for line in server.stdout or ())
                 if not (link := next(filter(None, links), None)):
-                    raise _failed("serve", "The cause is printed above.")
+                    raise _failed("serve", log.read_text())
                 yield server.pid, link[1]
             finally:
                 server.terminate()
