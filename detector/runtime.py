@@ -1,5 +1,6 @@
 """The networks' names and inputs, and what it takes to run them."""
 
+from collections.abc import Mapping
 from typing import Literal, Protocol
 
 import numpy as np
@@ -41,6 +42,10 @@ class Runner(Protocol):
     """
 
     def run(self, network: Network, **inputs: Array) -> list[Array]: ...
+
+
+def rows_of(inputs: Mapping[str, Array]) -> int:
+    return len(next(iter(inputs.values())))
 
 
 def blank_inputs(sizes: Sizes, batch: int) -> dict[Network, dict[str, Array]]:

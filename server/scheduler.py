@@ -12,7 +12,7 @@ from queue import SimpleQueue
 import numpy as np
 
 from detector.runners.base import DeviceRunner
-from detector.runtime import Network, Runner, Skipped
+from detector.runtime import Network, Runner, Skipped, rows_of
 from detector.units import Array
 
 # How long a request waits for others to share its batch. A call tracks its frames one after
@@ -174,7 +174,7 @@ class Scheduler:
             return [self._runner.run(network, **request.inputs) for request in batch]
         joined = {name: np.concatenate([x.inputs[name] for x in batch]) for name in batch[0].inputs}
         outputs = self._runner.run(network, **joined)
-        ends = np.cumsum([len(next(iter(request.inputs.values()))) for request in batch]).tolist()
+        ends = np.cumsum([rows_of(request.inputs) for request in batch]).tolist()
         return [
             [output[start:end] for output in outputs]
             for start, end in zip([0, *ends], ends, strict=False)

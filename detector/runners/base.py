@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from detector.runtime import OPTIONAL, Network
+from detector.runtime import OPTIONAL, Network, rows_of
 from detector.units import Array
 
 
@@ -18,7 +18,7 @@ class DeviceRunner(ABC):
     def run(self, network: Network, **inputs: Array) -> list[Array]:
         if network in OPTIONAL and network not in self.networks:
             return []
-        size, rows = self.max_batch[network], len(next(iter(inputs.values())))
+        size, rows = self.max_batch[network], rows_of(inputs)
         if rows <= size:
             return self._run_batch(network, inputs)
         parts = (

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from detector.runners.base import DeviceRunner
-from detector.runtime import Network
+from detector.runtime import Network, rows_of
 from detector.units import Array
 
 Inputs: TypeAlias = Mapping[str, Array]
@@ -64,7 +64,7 @@ class GpuRunner(DeviceRunner):
         }
 
     def _run_batch(self, network: Network, inputs: Inputs) -> list[Array]:
-        rows = len(next(iter(inputs.values())))
+        rows = rows_of(inputs)
         power = _power_for(rows)
         run = self._threads[network].submit(self._slots[network][power], _padded(inputs, 2**power))
         return [output[:rows] for output in run.result()]

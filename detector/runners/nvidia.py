@@ -16,7 +16,7 @@ from detector.runners import providers
 from detector.runners.gpu import GpuRunner, Inputs, Slot, max_batch_for
 from detector.runners.installation import GPU_BUILD, import_onnxruntime, installed_runtime
 from detector.runners.session import bind, open_session
-from detector.runtime import Network
+from detector.runtime import Network, rows_of
 
 Graphs = Mapping[Network, Path]
 Blanks = Mapping[Network, Inputs]
@@ -36,8 +36,7 @@ def gpu_name() -> str:
 
 def open_cuda(graphs: Graphs, blanks: Blanks, calls: int) -> GpuRunner:
     def open_slot(network: Network, blank: Inputs) -> Slot:
-        rows = len(next(iter(blank.values())))
-        return bind(open_session(graphs[network], providers.CUDA, rows), blank)
+        return bind(open_session(graphs[network], providers.CUDA, rows_of(blank)), blank)
 
     _load_cuda()
     return GpuRunner(open_slot, blanks, max_batch_for(calls))

@@ -69,7 +69,7 @@ class Lifecycle:
             session, tally = change.session, journal.fold(change.db, session_id)
             session.first_media_at, session.is_on_call = session.first_media_at or now(), True
             self._note_grounds(session)  # now, as another process may be the one to end it
-            seconds = max(round((now() - session.first_media_at).total_seconds()), tally.end)
+            seconds: float = round((now() - session.first_media_at).total_seconds())
             if session.state == "created":
                 change.enter("live", tally.verdict)
             else:  # whoever this is has not been seen yet
