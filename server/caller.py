@@ -13,7 +13,8 @@ from websockets.asyncio.client import connect
 
 from detector.errors import MienError
 from profiles.names import only_match
-from server.views import Listing, ProfileView
+from server.profile_views import ProfileView
+from server.views import Listing
 from server.webrtc import turn
 from server.webrtc.link import new_connection
 

@@ -14,9 +14,10 @@ from profiles.outbox import Message
 from profiles.store import lock_profile
 from profiles.tables import Profile
 from server.audit import RETENTION, AuditLog
+from server.invitations import Invitation
 from server.sessions import journal
 from server.sessions.lifecycle import Lifecycle
-from server.tables import ENDED, AuditEntry, CallSession, Credential, Invitation, Trace
+from server.tables import ENDED, AuditEntry, CallSession, Credential, Trace
 
 ERASURES_A_SWEEP = 100
 LINK_GRACE = timedelta(days=1)

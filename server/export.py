@@ -8,9 +8,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from profiles.tables import Fit, Profile
+from server.profile_views import ProfileView
 from server.sessions import journal
 from server.tables import AuditEntry, CallSession, Trace
-from server.views import AuditView, ProfileView, SessionView
+from server.views import AuditView, SessionView
 from server.workspace import Workspace
 
 

@@ -1,18 +1,37 @@
 """Links by which a person enrols themselves, once."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy.orm import Session
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
 
 from detector.errors import MienError
 from profiles.consent import Origin, begin_profile
-from profiles.database import Database, locked, new_id, now
+from profiles.database import Database, Table, locked, new_id, now
 from profiles.jobs import EnrolmentJobs
 from profiles.names import checked_name
+from profiles.tables import Profile
 from profiles.uploads import Uploads
-from server.tables import Invitation
+from profiles.vault import SealedText
 
 MAX_TRIES = 5
+
+
+class Invitation(Table):
+    """An enrolment link."""
+
+    __tablename__ = "invitations"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(SealedText)
+    vouched_by: Mapped[str]
+    expires_at: Mapped[datetime] = mapped_column(index=True)
+    uploads: Mapped[int]
+    profile_id: Mapped[str | None] = mapped_column(
+        ForeignKey("profiles.id", ondelete="CASCADE"), index=True
+    )
+
+    profile: Mapped[Profile | None] = relationship(lazy="joined")
 
 
 class Invitations:

@@ -1,4 +1,4 @@
-"""How sessions, credentials, enrolment links and the audit log are stored."""
+"""How sessions, credentials and the audit log are stored."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from profiles.database import Table
 from profiles.paging import Listed
 from profiles.tables import Profile
-from profiles.vault import Sealed, SealedText
+from profiles.vault import Sealed
 from streaming.events import Verdict
 
 State = Literal["created", "live", "completed", "expired", "cancelled"]
@@ -88,21 +88,6 @@ class Trace(Table):
     fingerprint: Mapped[bytes | None] = mapped_column(Sealed)  # to know a replay of it
     features: Mapped[bytes | None] = mapped_column(Sealed)  # of a first contact, to enrol from
     features_until: Mapped[datetime | None] = mapped_column(index=True)
-
-
-class Invitation(Table):
-    """An enrolment link."""
-
-    __tablename__ = "invitations"
-
-    id: Mapped[str] = mapped_column(primary_key=True)
-    name: Mapped[str] = mapped_column(SealedText)
-    vouched_by: Mapped[str]
-    expires_at: Mapped[datetime] = mapped_column(index=True)
-    uploads: Mapped[int]
-    profile_id: Mapped[str | None] = mapped_column(_belongs_to("profiles"), index=True)
-
-    profile: Mapped[Profile | None] = relationship(lazy="joined")
 
 
 class Credential(Listed, Table):

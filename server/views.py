@@ -1,16 +1,14 @@
-"""Profiles, links and sessions as the API and the command line show them."""
+"""Sessions and lists as the API and the command line show them."""
 
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
 from detector.checks.fusion import Outcome
-from profiles.consent import STATEMENT, Origin
 from profiles.database import now, timestamp
-from profiles.tables import Profile, Status
 from server.sessions import consent
 from server.sessions.journal import is_overdue
-from server.tables import AuditEntry, CallSession, Invitation, State
+from server.tables import AuditEntry, CallSession, State
 from streaming.events import Verdict
 from streaming.verdict import Reason, Result
 
@@ -26,71 +24,6 @@ class Consent(BaseModel):
     at: str
     statement: str
     via: str
-
-
-class ProfileView(BaseModel):
-    id: str
-    name: str
-    status: Status
-    adding_clips: bool
-    progress: float
-    error: dict[str, str] | None
-    created_at: str
-    speech_seconds: float | None
-    consent: Consent
-    enrolments: list[Origin]
-    checkpoint: str | None
-    basis: str | None
-
-    @classmethod
-    def of(cls, profile: Profile) -> "ProfileView":
-        created_at = timestamp(profile.created_at)
-        return cls(
-            id=profile.id,
-            name=profile.name,
-            status=profile.status,
-            adding_clips=profile.status == "ready" and bool(profile.pending),
-            progress=round(profile.progress, 2),
-            error=profile.error,
-            created_at=created_at,
-            speech_seconds=profile.speech_seconds,
-            consent=Consent(
-                at=created_at, statement=profile.consent_statement, via=profile.consent_via
-            ),
-            enrolments=[Origin.model_validate(origin) for origin in profile.enrolments],
-            checkpoint=profile.checkpoint,
-            basis=profile.basis,
-        )
-
-
-class InvitationView(BaseModel):
-    id: str
-    name: str
-    status: Literal["open"] | Status
-    progress: float
-    error: dict[str, str] | None
-    profile_id: str | None
-    consent_statement: str
-    expires_at: str
-
-    @classmethod
-    def of(cls, invitation: Invitation) -> "InvitationView":
-        profile = invitation.profile
-        return cls(
-            id=invitation.id,
-            name=invitation.name,
-            status=profile.status if profile else "open",
-            progress=round(profile.progress, 2) if profile else 0,
-            error=profile.error if profile and profile.status == "failed" else None,
-            profile_id=invitation.profile_id,
-            consent_statement=STATEMENT,
-            expires_at=timestamp(invitation.expires_at),
-        )
-
-
-class NewInvitation(InvitationView):
-    token: str
-    url: str
 
 
 class Decision(BaseModel):

@@ -43,7 +43,7 @@ def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
 @profiles.command("list")
 def list_profiles(as_json: AsJson = False) -> None:
     """List everyone who is enrolled."""
-    from server.views import ProfileView
+    from server.profile_views import ProfileView
     from server.workspace import Workspace
 
     views = [ProfileView.of(profile) for profile in Workspace().profiles.all()]
@@ -61,7 +61,7 @@ def list_profiles(as_json: AsJson = False) -> None:
 @profiles.command()
 def show(name: Person) -> None:
     """Print one profile as JSON, with its record of consent."""
-    from server.views import ProfileView
+    from server.profile_views import ProfileView
     from server.workspace import Workspace
 
     out.print(ProfileView.of(Workspace().find_profile(name)).model_dump_json(indent=2))

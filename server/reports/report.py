@@ -3,12 +3,13 @@
 from typing import Any
 
 from profiles.database import Database, now, timestamp
+from server.profile_views import ProfileView
 from server.reports.timeline import timeline
 from server.reports.wording import MEANINGS, explain
 from server.sessions import journal
 from server.sessions.store import require_completed
 from server.tables import CallSession
-from server.views import ProfileView, SessionView
+from server.views import SessionView
 from streaming.events import Hint, Score
 from streaming.verdict import Result
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from detector.errors import MienError
 from server.children import read_portrait
+from server.profile_views import ProfileView
 from server.reports.report import build_report
 from server.reports.signing import Signed, sign
 from server.routes.access import Caller, Staff, Watcher
@@ -23,7 +24,7 @@ from server.routes.sessions import full_view, view_for
 from server.services import Injected, Stored
 from server.sessions.first_contact import enrol_caller
 from server.sessions.store import DecisionRequest, require_room_for_a_portrait
-from server.views import CallersView, ProfileView, ScoredView, SessionView
+from server.views import CallersView, ScoredView, SessionView
 
 PICTURES = ("image/jpeg", "image/png")
 MAX_PORTRAIT_BYTES = 25 * 10**6

@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 
 from server.credentials import STAFF
 from server.invitations import require_open
+from server.profile_views import InvitationView, NewInvitation
 from server.routes.access import Staff, allow
 from server.routes.bodies import footage_of, footage_schema, json_body, json_schema
 from server.services import Injected, Stored
 from server.sessions.store import DAY_SECONDS
 from server.tables import Credential
-from server.views import InvitationView, NewInvitation
 
 router = APIRouter(prefix="/v1/enrolments", tags=["enrolment links"])
 

@@ -12,10 +12,11 @@ from fastapi.responses import StreamingResponse
 from profiles.consent import Origin, begin_profile, require_consent
 from profiles.tables import Status
 from server.export import write_export
+from server.profile_views import ProfileView
 from server.routes.access import Admin, Staff
 from server.routes.bodies import ListQuery, footage_of, footage_schema
 from server.services import Injected, Stored
-from server.views import Listing, ProfileView
+from server.views import Listing
 
 router = APIRouter(prefix="/v1/profiles", tags=["profiles"])
 

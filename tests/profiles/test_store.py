@@ -6,7 +6,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-import server.tables  # noqa: F401  (adds the server's tables to the metadata)
+import server.workspace  # noqa: F401  (adds the server's tables to the metadata)
 from detector.errors import MienError
 from profiles.consent import Origin, begin_profile
 from profiles.database import Table, connect
