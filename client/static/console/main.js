@@ -3,6 +3,7 @@
 import { el } from "../lib/dom.js";
 import { show } from "../lib/page.js";
 import { button } from "../lib/widgets.js";
+import { readAddress } from "./address.js";
 import { addClipsView, enrolView } from "./enrol.js";
 import { enrolmentLinkView } from "./enrolment-link.js";
 import { newSessionView } from "./new-session.js";
@@ -13,7 +14,7 @@ import { sessionsView } from "./sessions.js";
 import { KeyedApi, signInView, signOut, takeKeyFromLink } from "./sign-in.js";
 import { trialView } from "./trial-call.js";
 
-// An address is "#/view" or "#/view/id". Each view belongs under one of the tabs.
+// Each view belongs under one of the tabs.
 const TABS = { sessions: "Sessions", profiles: "Profiles", try: "Try a call" };
 const VIEWS = new Map([
   ["sessions", [sessionsView, "sessions"]],
@@ -39,7 +40,7 @@ function route() {
       menu.replaceChildren();
       return signInView(route);
     }
-    const [, name, id] = location.hash.split("/");
+    const { view: name, id } = readAddress();
     const [view, tab] = VIEWS.get(name) ?? VIEWS.get("sessions");
     drawMenu(tab);
     return view({ ...staff, id, reload: route }, signal);

@@ -1,16 +1,41 @@
-// A table of the server's records, with filters and pages, which keeps itself up to date.
+// A table of the server's records which keeps itself up to date. Its filters and its page are in
+// the address, so that a reload, Back or a copied address shows the same records.
 
 import { el, redraw, setText } from "../lib/dom.js";
 import { onLeave } from "../lib/page.js";
-import { button, errorLine, table } from "../lib/widgets.js";
+import { button, errorLine, field, table, textInput } from "../lib/widgets.js";
+import { keepInAddress, readAddress } from "./address.js";
 
 const PAGE_SIZE = 20;
 const REFRESH_MS = 3000;
 const TYPING_MS = 250;
+const DATES = { type: "date", min: "1971-01-01", max: "2999-12-31" };
+const BAD_DATE = "Enter a whole date, with a year from 1971 to 2999.";
+
+/** A filter named `search`, for part of a text. */
+export const searchFilter = (label) =>
+  field(label, textInput("search", { type: "search", maxlength: 200 }));
+
+/** Filters named `from` and `to`, for `dateRange`. */
+export const dateFilters = () => [
+  field("From", textInput("from", DATES)),
+  field("To", textInput("to", DATES)),
+];
+
+/** The request's parameters for those filters. Both days count, in the browser's time zone. */
+export function dateRange({ from, to }) {
+  return { created_after: from && midnight(from, 0), created_before: to && midnight(to, 1) };
+}
+
+function midnight(date, daysLater) {
+  const [year, month, day] = date.split("-").map(Number);
+  return new Date(year, month - 1, day + daysLater).toISOString();
+}
 
 /**
- * `filters` are fields, and `query(values)` turns their values into the request's parameters.
- * `cells(record)` gives a row. `empty` is shown when there is nothing at all.
+ * `filters` are fields, and `query(values)` turns their values into the request's parameters, of
+ * which the empty ones are left out. `cells(record)` gives a row. `empty` is shown when there is
+ * nothing at all. A view can hold one such list.
  */
 export async function pagedList({ api, path, filters, query, columns, cells, empty }, signal) {
   const problem = errorLine();
@@ -18,38 +43,65 @@ export async function pagedList({ api, path, filters, query, columns, cells, emp
   const count = el("p.small.muted", { role: "status" });
   const newer = button("Newer", () => turnTo(cursors.slice(0, -1)));
   const older = button("Older", () => turnTo([...cursors, nextCursor]));
-  const pager = el("div.spread", count, el("div.actions", newer, older));
+  const pager = el("div.spread", { hidden: true }, count, el("div.actions", newer, older));
   const onsubmit = (event) => event.preventDefault();
-  const oninput = () => turnTo([], TYPING_MS);
-  const search = el("form.filters", { role: "search", onsubmit, oninput }, filters);
-  let cursors = [];
+  const search = el("form.filters", { role: "search", onsubmit, oninput: refilter }, filters);
+  const { params: kept } = readAddress();
+  // One for each page before this one, as the server only pages forward.
+  let cursors = kept.getAll("after");
   let nextCursor = null;
   let latest = 0;
   let timer;
 
-  function turnTo(trail, delay = 0) {
+  const values = () => Object.fromEntries(new FormData(search));
+
+  function refilter() {
+    cursors = [];
+    keepInAddress(address());
+    loadIn(TYPING_MS);
+  }
+
+  function turnTo(trail) {
     cursors = trail;
-    latest += 1;
-    loadIn(delay);
+    keepInAddress(address(), { isStep: true });
+    loadIn(0);
+  }
+
+  function address() {
+    const params = filled(values());
+    for (const cursor of cursors) params.append("after", cursor);
+    return params;
   }
 
   function loadIn(ms) {
+    latest += 1;
     clearTimeout(timer);
     if (!signal.aborted) timer = setTimeout(load, ms);
   }
 
   async function load() {
-    const request = ++latest;
-    const wanted = Object.entries(query(Object.fromEntries(new FormData(search))));
-    const params = new URLSearchParams(wanted.filter(([, value]) => value));
-    const filtered = params.size > 0;
+    if (search.querySelector("[type=date]:invalid")) return refuse(BAD_DATE);
+    const request = latest;
+    const params = filled(query(values()));
+    const filtered = params.toString() !== "";
     params.set("limit", PAGE_SIZE);
     if (cursors.length) params.set("cursor", cursors.at(-1));
     const page = await api.json("GET", `${path}?${params}`).catch((error) => ({ error }));
-    if (request !== latest) return; // It answers an earlier filter or page.
+    if (request !== latest || signal.aborted) return; // It answers an earlier filter or page.
+    if (page.error?.code === "invalid_request") {
+      // A cursor is damaged if the address was cut short when it was copied.
+      return cursors.length ? refilter() : refuse(page.error.message);
+    }
     setText(problem, page.error?.message ?? "");
     if (!page.error) draw(page, filtered);
     loadIn(REFRESH_MS);
+  }
+
+  /** The rows of the last filter would pass for the answer to this one. */
+  function refuse(message) {
+    setText(problem, message);
+    results.replaceChildren();
+    pager.hidden = true;
   }
 
   function draw({ data, next_cursor: next }, filtered) {
@@ -64,7 +116,13 @@ export async function pagedList({ api, path, filters, query, columns, cells, emp
     setText(count, `Page ${cursors.length + 1}`);
   }
 
+  for (const control of search.querySelectorAll("[name]")) {
+    if (kept.has(control.name)) control.value = kept.get(control.name);
+    if (control.selectedIndex === -1) control.selectedIndex = 0;
+  }
   onLeave(signal, () => clearTimeout(timer));
   await load();
   return el("div.card.stack", search, problem, results, pager);
 }
+
+const filled = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));

@@ -1,5 +1,15 @@
 // Builds elements. Text always goes in as text, never as markup.
 
+// These set the direction of all that follows them, and can even break out of a <bdi>.
+const DIRECTION_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
+
+/** A child or a value with the direction controls taken out, if it is text. */
+export const withoutControls = (value) =>
+  typeof value === "string" ? value.replace(DIRECTION_CONTROLS, "") : value;
+
+/** A user's text within a sentence. If it runs right to left, the words around it stay in place. */
+export const userText = (text) => el("bdi", text);
+
 /**
  * el("p#id.class", { attributes }?, ...children). An attribute named `on…` is a listener.
  * Children are nodes, text, or arrays of them; null, undefined, false and "" are left out.
@@ -25,13 +35,15 @@ function fill(node, content) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (!isAbsent(value)) node.setAttribute(name, value === true ? "" : value);
   }
-  node.append(...content.flat(Infinity).filter((child) => !isAbsent(child) && child !== ""));
+  const children = content.flat(Infinity).filter((child) => !isAbsent(child) && child !== "");
+  node.append(...children.map(withoutControls));
   return node;
 }
 
 /** Leaves equal text alone, so that a live region announces changes only. */
 export function setText(node, text) {
-  if (node.textContent !== text) node.textContent = text;
+  const shown = withoutControls(text);
+  if (node.textContent !== shown) node.textContent = shown;
 }
 
 /** Leaves an equal tree alone, and keeps the keyboard's focus on a link that is redrawn. */

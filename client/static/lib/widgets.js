@@ -42,7 +42,7 @@ export const select = (name, options) =>
   el(
     "select",
     { name },
-    options.map(([value, label]) => new Option(label, value)),
+    options.map(([value, label]) => el("option", { value }, label)),
   );
 
 export function segments(label, name, options, chosen = options[0][0]) {
