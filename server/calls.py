@@ -42,8 +42,11 @@ class Calls:
         max_calls: int,
     ) -> None:
         self._lifecycle = lifecycle.of_calls_on(leases.replica)
-        self._rooms, self._leases, self._ports = rooms, leases, ports
-        self._scheduler, self.max_calls = scheduler, max_calls
+        self._rooms = rooms
+        self._leases = leases
+        self._ports = ports
+        self._scheduler = scheduler
+        self.max_calls = max_calls
         self._calls: dict[str, Call] = {}
         self._shutting_down = False
         self.is_draining = False
@@ -53,7 +56,8 @@ class Calls:
         return [call.worker.lag for call in self._calls.values()]
 
     def has_room(self) -> bool:
-        return not self.is_draining and has_room(self.lags(), self.max_calls)
+        limits = self._scheduler.lag_limits
+        return not self.is_draining and has_room(self.lags(), self.max_calls, limits)
 
     async def drain(self, seconds: float) -> None:
         """Takes no more calls. Returns once none is left, or the time is up."""

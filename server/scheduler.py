@@ -14,6 +14,8 @@ import numpy as np
 from detector.runners.base import DeviceRunner
 from detector.runtime import Network, Runner, Skipped, rows_of
 from detector.units import Array
+from server.capacity import MAX_LAG_SECONDS as MAX_LAG_SECONDS
+from server.capacity import LagLimits
 
 # How long a request waits for others to share its batch. A call tracks its frames one after
 # another, so each must come back well within the 40 ms that it lasts.
@@ -28,8 +30,6 @@ GATHER_SECONDS: dict[Network, float] = {
     "speech_decoder": 0.0,
 }
 BACKGROUND_SECONDS = 0.5  # after which it stops giving way, or a busy server would enrol nobody
-MAX_WINDOW_AGE_SECONDS = 0.75
-MAX_LAG_SECONDS = 1.5  # a call does not even track a picture of this age
 
 
 @dataclass
@@ -45,7 +45,8 @@ class Client:
 
     def __init__(self, scheduler: "Scheduler", is_live: bool) -> None:
         self.media_arrival = math.inf  # of what a call works on, by the monotonic clock
-        self._scheduler, self._is_live = scheduler, is_live
+        self._scheduler = scheduler
+        self._is_live = is_live
 
     def run(self, network: Network, **inputs: Array) -> list[Array]:
         try:
@@ -56,7 +57,7 @@ class Client:
 
     def _run(self, network: Network, inputs: dict[str, Array]) -> list[Array]:
         if network == "scorer" and self._is_live and (pool := self._scheduler.pool):
-            if _is_old(self.media_arrival):
+            if self._scheduler._is_old(self.media_arrival):
                 raise Skipped
             return pool.run(network, **inputs)
         patience = GATHER_SECONDS[network] if self._is_live else BACKGROUND_SECONDS
@@ -73,8 +74,15 @@ class Scheduler:
     With a `pool`, that scores the calls' windows, and batches them itself.
     """
 
-    def __init__(self, runner: DeviceRunner, lanes: int, pool: Runner | None = None) -> None:
+    def __init__(
+        self,
+        runner: DeviceRunner,
+        lanes: int,
+        pool: Runner | None = None,
+        max_lag: float = MAX_LAG_SECONDS,
+    ) -> None:
         self.pool = pool
+        self.lag_limits = LagLimits(max_lag)
         # Hears of each batch: its network, its requests and the seconds that it took.
         self.on_batch: Callable[[Network, int, float], None] = lambda *_: None
         self.on_skip: Callable[[], None] = lambda: None
@@ -156,7 +164,7 @@ class Scheduler:
     def _answer(self, network: Network, taken: list[_Request]) -> None:
         began, batch = time.monotonic(), []
         for request in taken:
-            if network == "scorer" and _is_old(request.media_arrival):
+            if network == "scorer" and self._is_old(request.media_arrival):
                 request.answer.put(Skipped())
             else:
                 batch.append(request)
@@ -180,6 +188,5 @@ class Scheduler:
             for start, end in zip([0, *ends], ends, strict=False)
         ]
 
-
-def _is_old(media_arrival: float) -> bool:
-    return time.monotonic() - media_arrival > MAX_WINDOW_AGE_SECONDS
+    def _is_old(self, media_arrival: float) -> bool:
+        return time.monotonic() - media_arrival > self.lag_limits.window

@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from detector.runtime import Skipped
 from server import scheduler as scheduling
-from server.capacity import has_room
+from server.capacity import LagLimits, has_room
 from server.scheduler import GATHER_SECONDS, Scheduler
 from tests.support import wait_for
 
@@ -143,4 +143,16 @@ def test_every_call_gets_its_own_rows_back(work, lanes, max_batch):
     [([], True), ([0] * 6, False), ([9], True), ([9, 9], False), ([9, 9, 0, 0, 0], True)],
 )
 def test_room_for_a_call(lags, room):
-    assert has_room(lags, max_calls=6) == room
+    assert has_room(lags, max_calls=6, limits=LagLimits()) == room
+
+
+def test_a_server_that_may_lag_longer_scores_an_old_window_and_takes_more_calls():
+    runner = Doubler(max_batch=1)
+    runner.may_finish.set()
+    with closing(Scheduler(runner, lanes=1, max_lag=600)) as scheduler, scheduler.call() as client:
+        client.media_arrival = time.monotonic() - 5
+        assert client.run("scorer", x=np.ones(1))[0] == 2
+        client.media_arrival = time.monotonic() - 301
+        with pytest.raises(Skipped):
+            client.run("scorer", x=np.ones(1))
+    assert has_room([9, 9], max_calls=6, limits=scheduler.lag_limits)
