@@ -12,7 +12,7 @@ from detector.checks.first_contact import AnyExaminer
 from detector.features import Features
 from server import heap
 from server.faults import log_fault
-from server.scheduler import MAX_LAG_SECONDS, Client, Scheduler
+from server.scheduler import Client, Scheduler
 from server.sessions.challenger import Challenger
 from server.sessions.lifecycle import Lifecycle
 from server.webrtc.decoding import Decoder, Encoded, TooMuch
@@ -21,7 +21,6 @@ from streaming.feature_stream import FeatureStream
 from streaming.starvation import StarvationWatch
 from streaming.verifier import Verifier
 
-MAX_WAITING_FRAMES = 300  # three seconds of sound and of 50 pictures a second
 IDLE_TICK_SECONDS = 0.1
 
 _ENDED_ELSEWHERE = ("session_ended", "session_not_found", "not_publishing")
@@ -47,7 +46,9 @@ class CallWorker:
         self._load_examiner = load_examiner
         self._hang_up = hang_up
         self._scheduler = scheduler
-        self._waiting: queue.Queue[tuple[Encoded, float]] = queue.Queue(MAX_WAITING_FRAMES)
+        self._waiting: queue.Queue[tuple[Encoded, float]] = queue.Queue(
+            scheduler.lag_limits.waiting_frames
+        )
         self._began: float | None = None
         self._stopping = False
         self._failed = False
@@ -125,7 +126,7 @@ class CallWorker:
             runner.media_arrival, self.lag = time.monotonic(), 0.0
             return runner.media_arrival - began
         self.lag = time.monotonic() - runner.media_arrival
-        is_late = self.lag > MAX_LAG_SECONDS
+        is_late = self.lag > self._scheduler.lag_limits.picture
         self._overloaded |= is_late
         self._refused |= encoded.follows_excess
         try:

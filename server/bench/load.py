@@ -10,7 +10,8 @@ from detector.runners.base import DeviceRunner
 from detector.runtime import Network, Skipped
 from detector.units import FPS, Array
 from server.bench.figures import Figure, p95_milliseconds
-from server.scheduler import MAX_LAG_SECONDS, Scheduler
+from server.capacity import MAX_LAG_SECONDS
+from server.scheduler import Scheduler
 
 SECONDS = 8
 RUNS_A_SECOND: dict[Network, int] = {
