@@ -1,9 +1,11 @@
 """Lists, newest first. A cursor names a row, so rows that come or go never shift a page."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
+from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, Field
 from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -11,7 +13,10 @@ from profiles.database import Database, now
 
 CURSOR_PATTERN = r"^[0-9]{1,17}-[a-z]+_[0-9a-f]+$"
 
-_EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_TICK = timedelta(microseconds=1)
+_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_TIME_WITH_ZONE = r"[Tt ][0-9:.,]+([Zz]|[+-][0-9:]+)"
 
 
 class Listed:
@@ -20,6 +25,39 @@ class Listed:
 
 
 Row = TypeVar("Row", bound=Listed)
+
+
+def _unambiguous(value: object) -> object:
+    """Pydantic alone would read 20270103 as seconds since 1970."""
+    if isinstance(value, datetime) or re.fullmatch(_DATE + _TIME_WITH_ZONE, str(value)):
+        return value
+    if re.fullmatch(_DATE, str(value)):
+        return f"{value}T00:00:00Z"
+    raise ValueError(
+        "must be a date such as 2027-01-03, or a time with its zone such as "
+        "2027-01-03T09:30:00Z (in an address, write + as %2B)"
+    )
+
+
+def _in_range(time: datetime) -> datetime:
+    if not 1970 <= time.year < 9000:
+        raise ValueError("must be in the years 1970 to 8999")
+    return time
+
+
+Moment = Annotated[AwareDatetime, BeforeValidator(_unambiguous), AfterValidator(_in_range)]
+
+
+class DateFilter(BaseModel):
+    """Limits a list to a span of time. A plain date means the start of that day in UTC."""
+
+    created_after: Moment | None = Field(default=None, description="From this date or time on.")
+    created_before: Moment | None = Field(default=None, description="Up to, but without, this.")
+
+    def conditions(self, table: type[Listed]) -> list[ColumnElement[bool]]:
+        after = [table.created_at >= self.created_after] if self.created_after else []
+        before = [table.created_at < self.created_before] if self.created_before else []
+        return after + before
 
 
 @dataclass(frozen=True)

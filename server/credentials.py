@@ -16,7 +16,9 @@ from server.tables import AuditEntry, Credential, Role
 
 SIGN_IN_LIFETIME = timedelta(hours=12)
 STAFF: tuple[Role, ...] = ("admin", "agent")
-PARTIES: tuple[Role, ...] = (*STAFF, "viewer", "caller")  # to a session
+DECIDERS: tuple[Role, ...] = (*STAFF, "session_agent")
+WATCHERS: tuple[Role, ...] = (*DECIDERS, "viewer")
+PARTIES: tuple[Role, ...] = (*WATCHERS, "caller")  # to a session
 FIRST_KEY = "first key"
 _FIRST_ENTRY = f"log_{0:024}"  # of replicas that start together, only one can store it
 
@@ -24,6 +26,7 @@ _WANTED: dict[Role, str] = {
     "admin": "an admin's key",
     "agent": "an agent's key",
     "monitor": "a monitor's key",
+    "session_agent": "this session's agent token",
     "viewer": "this session's viewer token",
     "caller": "this session's caller token",
     "invitee": "this enrolment link's token",
@@ -48,7 +51,7 @@ class Credentials:
         return row.id, secret
 
     def issue_token(self, role: Role, subject: str, expires_at: datetime) -> str:
-        return self.issue(role, f"{role} link", expires_at, subject)[1]
+        return self.issue(role, f"{role.removeprefix('session_')} link", expires_at, subject)[1]
 
     def issue_first_key(self, actor: str) -> str | None:
         """A lasting admin's key, once: revoking it must not bring another."""

@@ -14,7 +14,9 @@ from streaming.events import Verdict
 
 State = Literal["created", "live", "completed", "expired", "cancelled"]
 StaffRole = Literal["admin", "agent"]
-Role = Literal[StaffRole, "monitor", "viewer", "caller", "invitee"]
+# A session's agent token has a role of its own, as it must not do all that an agent's key does.
+Role = Literal[StaffRole, "monitor", "session_agent", "viewer", "caller", "invitee"]
+Liveness = Literal["challenge", "attested"]
 
 ENDED: tuple[State, ...] = ("completed", "expired", "cancelled")
 
@@ -41,6 +43,8 @@ class CallSession(Listed, Table):
     labels: Mapped[dict[str, str]] = mapped_column(JSON)  # the API's `metadata`
     show_score_to_caller: Mapped[bool]
     min_speech_seconds: Mapped[float] = mapped_column(Double)
+    # None for a session that ended before mien had this field.
+    liveness: Mapped[Liveness | None] = mapped_column(String)
     consent: Mapped[dict[str, str] | None] = mapped_column(JSON)
     idempotency_key: Mapped[str | None] = mapped_column(index=True, unique=True)
     request_digest: Mapped[str]

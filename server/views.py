@@ -8,7 +8,7 @@ from detector.checks.fusion import Outcome
 from profiles.database import now, timestamp
 from server.sessions import consent
 from server.sessions.journal import is_overdue
-from server.tables import AuditEntry, CallSession, State
+from server.tables import AuditEntry, CallSession, Liveness, State
 from streaming.events import Verdict
 from streaming.verdict import Reason, Result
 
@@ -42,6 +42,7 @@ class CallersView(BaseModel):
     expires_at: str
     server_time: str
     consent_statement: str
+    liveness: Liveness | None
 
     @classmethod
     def for_caller(cls, session: CallSession) -> "CallersView":
@@ -52,6 +53,7 @@ class CallersView(BaseModel):
             expires_at=timestamp(session.expires_at),
             server_time=timestamp(now()),
             consent_statement=consent.statement(session),
+            liveness=session.liveness,
         )
 
 
@@ -107,12 +109,15 @@ class SessionView(ScoredView):
 
 class SessionDetail(SessionView):
     if_ended_now: Reason | None
+    can_act: bool
 
 
 class Tokens(BaseModel):
     caller_token: str
+    agent_token: str
     viewer_token: str
     caller_url: str
+    agent_url: str
     viewer_url: str
 
 

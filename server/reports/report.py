@@ -16,7 +16,7 @@ from streaming.verdict import Result
 FORMAT = 1
 
 _OF_SESSION = {"id", "reference", "metadata", "first_contact", "created_at", "ended_at"}
-_FINDINGS = {*Result.model_fields, "consent", "decision"}
+_FINDINGS = {*Result.model_fields, "consent", "decision", "liveness"}
 
 
 def build_report(database: Database, session_id: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from server.credentials import STAFF
+from server.credentials import DECIDERS, STAFF, WATCHERS
 from server.routes.quotas import quotas_of
 from server.services import Stored
 from server.tables import CallSession, Credential, Role
@@ -29,7 +29,8 @@ def allow(*roles: Role) -> Any:
 
 Admin = Annotated[Credential, allow("admin")]
 Staff = Annotated[Credential, allow(*STAFF)]
-Watcher = Annotated[Credential, allow(*STAFF, "viewer")]
+Decider = Annotated[Credential, allow(*DECIDERS)]
+Watcher = Annotated[Credential, allow(*WATCHERS)]
 Caller = Annotated[Credential, allow("caller")]
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from fastapi import Depends, Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartParser
 from starlette.types import Message
@@ -127,10 +127,17 @@ async def footage_of(request: Request, services: Services) -> AsyncIterator[Foot
 
 
 class ListQuery(BaseModel, extra="forbid"):
-    """A filter that is misspelt must not list everything."""
+    """A list's parameters. A filter that is misspelt or empty must not list everything."""
 
     limit: int = Field(default=50, ge=1, le=200)
     cursor: str | None = Field(default=None, pattern=CURSOR_PATTERN)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _not_empty(cls, value: object) -> object:
+        if isinstance(value, str) and not value.strip():
+            raise ValueError("is empty. Give it a value, or leave it out")
+        return value
 
     def paging(self) -> Paging:
         return Paging(self.limit, self.cursor)

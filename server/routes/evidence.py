@@ -11,7 +11,7 @@ from server.children import read_portrait
 from server.profile_views import ProfileView
 from server.reports.report import build_report
 from server.reports.signing import Signed, sign
-from server.routes.access import Caller, Staff, Watcher
+from server.routes.access import Caller, Decider, Staff, Watcher
 from server.routes.bodies import (
     body_schema,
     json_body,
@@ -64,7 +64,7 @@ async def set_portrait(
 
 
 @router.post("/challenges", status_code=201)
-async def challenge(who: Watcher, session_id: str, services: Injected) -> dict[str, Any]:
+async def challenge(who: Decider, session_id: str, services: Injected) -> dict[str, Any]:
     """Digits for the caller to say. Their outcome comes as an event."""
     stored = services.workspace
     if "challenge" in stored.settings.checks_off:
@@ -77,7 +77,7 @@ async def challenge(who: Watcher, session_id: str, services: Injected) -> dict[s
 
 @router.put("/decision", openapi_extra=json_schema(DecisionRequest))
 def decide(
-    who: Watcher,
+    who: Decider,
     decision: Annotated[DecisionRequest, json_body(DecisionRequest)],
     session_id: str,
     stored: Stored,

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from server.routes.access import Caller, Watcher
+from server.routes.access import Caller, Decider, Watcher
 from server.routes.bodies import body_schema, limited, require_media_type
 from server.services import Injected, Services
 from server.sessions import consent
@@ -65,14 +65,14 @@ async def stop_watching(_: Watcher, session_id: str, peer_id: str, services: Inj
 
 
 @router.post("/talkback/whip", **_TAKES_AN_OFFER)
-async def talk(who: Watcher, session_id: str, request: Request, services: Injected) -> Response:
+async def talk(who: Decider, session_id: str, request: Request, services: Injected) -> Response:
     offer = (await _open_session_and_offer(session_id, request, services))[1]
     joined = await services.switchboard.join_talkback(session_id, "talk", who.digest, offer)
     return _answer(request, *joined)
 
 
 @router.delete("/talkback/whip/{peer_id}", response_class=Response)
-async def stop_talking(_: Watcher, session_id: str, peer_id: str, services: Injected) -> None:
+async def stop_talking(_: Decider, session_id: str, peer_id: str, services: Injected) -> None:
     await services.switchboard.leave(session_id, "talk", peer_id)
 
 

@@ -7,8 +7,8 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Request
 
 from profiles.database import now
-from server.credentials import PARTIES
-from server.routes.access import Admin, Staff, Watcher, allow, may_see_scores
+from server.credentials import DECIDERS, PARTIES
+from server.routes.access import Admin, Decider, Staff, allow, may_see_scores
 from server.routes.bodies import ListQuery, json_body, json_schema
 from server.services import Injected, Services, Stored
 from server.sessions.store import SessionFilter, SessionRequest
@@ -84,13 +84,13 @@ async def renew_tokens(who: Staff, session_id: str, request: Request, services: 
 
 
 @router.post("/{session_id}/complete")
-async def complete_session(who: Watcher, session_id: str, services: Injected) -> SessionView:
+async def complete_session(who: Decider, session_id: str, services: Injected) -> SessionView:
     """Ends the call and fixes its verdict. Repeating it changes nothing."""
     return await _end(who, session_id, "completed", services)
 
 
 @router.post("/{session_id}/cancel")
-async def cancel_session(who: Watcher, session_id: str, services: Injected) -> SessionView:
+async def cancel_session(who: Decider, session_id: str, services: Injected) -> SessionView:
     """Ends it with no verdict, unless it is suspect."""
     return await _end(who, session_id, "cancelled", services)
 
@@ -110,7 +110,8 @@ def view_for(role: Role, stored: Workspace, session_id: str) -> CallersView:
     session = stored.sessions.get(session_id)
     if role != "caller":
         result, outlook = stored.sessions.result_and_outlook(session)
-        return SessionDetail(**dict(SessionView.of(session, result)), if_ended_now=outlook)
+        view = SessionView.of(session, result)
+        return SessionDetail(**dict(view), if_ended_now=outlook, can_act=role in DECIDERS)
     if may_see_scores(role, session):
         return ScoredView.with_scores(session, stored.sessions.result(session))
     return CallersView.for_caller(session)
@@ -128,11 +129,14 @@ async def _end(who: Credential, session_id: str, state: State, services: Service
 def _tokens(session: CallSession, request: Request, stored: Workspace) -> Tokens:
     until = max(session.expires_at, now()) + TOKENS_OUTLAST_BY
     caller = stored.credentials.issue_token("caller", session.id, until)
+    agent = stored.credentials.issue_token("session_agent", session.id, until)
     viewer = stored.credentials.issue_token("viewer", session.id, until)
     return Tokens(
         caller_token=caller,
+        agent_token=agent,
         viewer_token=viewer,
         # A fragment is never sent to a server, so it reaches no log.
         caller_url=f"{request.base_url}call#session={session.id}&token={caller}",
+        agent_url=f"{request.base_url}watch#session={session.id}&token={agent}",
         viewer_url=f"{request.base_url}watch#session={session.id}&token={viewer}",
     )

@@ -2,22 +2,22 @@
 
 import hashlib
 import json
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, Field, StringConstraints
+from pydantic import BaseModel, Field, StringConstraints
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
 from detector.errors import MienError
 from detector.units import Array
 from profiles.database import new_id, now, timestamp
-from profiles.paging import Page, Paging
+from profiles.paging import DateFilter, Page, Paging
 from profiles.store import lock_profile
 from server.sessions import consent, journal
 from server.sessions.journal import Body, Journal
 from server.sessions.traces import array_to_bytes
-from server.tables import CallSession, State
+from server.tables import CallSession, Liveness, State
 from streaming.events import Verdict
 from streaming.verdict import MIN_SPEECH_TO_ACCUSE, Reason, Result
 
@@ -38,24 +38,19 @@ class SessionRequest(BaseModel, extra="forbid"):
     min_speech_seconds: float = Field(default=MIN_SPEECH_TO_ACCUSE, ge=MIN_SPEECH_TO_ACCUSE, le=600)
     consent_attested: bool = False
     show_score_to_caller: bool = False
+    liveness: Liveness = "challenge"
 
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.model_dump(), sort_keys=True).encode()).hexdigest()
+        """Stored digests are compared with it, so a field added later counts only if changed."""
+        fields = self.model_dump(exclude={"liveness"} if self.liveness == "challenge" else None)
+        return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
-_Time = Annotated[
-    AwareDatetime,
-    Field(gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC)),
-]
-
-
-class SessionFilter(BaseModel):
+class SessionFilter(DateFilter):
     state: State | None = None
     verdict: Verdict | None = None
     profile_id: str | None = None
     reference: str | None = None
-    created_after: _Time | None = None
-    created_before: _Time | None = None
 
 
 class DecisionRequest(BaseModel, extra="forbid"):
@@ -77,6 +72,7 @@ class SessionStore:
             labels=wanted.metadata,
             show_score_to_caller=wanted.show_score_to_caller,
             min_speech_seconds=wanted.min_speech_seconds,
+            liveness=wanted.liveness,
             idempotency_key=idempotency_key,
             request_digest=wanted.digest(),
             state="created",
@@ -115,10 +111,8 @@ class SessionStore:
             return journal.found(db.get(CallSession, session_id))
 
     def page(self, paging: Paging, only: SessionFilter) -> Page[CallSession]:
-        times = [CallSession.created_at >= only.created_after] if only.created_after else []
-        times += [CallSession.created_at < only.created_before] if only.created_before else []
         equal = only.model_dump(include={"state", "verdict", "profile_id", "reference"})
-        return paging.of(self._database, CallSession, *times, **equal)
+        return paging.of(self._database, CallSession, *only.conditions(CallSession), **equal)
 
     def events(self, session_id: str, after: int) -> list[Body]:
         with self._database() as db:

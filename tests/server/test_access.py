@@ -26,7 +26,8 @@ from tests.support import Mien, bearer, code_of
 
 ADMIN, CALLER = {"admin"}, {"caller"}
 STAFF = {"admin", "agent"}
-WATCHERS = {*STAFF, "viewer"}
+DECIDERS = {*STAFF, "session_agent"}
+WATCHERS = {*DECIDERS, "viewer"}
 SESSION = "/v1/sessions/{session_id}"
 
 OPEN = {"GET /healthz", "GET /readyz", "GET /readyz/calls", "GET /v1/signing-key"}
@@ -50,10 +51,10 @@ ADMITTED = {
     f"POST {SESSION}/tokens": STAFF,
     f"POST {SESSION}/consent": CALLER,
     f"PUT {SESSION}/portrait": STAFF,
-    f"POST {SESSION}/challenges": WATCHERS,
-    f"POST {SESSION}/complete": WATCHERS,
-    f"POST {SESSION}/cancel": WATCHERS,
-    f"PUT {SESSION}/decision": WATCHERS,
+    f"POST {SESSION}/challenges": DECIDERS,
+    f"POST {SESSION}/complete": DECIDERS,
+    f"POST {SESSION}/cancel": DECIDERS,
+    f"PUT {SESSION}/decision": DECIDERS,
     f"POST {SESSION}/profile": STAFF,
     f"GET {SESSION}/report": WATCHERS,
     **{
@@ -61,7 +62,7 @@ ADMITTED = {
         for media, roles in {
             "whip": CALLER,
             "whep": WATCHERS,
-            "talkback/whip": WATCHERS,
+            "talkback/whip": DECIDERS,
             "talkback/whep": CALLER,
         }.items()
         for route in (
@@ -94,7 +95,7 @@ def new_parties(server):
         "peer_id": "x",
     }
     tokens = {role: session[f"{role}_token"] for role in ("caller", "viewer")}
-    return ids, {**tokens, "invitee": link["token"]}
+    return ids, {**tokens, "session_agent": session["agent_token"], "invitee": link["token"]}
 
 
 def test_the_table_covers_every_route(server):

@@ -142,13 +142,13 @@ def test_an_agent_who_comes_late_sees_the_caller_and_is_heard(server, clip, code
             assert pictures[0].width == 320
             assert (pictures[0].to_ndarray() != pictures[-1].to_ndarray()).any()
             assert await frames(watching, track=1)
-            talking = await join("talkback/whip", "viewer", AudioStreamTrack())
+            talking = await join("talkback/whip", "agent", AudioStreamTrack())
             assert await frames(listening)
             playing.cancel()
         await asyncio.gather(listening.close(), watching.close(), talking.close())
 
     asyncio.run(run())
     extra = post_offer(
-        server, session, make_offer("audio", "video"), route="talkback/whip", role="viewer"
+        server, session, make_offer("audio", "video"), route="talkback/whip", role="agent"
     )
     assert code_of(extra) == "bad_offer"
