@@ -43,7 +43,9 @@ class Services:
         self.feed = Feed(self._bus)
         workspace.journal.announce = self._announce
         self.pool = open_pool(workspace)
-        self.scheduler = Scheduler(chosen.runner, lanes(chosen.device), self.pool)
+        self.scheduler = Scheduler(
+            chosen.runner, lanes(chosen.device), self.pool, settings.max_lag_seconds
+        )
         self.scheduler.on_batch, self.scheduler.on_skip = metrics.count_batch, metrics.SKIPPED.inc
         self.enrolments = EnrolmentRunner(workspace, self.scheduler.background())
         self.portrait_turn = asyncio.Lock()  # each takes a process

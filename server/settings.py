@@ -13,7 +13,7 @@ from detector.checkpoint import SHIPPED
 from detector.checks.fusion import CHECK_NAMES
 from detector.devices import DeviceChoice
 from detector.errors import MienError
-from server.capacity import usual_max_calls
+from server.capacity import MAX_LAG_SECONDS, usual_max_calls
 from server.network_settings import NetworkSettings
 
 _BASE64 = "[A-Za-z0-9+/]"
@@ -37,6 +37,7 @@ class Settings(NetworkSettings):
     keep_profiles_days: float = Field(1095, gt=0, le=36_500)
     device: DeviceChoice = "auto"
     max_calls: int | None = Field(None, ge=1)
+    max_lag_seconds: float = Field(MAX_LAG_SECONDS, ge=1, le=120)
     pool_url: HttpUrl | None = None
     requests_per_minute: int = Field(6000, ge=1)
     drain_seconds: float = Field(25, ge=0, le=7200)
