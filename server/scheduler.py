@@ -14,8 +14,7 @@ import numpy as np
 from detector.runners.base import DeviceRunner
 from detector.runtime import Network, Runner, Skipped, rows_of
 from detector.units import Array
-from server.capacity import MAX_LAG_SECONDS as MAX_LAG_SECONDS
-from server.capacity import LagLimits
+from server.capacity import MAX_LAG_SECONDS, LagLimits
 
 # How long a request waits for others to share its batch. A call tracks its frames one after
 # another, so each must come back well within the 40 ms that it lasts.

@@ -8,7 +8,7 @@ from pydantic import SecretStr
 from server.settings import Settings, load_settings
 
 # All else, such as a database, a webhook or a public address, stays at its default.
-BORROWED = ("models", "checkpoint", "calibration", "flame", "device")
+BORROWED = ("models", "checkpoint", "calibration", "flame", "device", "max_lag_seconds")
 
 
 def scratch_settings(home: Path, api_key: str) -> Settings:

@@ -20,7 +20,7 @@ from streaming.feature_stream import seconds_of
 from streaming.file_source import MediaFile
 from streaming.synthetic import OWNER, STRANGER, write_clip
 from tests.postgres import Postgres, programs
-from tests.support import SMALL, Mien
+from tests.support import PATIENCE_SECONDS, SMALL, Mien
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -29,6 +29,8 @@ settings.load_profile("quick")
 for name in list(os.environ):
     if name.startswith("MIEN_") and name not in ("MIEN_MODELS", "MIEN_CORPUS"):
         del os.environ[name]
+# A server that falls behind scores late and sheds nothing, so no verdict depends on its speed.
+os.environ["MIEN_MAX_LAG_SECONDS"] = str(PATIENCE_SECONDS)
 
 
 def _skip_outside_ci(reason):
@@ -155,7 +157,7 @@ def examiner(enrolled_home):
 
 @pytest.fixture(scope="module")
 def server(enrolled_home, tmp_path_factory):
-    """Its tests repeat footage, which the replay check would notice."""
+    """Every default check is on. Call `forget_calls` before showing it the same footage again."""
     home = shutil.copytree(enrolled_home, tmp_path_factory.mktemp("server") / "home")
-    with Mien(home, MIEN_CHECKS_OFF="replay").serve() as running:
+    with Mien(home).serve() as running:
         yield running

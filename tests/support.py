@@ -15,6 +15,8 @@ import httpx
 import psutil
 from websockets.sync.client import connect
 
+from server.capacity import MAX_RECEIVED_CALLS
+
 CALL_CHECKS = ("face_match", "challenge", "replay")  # none runs on a file by default
 CHECKS = ("talking_identity", "face_shape", "mouth_texture", "lip_sync")
 SMALL = (320, 240)
@@ -73,7 +75,8 @@ class Mien:
         """`prefix` must exec the command, as `ip netns exec` does. A test may kill the server."""
         log = log or self.home.with_name(f"server-{next(_SERVERS)}.log")
         command = [*prefix, self.program, "serve", "--host", host, "--port", str(port)]
-        environment = {**self.environment, **variables}
+        # The default follows the machine's cores, and an unanswered offer holds its place a while.
+        environment = {"MIEN_MAX_CALLS": str(MAX_RECEIVED_CALLS), **self.environment, **variables}
         with log.open("w") as file:
             process = subprocess.Popen(
                 command, env=environment, cwd=self.home, stdout=file, stderr=file
@@ -85,7 +88,10 @@ class Mien:
 
         try:
             url, key = wait_for(link).groups()
-            with httpx.Client(base_url=url, headers=bearer(key), timeout=60) as http:
+            if key.startswith("mien_sign_in_"):
+                asking = {"headers": bearer(key), "timeout": PATIENCE_SECONDS}
+                key = httpx.post(f"{url}/v1/sign-in", **asking).json()["key"]
+            with httpx.Client(base_url=url, headers=bearer(key), timeout=PATIENCE_SECONDS) as http:
                 yield Server(self, process, log, url, key, http)
         finally:
             process.send_signal(signal.SIGINT)  # which waits for no call
@@ -122,11 +128,19 @@ class Server:
         return self.http.get("/v1/profiles", params={"name": name}).json()["data"][0]
 
     def new_session(self, name="owner", **options):
-        """With a name of None, a first contact."""
+        """With a name of None, a first contact. It asks for no digits, unless `liveness` says."""
         profile_id = name and self.profile(name)["id"]
-        response = self.http.post("/v1/sessions", json={"profile_id": profile_id, **options})
+        wanted = {"profile_id": profile_id, "liveness": "attested", **options}
+        response = self.http.post("/v1/sessions", json=wanted)
         assert response.status_code == 201, response.text
         return response.json()
+
+    def forget_calls(self, name="owner"):
+        """Erases the person's sessions, so that footage of their earlier calls is no replay."""
+        theirs = {"profile_id": self.profile(name)["id"]}
+        while sessions := self.http.get("/v1/sessions", params=theirs).json()["data"]:
+            for session in sessions:
+                self.http.delete(f"/v1/sessions/{session['id']}").raise_for_status()
 
     @contextmanager
     def subscribe(self, session_id, token, after=0):

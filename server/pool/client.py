@@ -12,12 +12,10 @@ from detector.model_store import ModelStore
 from detector.runtime import Network, Skipped, blank_inputs
 from detector.units import Array
 from server import metrics
+from server.capacity import LagLimits
 from server.pool import wire
 from server.workspace import Workspace
 
-# A call tracks nothing while it waits. With a window's greatest age, this stays under the lag at
-# which pictures are dropped.
-PATIENCE_SECONDS = 0.7
 FAULTS_IN_A_ROW = 3  # one lost worker must not shut out the rest
 PROBE_EVERY_SECONDS = 1
 REQUESTS_AT_ONCE = 32
@@ -29,12 +27,14 @@ log = logging.getLogger(__name__)
 class PoolLink:
     """Sends one window at a time, from any thread, and names the cause of any failure."""
 
-    def __init__(self, url: object, key: bytes, models: ModelStore) -> None:
-        self._url, self._key = f"{str(url).removesuffix('/')}{wire.PATH}", key
+    def __init__(self, url: object, key: bytes, models: ModelStore, patience: float) -> None:
+        self.patience = patience  # seconds
+        self._url = f"{str(url).removesuffix('/')}{wire.PATH}"
+        self._key = key
         self._scorer = wire.scorer_name(models)
         self._blank = blank_inputs(models.checkpoint.sizes, batch=1)["scorer"]
         headers = {wire.SCORER_HEADER: self._scorer, "Accept-Encoding": "identity"}
-        self._http = httpx.Client(headers=headers, timeout=PATIENCE_SECONDS, trust_env=False)
+        self._http = httpx.Client(headers=headers, timeout=patience, trust_env=False)
 
     def score(self, inputs: dict[str, Array]) -> Array:
         request = wire.seal(self._key, inputs, self._scorer.encode())
@@ -76,7 +76,7 @@ class PoolRunner:
             raise Skipped
         began, answer = time.monotonic(), self._senders.submit(self._link.score, inputs)
         try:
-            errors = answer.result(PATIENCE_SECONDS)
+            errors = answer.result(self._link.patience)
         except (MienError, TimeoutError) as error:
             answer.cancel()
             metrics.POOL_FAULTS.labels(getattr(error, "code", "pool_busy")).inc()
@@ -120,7 +120,9 @@ def open_pool(workspace: Workspace) -> PoolRunner | None:
 
 
 def link_to_pool(workspace: Workspace) -> PoolLink:
-    return PoolLink(workspace.settings.pool_url, workspace.keyring.pool_key, workspace.models)
+    settings = workspace.settings
+    patience = LagLimits(settings.max_lag_seconds).pool
+    return PoolLink(settings.pool_url, workspace.keyring.pool_key, workspace.models, patience)
 
 
 def _refusal(response: httpx.Response) -> MienError:

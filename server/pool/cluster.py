@@ -13,9 +13,9 @@ from unittest.mock import patch
 from detector.devices import DeviceChoice
 from detector.errors import MienError
 from server.pool import wire
+from server.settings import load_settings
 
 OBJECT_STORE_BYTES = 200_000_000  # Ray would reserve a third of the memory
-REQUEST_SECONDS = 2  # by when its replica has long given up
 
 # Ray reads these as it is imported.
 _ALWAYS = {"RAY_USAGE_STATS_ENABLED": "0"}
@@ -107,7 +107,8 @@ def deploy(
             f"There is room for {most} workers, of one {kind} each, and not for {least}. "
             "Check --min-workers, --max-workers and MIEN_DEVICE.",
         )
-    http = {"host": host, "port": port, "request_timeout_s": REQUEST_SECONDS}
+    # By then the replica has long given up.
+    http = {"host": host, "port": port, "request_timeout_s": load_settings().max_lag_seconds}
     serve.start(http_options=http, logging_config=QUIET)
     try:
         serve.run(application(key, device, least, most), name="mien", route_prefix=wire.PATH)

@@ -40,9 +40,10 @@ def enrolled_on_postgres(enrolled_home, postgres):
 
 @pytest.fixture
 def new_session(workspace):
-    def create(name="owner", **options):
+    def create(name="owner", liveness="attested", **options):
         profile_id = name and workspace.find_profile(name).id
-        return workspace.sessions.create(SessionRequest(profile_id=profile_id, **options)).id
+        wanted = SessionRequest(profile_id=profile_id, liveness=liveness, **options)
+        return workspace.sessions.create(wanted).id
 
     return create
 

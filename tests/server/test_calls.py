@@ -7,8 +7,14 @@ import socket
 
 import pytest
 
+from streaming.synthetic import OWNER
 from tests.server.calling import complete, connected, make_offer, play, post_offer
-from tests.support import bearer
+from tests.support import PATIENCE_SECONDS, bearer
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_calls(server):
+    server.forget_calls()
 
 
 def test_a_call_scores_as_its_file_does(server, owner_call):
@@ -22,12 +28,10 @@ def test_a_call_scores_as_its_file_does(server, owner_call):
         assert live[window["window"]["end"]] == pytest.approx(window["score"], abs=0.1)
 
 
-def test_reconnecting_clears_no_suspicion_and_the_caller_sees_none(
-    server, stranger_call, owner_call
-):
+def test_reconnecting_clears_no_suspicion_and_the_caller_sees_none(server, stranger_call, clip):
     session = server.new_session()
     play(server, session, stranger_call)
-    play(server, session, owner_call)
+    play(server, session, clip(OWNER, 7, seed=2))
     assert complete(server, session)["verdict"] == "suspect"
 
     events = server.events(session["id"], session["viewer_token"])
@@ -57,7 +61,7 @@ def test_a_caller_who_vanishes_is_no_longer_genuine(server, owner_call):
     def until_lost():
         with server.subscribe(session["id"], session["caller_token"]) as events:
             verdicts = []
-            while (event := json.loads(events.recv(60))).get("code") != "no_media":
+            while (event := json.loads(events.recv(PATIENCE_SECONDS))).get("code") != "no_media":
                 verdicts.append(event["verdict"])
             return verdicts, event["verdict"]
 

@@ -18,7 +18,7 @@ import pytest
 from detector.errors import MienError
 from detector.runners.self_check import fixed_inputs
 from server.keyring import Keyring
-from server.pool import client, wire
+from server.pool import wire
 from server.pool.client import PoolLink
 from server.settings import load_settings
 from streaming.synthetic import OWNER
@@ -41,10 +41,9 @@ def pool(tmp_path_factory, models):
 
 
 @pytest.fixture
-def link_to(models, monkeypatch):
+def link_to(models):
     """These links outwait a busy machine."""
-    monkeypatch.setattr(client, "PATIENCE_SECONDS", 30)
-    return lambda url, key=KEY, models=models: closing(PoolLink(url, key, models))
+    return lambda url, key=KEY, models=models: closing(PoolLink(url, key, models, 30))
 
 
 @pytest.fixture(scope="module")
@@ -184,6 +183,7 @@ def test_a_loss_gives_inconclusive_and_then_scores_again(mien, clip, tmp_path, l
     with ExitStack() as stack:
         pool = stack.enter_context(running_pool(tmp_path / "pool", **secret))
         mien.environment |= {"MIEN_POOL_URL": pool.url, "MIEN_CHECKS_OFF": "replay"}
+        del mien.environment["MIEN_MAX_LAG_SECONDS"]  # a silent worker is to be given up
         server = stack.enter_context(mien.serve())
         session = server.new_session()
         events = stack.enter_context(server.subscribe(session["id"], session["viewer_token"]))

@@ -14,7 +14,7 @@ from detector.runners.self_check import fixed_inputs
 from detector.runtime import Skipped
 from server.pool import client, wire
 from server.pool.client import FAULTS_IN_A_ROW, PoolLink, PoolRunner
-from tests.support import wait_for
+from tests.support import PATIENCE_SECONDS, wait_for
 
 KEY = bytes(range(64))
 ERRORS = np.arange(400, dtype=np.float32).reshape(1, 2, 200)
@@ -48,7 +48,8 @@ def remote():
 
 @pytest.fixture
 def link(remote, models):
-    with closing(PoolLink(f"http://127.0.0.1:{remote.server_port}/", KEY, models)) as opened:
+    url = f"http://127.0.0.1:{remote.server_port}/"
+    with closing(PoolLink(url, KEY, models, PATIENCE_SECONDS)) as opened:
         yield opened
 
 
@@ -98,7 +99,7 @@ def test_a_silent_pool_is_given_up_and_then_found_again(
         wait_for(lambda: "The scoring pool is up" in caplog.text)
         remote.answer = lambda request: awake.wait(60) and honest(request)
         with monkeypatch.context() as hurried:
-            hurried.setattr(client, "PATIENCE_SECONDS", 0.1)
+            hurried.setattr(link, "patience", 0.1)
             for _ in range(FAULTS_IN_A_ROW + 5):
                 with pytest.raises(Skipped):
                     runner.run("scorer", **window)

@@ -18,13 +18,12 @@ WINDOWS, IDLE_SECONDS = 200, 10
 
 
 @pytest.mark.slow
-def test_a_window_is_sent_in_little_more_than_its_own_bytes(tmp_path, models, runner, monkeypatch):
-    monkeypatch.setattr(client, "PATIENCE_SECONDS", 30)
+def test_a_window_is_sent_in_little_more_than_its_own_bytes(tmp_path, models, runner):
     key = Keyring(load_settings(secret_key=SECRET)).pool_key
     window = fixed_inputs(models.checkpoint.sizes, rows=1)["scorer"]
     with (
         running_pool(tmp_path, MIEN_SECRET_KEY=SECRET) as pool,
-        closing(client.PoolLink(pool.url, key, models)) as link,
+        closing(client.PoolLink(pool.url, key, models, patience=30)) as link,
     ):
         proxy, worker = pool.processes("ProxyActor"), pool.workers()
         rest = list({*pool.processes()} - {*proxy, *worker})

@@ -99,7 +99,7 @@ def test_a_call_is_run_from_a_replica_that_does_not_hold_it(pair, clip):
         # The two ends of the talkback come first, at once and by different ways.
         (listening, _), (talking, talk) = await asyncio.gather(
             join(holder, session, "talkback/whep", "caller", "audio"),
-            join(other, session, "talkback/whip", "viewer", AudioStreamTrack()),
+            join(other, session, "talkback/whip", "agent", AudioStreamTrack()),
         )
         assert await frames(listening)
         assert code_of(post(other, session, "challenges")) == "not_publishing"
