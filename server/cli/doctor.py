@@ -4,8 +4,8 @@ import platform
 from collections.abc import Callable
 from importlib import metadata
 
-from detector.downloads import DLIB_RESNET
 from detector.errors import MienError
+from detector.model_store import WITHOUT_THE_RECOGNISER
 from detector.runners.installation import installed_runtime
 from server.cli import doctor_network
 from server.workspace import Workspace
@@ -59,13 +59,9 @@ def _models(workspace: Workspace) -> str:
 
 
 def _face_match(workspace: Workspace) -> str:
-    if "face_encoder" in workspace.models.graphs():
+    if workspace.models.has_recogniser:
         return "installed. A profile that was enrolled without it needs a new clip to use it"
-    return (
-        "not installed, so face_match is not_run and ID portraits are refused. It is optional: "
-        f"`mien models fetch --face-match` gets {DLIB_RESNET.file} from {DLIB_RESNET.origin}, "
-        "and `--from FILE` takes a copy"
-    )
+    return f"not installed. {WITHOUT_THE_RECOGNISER}"
 
 
 def _profiles(workspace: Workspace) -> str:

@@ -34,7 +34,7 @@ def list_models() -> None:
         network: f"ready, {path.stat().st_size / 1e6:.1f} MB" if path.is_file() else "not fetched"
         for network, path in store.graphs().items()
     }
-    rows = ((name, origin, states.get(name, "optional")) for name, origin in origins.items())
+    rows = ((name, origin, states.get(name, "not installed")) for name, origin in origins.items())
     output.print_table(("Network", "Weights", "State"), rows)
     out.print(f"Folder: {store.folder}")
 
@@ -42,11 +42,11 @@ def list_models() -> None:
 @models.command()
 def fetch(
     face_match: Annotated[
-        bool, typer.Option("--face-match", help="Also the optional model of face_match (22 MB).")
+        bool, typer.Option("--face-match", help="Fail if the face recogniser cannot be fetched.")
     ] = False,
     source: Annotated[
         Path | None,
-        typer.Option("--from", metavar="FILE", help="Take that model from a .dat or .dat.bz2."),
+        typer.Option("--from", metavar="FILE", help="Take the recogniser from a .dat or .dat.bz2."),
     ] = None,
 ) -> None:
     """Download and convert what is missing. After this mien needs no internet."""
@@ -55,7 +55,7 @@ def fetch(
     store = Workspace().models
     if face_match or source:
         store.install("face_encoder", source)
-    store.fetch()
+    store.fetch(again=True)
     list_models()
 
 

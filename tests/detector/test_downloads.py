@@ -1,17 +1,19 @@
-"""Downloads that go wrong, from a local stand-in for the Hugging Face hub."""
+"""Downloads, from local stand-ins for the Hugging Face hub and the face recogniser's maker."""
 
+import bz2
 import hashlib
 import os
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.support import wait_for
-
-pytestmark = pytest.mark.slow
+from detector import downloads
+from detector.face.closeups import has_face_encoder
+from tests.support import Mien, wait_for
 
 WEIGHTS = bytes(range(256)) * 4096
 FETCH = f"""
@@ -20,7 +22,7 @@ from pathlib import Path
 from detector import downloads
 from detector.errors import MienError
 try:
-    wanted = downloads._on_hub("maker/model", {hashlib.sha256(WEIGHTS).hexdigest()!r})
+    wanted = downloads._on_hub("maker/model", "1" * 40, {hashlib.sha256(WEIGHTS).hexdigest()!r})
     downloads.obtain(wanted, Path(sys.argv[1]))
 except MienError as error:
     print(error.code, error)
@@ -31,10 +33,12 @@ except MienError as error:
 def hub():
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
+            server.asked.append(self.path)
+            server.may_answer.wait()
             self.send_response(200)
             self.send_header("X-Repo-Commit", "0" * 40)
             self.send_header("ETag", '"weights"')
-            self.send_header("Content-Length", str(len(WEIGHTS)))
+            self.send_header("Content-Length", str(server.length))
             self.end_headers()
 
         def do_GET(self):
@@ -46,10 +50,16 @@ def hub():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.content, server.may_close = WEIGHTS, threading.Event()
+        server.content = WEIGHTS
+        server.length = len(WEIGHTS)
+        server.asked = []
+        server.may_answer = threading.Event()
+        server.may_answer.set()
+        server.may_close = threading.Event()
         server.may_close.set()
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
+        server.may_answer.set()
         server.may_close.set()
         server.shutdown()
 
@@ -70,6 +80,12 @@ def held(tmp_path):
     return {path.name: path.read_bytes() for path in (tmp_path / "models").iterdir()}
 
 
+def test_the_hub_is_asked_for_one_revision(hub, fetch):
+    assert fetch().communicate()[0] == ""
+    assert set(hub.asked) == {f"/maker/model/resolve/{'1' * 40}/model.safetensors"}
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "prefix", "said"),
     [
@@ -86,6 +102,7 @@ def test_a_bad_download_leaves_nothing(hub, fetch, tmp_path, content, prefix, sa
     assert held(tmp_path) == {}
 
 
+@pytest.mark.slow
 def test_a_download_that_was_killed_is_made_good(hub, fetch, tmp_path):
     hub.content = WEIGHTS[:1000]
     hub.may_close.clear()
@@ -95,3 +112,38 @@ def test_a_download_that_was_killed_is_made_good(hub, fetch, tmp_path):
     hub.content = WEIGHTS
     assert fetch().communicate()[0] == ""
     assert held(tmp_path) == {"model.safetensors": WEIGHTS}
+
+
+@pytest.fixture
+def store(models, hub, tmp_path, monkeypatch):
+    """It has every model but the recogniser, which `hub` is asked for."""
+    monkeypatch.setenv("DLIB_MODELS_URL", f"http://127.0.0.1:{hub.server_port}")
+    store = replace(models, folder=tmp_path / "models")
+    store.folder.mkdir()
+    for path in models.folder.glob("*.onnx"):
+        if not path.name.startswith("face_encoder"):
+            (store.folder / path.name).symlink_to(path.absolute())
+    return store
+
+
+def test_the_first_run_fetches_the_recogniser(store, hub, all_models, monkeypatch):
+    monkeypatch.setattr(downloads, "DLIB_RESNET_AT_FIRST_RUN", downloads.DLIB_RESNET)  # patient
+    hub.content = bz2.compress(all_models.weights("face_encoder").read_bytes(), 1)
+    hub.length = len(hub.content)
+    assert has_face_encoder(store.open("cpu").runner)
+    assert hub.asked == [f"/{downloads.DLIB_RESNET.file}.bz2"]
+
+
+def test_a_maker_that_never_answers_is_tried_once_and_again_on_request(store, hub, capsys):
+    hub.may_answer.clear()
+    assert not has_face_encoder(store.open("cpu").runner)
+    assert "runs without the face recogniser" in capsys.readouterr().err
+    wait_for(lambda: hub.asked)
+    store.fetch()
+    assert (len(hub.asked), capsys.readouterr().err) == (1, "")
+
+    hub.may_answer.set()  # with something else than the recogniser
+    mien = Mien(store.folder.parent, MIEN_MODELS=str(store.folder))
+    assert "runs without the face recogniser" in mien.run("models", "fetch", expect=0).stderr
+    assert "Could not fetch" in mien.run("models", "fetch", "--face-match", expect=2).stderr
+    assert len(hub.asked) == 3
