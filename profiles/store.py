@@ -16,6 +16,15 @@ from profiles.outbox import post_profile
 from profiles.paging import Page, Paging
 from profiles.tables import Clip, Fit, Profile, Status
 
+_WHY_NOT_READY = {
+    "processing": "This profile's status is processing. Wait until it is ready.",
+    "failed": "This profile's status is failed. Enrol the person again.",
+    "suspended": (
+        "This profile is suspended, because the first contact that it was made from was rejected. "
+        "Approve that call to use it again, or enrol the person anew."
+    ),
+}
+
 
 class ProfileStore:
     def __init__(self, database: Database) -> None:
@@ -44,7 +53,7 @@ class ProfileStore:
         query = select(Profile).filter_by(id=profile_id).options(undefer(Profile.reference))
         with self._database() as db:
             profile = _found(db.scalar(query), profile_id)
-            if profile.reference is None:
+            if profile.status != "ready":
                 raise not_ready(profile)
             is_last = profile.checkpoint == checkpoint.id
             fit = profile if is_last else db.get(Fit, (profile_id, checkpoint.id))
@@ -64,8 +73,7 @@ def lock_profile(db: Session, profile_id: str) -> Profile:
 
 
 def not_ready(profile: Profile) -> MienError:
-    remedy = "Enrol the person again" if profile.status == "failed" else "Wait until it is ready"
-    return MienError("profile_not_ready", f"This profile's status is {profile.status}. {remedy}.")
+    return MienError("profile_not_ready", _WHY_NOT_READY[profile.status])
 
 
 def set_clips(db: Session, profile_id: str, clips: Sequence[Features]) -> None:

@@ -10,7 +10,7 @@ from profiles.database import Table
 from profiles.paging import Listed
 from profiles.vault import Sealed, SealedJson, SealedText
 
-Status = Literal["processing", "ready", "failed"]
+Status = Literal["processing", "ready", "failed", "suspended"]
 
 
 class Profile(Listed, Table):

@@ -13,6 +13,7 @@ from detector.calibration_file import CalibrationFile
 from detector.checkpoint import Checkpoint
 from detector.checks.examiner import Examiner
 from detector.checks.first_contact import AnyExaminer, FirstContact
+from detector.checks.fusion import Calibration
 from detector.error_rates import error_rates_of
 from detector.errors import MienError
 from detector.files import digest_of
@@ -59,6 +60,20 @@ class Workspace:
     @cached_property
     def calibration_file(self) -> CalibrationFile:
         return CalibrationFile.load(self.settings.calibration)
+
+    def own_calibration(self) -> Calibration:
+        """The calibration to score with. Refuses one that was made for another checkpoint."""
+        file = self.calibration_file
+        if file.checkpoint != self.weights.id:
+            raise MienError(
+                "wrong_calibration",
+                f"{self.settings.calibration} is the calibration of checkpoint {file.checkpoint}, "
+                f"but {self.settings.checkpoint} is checkpoint {self.weights.id}, so its verdicts "
+                "would be wrong. Make a calibration with `mien evaluate --refit FILE`, and set "
+                "MIEN_CALIBRATION to that file. Or unset MIEN_CHECKPOINT and MIEN_CALIBRATION to "
+                "use the shipped pair.",
+            )
+        return file.calibration
 
     @cached_property
     def models(self) -> ModelStore:
@@ -155,18 +170,17 @@ class Workspace:
 
     def warm_up(self) -> None:
         """Fetches what is missing and runs each network once, so that no call waits for it."""
-        _ = (
-            self.calibration_file,
-            self.model_facts,
-            self.database,
-        )  # a bad one must stop the start, and not each call
+        # A bad one of these must stop the start, and not each call.
+        _ = self.checkpoint, self.own_calibration(), self.model_facts, self.database
         for network, inputs in blank_inputs(self.checkpoint.sizes, batch=1).items():
             self.runner.run(network, **inputs)
 
     def examiner(self, profile_id: str) -> Examiner:
-        if (reference := self.profiles.reference(profile_id, self.checkpoint)) is None:
+        reference = self.profiles.reference(profile_id, self.checkpoint)
+        calibration = self.own_calibration()
+        if reference is None:
             raise self.refits.ask(profile_id)
-        calibration, off = self.calibration_file.calibration, self.settings.checks_off
+        off = self.settings.checks_off
         return Examiner(self.runner, self.checkpoint, calibration, reference, off)
 
     def examiner_for(self, session_id: str) -> AnyExaminer:
@@ -174,8 +188,8 @@ class Workspace:
         if not session.is_first_contact:
             return self.examiner(session.profile_id or "")
         portrait = array_from_bytes(session.portrait) if session.portrait else None
-        calibration, off = self.calibration_file.calibration, self.settings.checks_off
-        return FirstContact(self.runner, self.checkpoint, calibration, portrait, off)
+        off = self.settings.checks_off
+        return FirstContact(self.runner, self.checkpoint, self.own_calibration(), portrait, off)
 
     def find_profile(self, name_or_id: str) -> Profile:
         return only_match(name_or_id, self.profiles.all())
