@@ -23,7 +23,7 @@ from server.rooms import Rooms
 from server.scheduler import Scheduler
 from server.sessions.journal import Body
 from server.switchboard import Switchboard
-from server.webhooks import Courier
+from server.webhooks import WebhookSender
 from server.webrtc.ports import MediaPorts
 from server.workspace import Workspace
 
@@ -57,7 +57,7 @@ class Services:
         )
         self.switchboard = Switchboard(self.calls, self.rooms, self.leases, self._bus)
         url = str(settings.webhook_url) if settings.webhook_url else None
-        self._courier = Courier(workspace.database, url, workspace.keyring.webhook_secret)
+        self._webhooks = WebhookSender(workspace.database, url, workspace.keyring.webhook_secret)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -65,7 +65,7 @@ class Services:
         jobs = (
             self.enrolments.run_next,
             self.enrolments.tend,
-            self._courier.run_next,
+            self._webhooks.run_next,
             chores.tidy,
             chores.forget,
         )

@@ -3,15 +3,18 @@
 import asyncio
 import base64
 import threading
+from datetime import timedelta
+from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from standardwebhooks import Webhook
 
 from profiles import outbox
-from profiles.database import connect
+from profiles.database import connect, now
 from server import webhooks
-from server.webhooks import RETRY_AFTER_SECONDS, Courier
+from server.webhooks import RETRY_AFTER_SECONDS, WebhookSender
+from tests.support import wait_for
 
 
 @pytest.fixture
@@ -20,28 +23,41 @@ def receiver():
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             server.requests.append((self.path, dict(self.headers), body))
+            if server.hangs_on and server.hangs_on in body:
+                server.released.wait()
             self.send_response(server.status)
+            if server.retry_after:
+                self.send_header("Retry-After", server.retry_after)
             self.send_header("Location", "/elsewhere")
             self.end_headers()
 
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.status = [], 200
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 128
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        server.requests = []
+        server.status = 200
+        server.hangs_on = server.retry_after = None
+        server.released = threading.Event()
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
+        server.released.set()
         server.shutdown()
 
 
 @pytest.fixture
 def deliver(workspace, receiver, new_session, monkeypatch, travel):
-    """One message waits. Each round is by a new courier, as after a restart."""
+    """One message waits. Each round is by a new sender, as after a restart."""
     monkeypatch.setattr(webhooks, "POLL_SECONDS", 0)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
 
     def run(url=f"http://127.0.0.1:{receiver.server_port}/hook"):
-        asyncio.run(Courier(workspace.database, url, workspace.keyring.webhook_secret).run_next())
+        asyncio.run(
+            WebhookSender(workspace.database, url, workspace.keyring.webhook_secret).run_next()
+        )
         return len(receiver.requests)
 
     run(url=None)  # with no URL, what the enrolment left is dropped
@@ -53,7 +69,7 @@ def test_a_message_is_signed_and_retried_until_it_is_taken(mien, deliver, receiv
     receiver.status = 307
     assert (deliver(), deliver()) == (1, 1)
     assert "HTTP 307" in mien.run("webhooks", expect=0, COLUMNS="200").stdout
-    travel(seconds=RETRY_AFTER_SECONDS[0])
+    travel(seconds=RETRY_AFTER_SECONDS[0] * (1 + webhooks.JITTER))
     receiver.status = 204
     assert deliver() == 2
     travel(days=9)
@@ -76,37 +92,151 @@ def test_a_message_is_given_up_in_the_end(deliver, receiver, travel, caplog):
     assert "Gave up on session.cancelled" in caplog.text
 
 
-def test_couriers_that_race_send_each_message_once(database_url, receiver, monkeypatch):
-    monkeypatch.setattr(webhooks, "POLL_SECONDS", 0)
-    monkeypatch.setattr(webhooks, "MESSAGES_AT_ONCE", 1)
+class Outbox:
+    """A database with nothing but messages, and a sender for them."""
+
+    def __init__(self, database, receiver):
+        self.database = database
+        self.receiver = receiver
+        self.url = f"http://127.0.0.1:{receiver.server_port}"
+        self.sender = self.new_sender(self.url)
+
+    def new_sender(self, url):
+        return WebhookSender(self.database, url, base64.b64encode(bytes(32)).decode())
+
+    def post(self, kind, count=1):
+        with self.database.begin() as db:
+            for number in range(count):
+                outbox.post(db, kind, f"sess_{number}")
+
+    def send(self):
+        """Gives the number of requests so far."""
+        asyncio.run(self.sender.run_next())
+        return len(self.receiver.requests)
+
+    def waits(self):
+        """The seconds until each message's next try."""
+        with self.database() as db:
+            return [(x.due_at - now()).total_seconds() for x in db.query(outbox.Message)]
+
+
+@pytest.fixture
+def messages(database_url, receiver, monkeypatch, travel):
+    monkeypatch.setattr(webhooks, "POLL_SECONDS", 0.01)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    database, secret = connect(database_url, bytes(64)), base64.b64encode(bytes(32)).decode()
-    with database.begin() as db:
-        for number in range(8):
-            outbox.post(db, "session.live", f"sess_{number}")
-    courier = Courier(database, f"http://127.0.0.1:{receiver.server_port}", secret)
+    database = connect(database_url, bytes(64))
+    yield Outbox(database, receiver)
+    database.kw["bind"].dispose()
+
+
+on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+
+
+def test_senders_that_race_send_each_message_once(messages, receiver, monkeypatch):
+    monkeypatch.setattr(webhooks, "MESSAGES_AT_ONCE", 1)
+    messages.post("session.live", 8)
 
     async def race():
         while len(receiver.requests) < 8:
-            await asyncio.gather(*(courier.run_next() for _ in range(4)))
+            await asyncio.gather(*(messages.sender.run_next() for _ in range(4)))
 
     asyncio.run(race())
-    database.kw["bind"].dispose()
     assert len({body for *_, body in receiver.requests}) == len(receiver.requests) == 8
 
 
-def test_a_replica_with_no_url_leaves_messages_to_the_others(database_url, monkeypatch, travel):
-    monkeypatch.setattr(webhooks, "POLL_SECONDS", 0)
-    database, secret = connect(database_url, bytes(64)), base64.b64encode(bytes(32)).decode()
-    with database.begin() as db:
-        outbox.post(db, "session.live", "sess_1")
-
-    def is_kept():
-        asyncio.run(Courier(database, None, secret).run_next())
-        with database() as db:
-            return bool(db.query(outbox.Message).count())
-
-    assert is_kept() == database_url.startswith("postgres")
+def test_a_replica_with_no_url_leaves_messages_to_the_others(messages, database_url, travel):
+    messages.post("session.live")
+    messages.sender = messages.new_sender(None)
+    messages.send()
+    assert bool(messages.waits()) == database_url.startswith("postgres")
     travel(minutes=2)
-    assert not is_kept()
-    database.kw["bind"].dispose()
+    messages.send()
+    assert not messages.waits()
+
+
+@pytest.mark.parametrize(
+    ("hanging", "count", "next_kind"),
+    [
+        ("session.live", 300, "session.suspect"),
+        ("session.suspect", 5, "session.suspect"),
+        ("session.live", 5, "session.completed"),
+    ],
+)
+def test_a_message_does_not_wait_for_those_that_hang(
+    messages, receiver, monkeypatch, hanging, count, next_kind
+):
+    monkeypatch.setattr(webhooks, "TIMEOUT_SECONDS", 3600)
+    receiver.hangs_on = hanging.encode()
+    messages.post(hanging, count)
+    held = min(count, webhooks.MESSAGES_AT_ONCE)
+
+    async def run():
+        sending = asyncio.create_task(messages.sender.run_next())
+        await asyncio.to_thread(wait_for, lambda: len(receiver.requests) == held)
+        await asyncio.to_thread(messages.post, next_kind)
+        await asyncio.to_thread(wait_for, lambda: len(receiver.requests) > held)
+        sending.cancel()
+
+    asyncio.run(run())
+    assert [next_kind.encode() in body for *_, body in receiver.requests[held:]] == [True]
+
+
+@on_sqlite
+def test_a_receiver_that_never_answers_is_tried_again_at_scattered_times(
+    messages, receiver, monkeypatch
+):
+    monkeypatch.setattr(webhooks, "TIMEOUT_SECONDS", 0.05)
+    receiver.hangs_on = b"session"
+    messages.post("session.live", 10)
+    messages.send()
+    assert len(set(messages.waits())) > 5
+    assert all(5 <= wait <= 6 for wait in messages.waits())
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("header", "least"),
+    [("120", 120), (timedelta(hours=1), 3599), ("9" * 400, 86_400), ("soon", 5), ("-7", 5)],
+    ids=["seconds", "date", "endless", "word", "negative"],
+)
+def test_retry_after_is_honoured(messages, receiver, header, least):
+    is_date = isinstance(header, timedelta)
+    receiver.retry_after = format_datetime(now() + header, usegmt=True) if is_date else header
+    receiver.status = 503
+    messages.post("session.live")
+    messages.send()
+    [wait] = messages.waits()
+    assert least <= wait <= (least + 1) * (1 + webhooks.JITTER)
+
+
+@on_sqlite
+def test_a_busy_receiver_gets_only_suspicions_until_it_is_ready(messages, receiver, travel):
+    receiver.status = 429
+    receiver.retry_after = "60"
+    messages.post("session.live")
+    messages.send()
+    receiver.status = 200
+    messages.post("session.completed")
+    messages.post("session.suspect")
+    assert messages.send() == 2
+    assert b"session.suspect" in receiver.requests[-1][2]
+    travel(seconds=80)
+    assert messages.send() == 4
+
+
+@on_sqlite
+def test_a_receiver_that_is_gone_gets_no_more_and_nothing_is_lost(
+    messages, receiver, travel, caplog
+):
+    receiver.status = 410
+    messages.post("session.live")
+    messages.send()
+    travel(minutes=1)
+    messages.post("session.suspect")
+    assert messages.send() == 1
+    assert caplog.text.count("410 Gone") == 1
+
+    receiver.status = 200
+    messages.sender = messages.new_sender(messages.url)
+    travel(hours=1)
+    assert (messages.send(), messages.waits()) == (3, [])
