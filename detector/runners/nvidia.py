@@ -15,7 +15,7 @@ from detector.devices import Unavailable
 from detector.runners import providers
 from detector.runners.gpu import GpuRunner, Inputs, Slot, max_batch_for
 from detector.runners.installation import GPU_BUILD, import_onnxruntime, installed_runtime
-from detector.runners.session import bind, open_session
+from detector.runners.session import Providers, bind, open_session
 from detector.runtime import Network, rows_of
 
 Graphs = Mapping[Network, Path]
@@ -49,29 +49,30 @@ def open_tensorrt(graphs: Graphs, blanks: Blanks, calls: int) -> GpuRunner:
     except ImportError as error:
         raise Unavailable(f"TensorRT cannot be imported ({error})") from error
     versions = gpu, f"tensorrt {tensorrt.__version__}", installed_runtime()
-    sessions = {
-        network: _open_engine(network, graph, blanks[network], engine_folder(graph, *versions))
-        for network, graph in graphs.items()
-    }
-    return GpuRunner(
-        lambda network, blank: bind(sessions[network], blank), blanks, max_batch_for(calls)
-    )
+    max_batch = max_batch_for(calls)
+    sessions = {}
+    for network, graph in graphs.items():
+        max_rows = max_batch[network]
+        folder = engine_folder(graph, max_rows, *versions)
+        engine = providers.tensorrt(network, blanks[network], max_rows, folder)
+        sessions[network] = _open_engine(network, graph, engine, folder)
+    return GpuRunner(lambda network, blank: bind(sessions[network], blank), blanks, max_batch)
 
 
-def engine_folder(graph: Path, *gpu_and_versions: str) -> Path:
-    """An engine fits only the graph, the GPU and the libraries that it was built with."""
+def engine_folder(graph: Path, max_rows: int, *gpu_and_versions: str) -> Path:
+    """An engine fits only the graph, the batches, the GPU and the libraries it was built for."""
     machine = re.sub(r"[^a-z0-9.]+", "-", " ".join(gpu_and_versions).lower())
-    return graph.parent / "engines" / machine / graph.stem
+    return graph.parent / "engines" / machine / f"{graph.stem}-batch{max_rows}"
 
 
-def _open_engine(network: Network, graph: Path, blank: Inputs, folder: Path) -> Any:
+def _open_engine(network: Network, graph: Path, engine: Providers, folder: Path) -> Any:
     built = folder / "built"
     with FileLock(f"{folder}.lock"):
         if not built.exists():
             print(f"Building the TensorRT engine of {network}, once", file=sys.stderr)
             shutil.rmtree(folder, ignore_errors=True)  # what a build that was cut off left
             folder.mkdir()
-        session = open_session(graph, providers.tensorrt(network, blank, folder))
+        session = open_session(graph, engine)
         built.touch()
     return session
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from detector.runners.gpu import MAX_BATCH
 from detector.runners.session import Providers
 from detector.runtime import Network
 from detector.units import Array
@@ -18,8 +17,13 @@ _THRIFTY = {"cudnn_conv_algo_search": "HEURISTIC", "arena_extend_strategy": "kSa
 CUDA: Providers = [("CUDAExecutionProvider", {**_THRIFTY, "enable_cuda_graph": "1"})]
 
 
-def tensorrt(network: Network, blank: Mapping[str, Array], engines: Path) -> Providers:
-    """One engine for all batch sizes, built once and kept in `engines`."""
+def tensorrt(
+    network: Network, blank: Mapping[str, Array], max_rows: int, engines: Path
+) -> Providers:
+    """One engine for all batches up to `max_rows`, built once and kept in `engines`.
+
+    TensorRT takes memory for the largest, whether it comes or not.
+    """
 
     def shapes(rows: int) -> str:
         return ",".join(
@@ -29,8 +33,8 @@ def tensorrt(network: Network, blank: Mapping[str, Array], engines: Path) -> Pro
     options = {
         "trt_fp16_enable": str(network in HALF_PRECISION),
         "trt_profile_min_shapes": shapes(1),
-        "trt_profile_opt_shapes": shapes(MAX_BATCH[network] // 2),
-        "trt_profile_max_shapes": shapes(MAX_BATCH[network]),
+        "trt_profile_opt_shapes": shapes(max(1, max_rows // 2)),
+        "trt_profile_max_shapes": shapes(max_rows),
         "trt_engine_cache_enable": "True",
         "trt_engine_cache_path": str(engines),
     }

@@ -1,6 +1,7 @@
 """What can be known of TensorRT and CUDA without a GPU: their documented rules, and rounding."""
 
 import re
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,11 +12,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from detector.networks.catalogue import build
 from detector.networks.eager import outputs_of
-from detector.runners import gpu, providers, self_check
+from detector.runners import gpu, nvidia, providers, self_check
 from detector.runners.cpu import CpuRunner
 from detector.runners.installation import import_onnxruntime
 from detector.runners.nvidia import engine_folder
-from detector.runtime import blank_inputs
+from detector.runtime import blank_inputs, rows_of
 
 NETWORKS = list(gpu.MAX_BATCH)
 
@@ -81,7 +82,7 @@ def test_the_options_are_documented_and_the_profile_holds_every_batch(
     all_models, network, tmp_path
 ):
     blank = blank_inputs(all_models.checkpoint.sizes, 1)[network]
-    chosen = providers.tensorrt(network, blank, tmp_path)
+    chosen = providers.tensorrt(network, blank, gpu.MAX_BATCH[network], tmp_path)
     assert [name for name, _ in chosen] == list(OPTIONS)
     for name, options in chosen:
         assert all(re.fullmatch(OPTIONS[name][key], value) for key, value in options.items())
@@ -97,12 +98,34 @@ def test_the_options_are_documented_and_the_profile_holds_every_batch(
     assert gpu.MAX_BATCH[network].bit_count() == 1  # or padding would go past the profile
 
 
-def test_each_graph_gpu_and_version_has_engines_of_its_own():
-    graph, known = Path("m/scorer-1.onnx"), ("NVIDIA H100 80GB/PCIe", "tensorrt 10.1", "ort 1.31")
+def test_each_graph_size_gpu_and_version_has_engines_of_its_own():
+    graph = Path("m/scorer-1.onnx")
+    known = 4, "NVIDIA H100 80GB/PCIe", "tensorrt 10.1", "ort 1.31"
     folders = {engine_folder(graph, *known), engine_folder(graph.with_stem("scorer-2"), *known)}
-    folders |= {engine_folder(graph, *known[:at], "other", *known[at + 1 :]) for at in range(3)}
-    assert len(folders) == 5
+    folders |= {engine_folder(graph, *known[:at], "8", *known[at + 1 :]) for at in range(4)}
+    assert len(folders) == 6
     assert {folder.parents[1] for folder in folders} == {Path("m/engines")}
+
+
+@pytest.mark.parametrize(("calls", "rows"), [(1, 1), (12, 8), (200, 128)])
+def test_an_engine_is_built_for_the_calls_that_the_process_takes(
+    checkpoint, monkeypatch, tmp_path, calls, rows
+):
+    opened, batches = [], []
+    monkeypatch.setitem(sys.modules, "tensorrt", SimpleNamespace(__version__="10"))
+    monkeypatch.setattr(nvidia, "_load_cuda", lambda: "a GPU")
+    monkeypatch.setattr(nvidia, "open_session", lambda _, chosen: opened.append(chosen[0][1]))
+    monkeypatch.setattr(nvidia, "bind", lambda *_: lambda x: batches.append(rows_of(x)))
+    blanks = {"face_mesh": blank_inputs(checkpoint.sizes, 1)["face_mesh"]}
+    nvidia.open_tensorrt({"face_mesh": tmp_path / "mesh.onnx"}, blanks, calls)
+
+    [options] = opened
+    least, usual, most = (
+        int(re.search(r":(\d+)", options[f"trt_profile_{end}_shapes"])[1])
+        for end in ("min", "opt", "max")
+    )
+    assert 1 == least <= usual <= most == max(batches) == rows
+    assert options["trt_engine_cache_path"].endswith(f"mesh-batch{rows}")
 
 
 class HalfPrecision(TorchDispatchMode):
