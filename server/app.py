@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager
 from importlib import metadata
 
 from fastapi import FastAPI
-from fastapi.middleware.cors import CORSMiddleware
 
 from server.routes import (
     administration,
@@ -45,13 +44,7 @@ def create_app(workspace: Workspace) -> FastAPI:
         responses={status: {"model": errors.ErrorBody} for status in ("4XX", 503, 507)},
     )
     errors.install(app)
-    app.add_middleware(
-        CORSMiddleware,
-        allow_origins=sorted(settings.allowed_origins),
-        allow_methods=("GET", "POST", "PUT", "DELETE", "OPTIONS"),
-        allow_headers=("Authorization", "Content-Type"),
-        expose_headers=("Location", "Retry-After", "Link"),
-    )
+    app.add_middleware(origin.OtherOrigins, allowed=settings.allowed_origins)
     app.add_middleware(origin.OwnOrigin, public_url=settings.public_url)
     app.add_middleware(Observer)  # the last is the outermost
     for module in (
