@@ -13,6 +13,13 @@ export const hasEnded = (state) => ["completed", "expired", "cancelled"].include
 /** Whether the server is still measuring a profile's or an enrolment's videos. */
 export const isMeasuring = (record) => record.status === "processing" || record.adding_clips;
 
+/** AbortSignal.timeout, which Safari lacks before version 16. */
+export function abortAfter(ms) {
+  const controller = new AbortController();
+  setTimeout(() => controller.abort(), ms);
+  return controller.signal;
+}
+
 export class Api {
   constructor(credential, server = location.origin) {
     this.credential = credential;
@@ -31,7 +38,7 @@ export class Api {
         method,
         headers: { Authorization: `Bearer ${this.credential}`, ...headers },
         cache: "no-store",
-        signal: AbortSignal.timeout(timeout),
+        signal: abortAfter(timeout),
         ...options,
       });
     } catch {

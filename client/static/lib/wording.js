@@ -21,6 +21,7 @@ export const CHALLENGE_OUTCOMES = {
   passed: "Said correctly",
   misheard: "Not understood",
   unanswered: "No answer was heard",
+  interrupted: "Cut short before an answer",
   lips_still: "Heard, but the lips did not move with them",
 };
 
