@@ -52,6 +52,7 @@ def test_reconnecting_clears_no_suspicion_and_the_caller_sees_none(server, stran
         "expires_at",
         "server_time",
         "consent_statement",
+        "liveness",
     }
 
 
