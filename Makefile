@@ -8,7 +8,7 @@ run: .venv/.installed
 	@$(BIN)/mien serve
 
 test: lint
-	$(BIN)/mien models fetch
+	DLIB_MODELS_URL= $(BIN)/mien models fetch
 	@$(MAKE) --no-print-directory -j2 test-live test-offline
 
 # Calls run in real time and mostly wait, so the other tests run beside them and give way.

@@ -20,7 +20,7 @@ from streaming.feature_stream import seconds_of
 from streaming.file_source import MediaFile
 from streaming.synthetic import OWNER, STRANGER, write_clip
 from tests.postgres import Postgres, programs
-from tests.support import PATIENCE_SECONDS, SMALL, Mien
+from tests.support import SMALL, Mien
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -30,7 +30,7 @@ for name in list(os.environ):
     if name.startswith("MIEN_") and name not in ("MIEN_MODELS", "MIEN_CORPUS"):
         del os.environ[name]
 # A server that falls behind scores late and sheds nothing, so no verdict depends on its speed.
-os.environ["MIEN_MAX_LAG_SECONDS"] = str(PATIENCE_SECONDS)
+os.environ["MIEN_MAX_LAG_SECONDS"] = "120"
 
 
 def _skip_outside_ci(reason):

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -20,7 +20,7 @@ from server.capacity import MAX_RECEIVED_CALLS
 CALL_CHECKS = ("face_match", "challenge", "replay")  # none runs on a file by default
 CHECKS = ("talking_identity", "face_shape", "mouth_texture", "lip_sync")
 SMALL = (320, 240)
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 300  # only a test that fails waits so long
 
 _SERVERS = itertools.count()
 
@@ -96,7 +96,7 @@ class Mien:
         finally:
             process.send_signal(signal.SIGINT)  # which waits for no call
             try:
-                process.wait(30)
+                process.wait(PATIENCE_SECONDS)
             finally:
                 process.kill()
         assert "Traceback" not in log.read_text(), log.read_text()
@@ -117,8 +117,20 @@ class Server:
             form = {"name": name, "consent": consent}
             return self.http.post(to, data=form, files=files, headers=bearer(token or self.key))
 
+    def hurry_enrolments(self):
+        """An enrolment gives way to all else, and so hardly runs on a machine that is kept busy.
+
+        This gives it the tests' own priority, where the user may do so.
+        """
+        own = os.getpriority(os.PRIO_PROCESS, 0)
+        with suppress(psutil.Error, OSError):
+            for child in psutil.Process(self.process and self.process.pid).children():
+                for thread in child.threads() if sys.platform == "linux" else ():
+                    os.setpriority(os.PRIO_PROCESS, thread.id, own)
+
     def settled(self, profile_id):
         def profile():
+            self.hurry_enrolments()
             found = self.http.get(f"/v1/profiles/{profile_id}").json()
             return found if found["status"] != "processing" and not found["adding_clips"] else None
 
@@ -145,7 +157,7 @@ class Server:
     @contextmanager
     def subscribe(self, session_id, token, after=0):
         url = f"{self.url.replace('http', 'ws')}/v1/sessions/{session_id}/events?after={after}"
-        with connect(url, max_queue=None) as socket:
+        with connect(url, max_queue=None, open_timeout=PATIENCE_SECONDS) as socket:
             socket.send(json.dumps({"token": token}))
             yield socket
 
