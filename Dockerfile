@@ -41,8 +41,10 @@ FROM base AS runtime
 RUN useradd --uid 10001 --user-group --create-home mien \
     && install -d -o mien -g mien -m 700 /data \
     && install -d -o mien -g mien /models /models/engines
+# Docker logs what a container prints even with --tty, so TTY_COMPATIBLE keeps keys out of it.
 ENV PATH=/opt/mien/bin:$PATH \
     PYTHONUNBUFFERED=1 \
+    TTY_COMPATIBLE=0 \
     MIEN_HOME=/data \
     MIEN_MODELS=/models \
     MIEN_HOST=0.0.0.0 \

@@ -30,6 +30,7 @@ _WANTED: dict[Role, str] = {
     "viewer": "this session's viewer token",
     "caller": "this session's caller token",
     "invitee": "this enrolment link's token",
+    "sign_in": "the code of a sign-in link",
 }
 
 

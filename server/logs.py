@@ -11,7 +11,7 @@ from pythonjsonlogger.json import JsonFormatter
 SESSION_ID = re.compile(r"sess_[0-9a-f]{24}")
 
 # mien logs none of these, but a library's error might quote one.
-_SECRETS = re.compile(r"mien_[a-z]+_[\w-]{43}|whsec_[\w+/=]+|(?<=://)[^/\s@\"]+(?=@)")
+_SECRETS = re.compile(r"mien_[a-z]+_[\w-]{43,}|whsec_[\w+/=]+|(?<=://)[^/\s@\"]+(?=@)")
 _FIELDS = "%(asctime)s %(levelname)s %(name)s %(message)s"
 
 log = logging.getLogger("server.sessions")

@@ -70,6 +70,10 @@ class Settings(NetworkSettings):
         return self.home / "secret.key"
 
     @property
+    def first_key_file(self) -> Path:
+        return self.home / "api.key"
+
+    @property
     def database_file(self) -> Path:
         return self.home / "mien.db"
 

@@ -15,7 +15,7 @@ from streaming.events import Verdict
 State = Literal["created", "live", "completed", "expired", "cancelled"]
 StaffRole = Literal["admin", "agent"]
 # A session's agent token has a role of its own, as it must not do all that an agent's key does.
-Role = Literal[StaffRole, "monitor", "session_agent", "viewer", "caller", "invitee"]
+Role = Literal[StaffRole, "monitor", "session_agent", "viewer", "caller", "invitee", "sign_in"]
 Liveness = Literal["challenge", "attested"]
 
 ENDED: tuple[State, ...] = ("completed", "expired", "cancelled")

@@ -27,13 +27,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for commands in (
+    operations,
     calls,
     people,
     verify,
     keys,
     evidence,
     installation,
-    operations,
     train,
     evaluate,
     bench,

@@ -1,6 +1,7 @@
-"""pool, backup and restore."""
+"""serve, sign-in, pool, backup and restore."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,44 @@ if TYPE_CHECKING:
     from server.workspace import Workspace
 
 app = typer.Typer()
+
+
+@app.command()
+def serve(
+    host: Annotated[str | None, typer.Option(show_default="127.0.0.1")] = None,
+    port: Annotated[int | None, typer.Option(show_default="8000")] = None,
+) -> None:
+    """Run the server, and print a sign-in link to its console."""
+    from server import heap, logs
+    from server.listener import Listener
+    from server.settings import load_settings
+    from server.workspace import Workspace
+
+    heap.share_one_heap()
+    settings = load_settings(host=host, port=port)
+    logs.configure(settings.log_format)
+    workspace = Workspace(settings)
+    listener = Listener(workspace)
+    workspace.warm_up()
+    out.print(workspace.device.why)
+    urls = dict.fromkeys((settings.public_url or listener.url, listener.url))
+    # FORCE_COLOR makes rich take a file for a terminal, and TTY_COMPATIBLE=0 the other way round.
+    if sys.stdout.isatty() and out.is_terminal:
+        _greet_a_terminal(workspace, urls)
+    else:
+        _greet_a_log(workspace, urls)
+    listener.run()
+
+
+@app.command()
+def sign_in() -> None:
+    """Print a link that signs an admin in to the console, once."""
+    from server.audit import command_line_user
+
+    workspace = _with_the_secret_of("the server")
+    settings = workspace.settings
+    _print_one_time_link(workspace, [settings.public_url or settings.local_url()])
+    workspace.audit.note(command_line_user(), "key.create.link", "installation")
 
 
 @app.command()
@@ -74,6 +113,47 @@ def restore(file: Path) -> None:
     workspace.audit.note(command_line_user(), "backup.restore", "installation")
     out.print(f"Restored the installation as it was at {made_at} ({_described(counts)}).")
     out.print("Whatever was erased or revoked after that is back. Erase or revoke it again.")
+
+
+def _greet_a_terminal(workspace: "Workspace", urls: Iterable[str]) -> None:
+    from server.audit import command_line_user
+    from server.credentials import SIGN_IN_LIFETIME
+    from server.sign_in import issue_operator_key
+
+    if key := workspace.credentials.issue_first_key(command_line_user()):
+        out.print(f"Your API key, shown only this once:\n  {key}\n")
+    hours = SIGN_IN_LIFETIME.total_seconds() / 3600
+    out.print(f"mien is running. Sign in to the console (valid for {hours:.0f} hours):")
+    _print_links(urls, issue_operator_key(workspace)[1])
+
+
+def _greet_a_log(workspace: "Workspace", urls: Iterable[str]) -> None:
+    """Others may read a log, and much later, so it gets no secret that lasts."""
+    from server.audit import command_line_user
+    from server.sign_in import store_key
+
+    settings = workspace.settings
+    if key := workspace.credentials.issue_first_key(command_line_user()):
+        store_key(settings.first_key_file, key)
+        out.print(f"Your API key is in {settings.first_key_file}, which only its owner can read.")
+    if settings.public_url and settings.api_key:
+        out.print(f"mien is running at {settings.public_url}. Sign in with MIEN_API_KEY.")
+    else:
+        out.print("mien is running. `mien sign-in` prints a new link when this one is used up.")
+        _print_one_time_link(workspace, urls)
+
+
+def _print_one_time_link(workspace: "Workspace", urls: Iterable[str]) -> None:
+    from server.sign_in import CODE_LIFETIME, issue_code
+
+    minutes = CODE_LIFETIME.total_seconds() / 60
+    out.print(f"Sign in to the console (works once, within {minutes:.0f} minutes):")
+    _print_links(urls, issue_code(workspace))
+
+
+def _print_links(urls: Iterable[str], secret: str) -> None:
+    for url in urls:
+        out.print(f"  {url}/#key={secret}", style="bold")
 
 
 def _with_the_secret_of(whom: str, **flags: object) -> "Workspace":

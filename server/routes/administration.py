@@ -5,10 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
+from profiles.database import timestamp
 from server.reports.signing import SigningKey
-from server.routes.access import Admin, Staff
+from server.routes.access import Admin, Staff, allow
 from server.routes.bodies import ListQuery
 from server.services import Stored
+from server.sign_in import exchange
+from server.tables import Credential
 from server.views import AuditView, Listing
 
 router = APIRouter(prefix="/v1", tags=["administration"])
@@ -21,6 +24,18 @@ class AuditQuery(ListQuery):
 class Me(BaseModel):
     role: str
     name: str
+
+
+class SignedIn(BaseModel):
+    key: str
+    expires_at: str
+
+
+@router.post("/sign-in")
+def sign_in(code: Annotated[Credential, allow("sign_in")], stored: Stored) -> SignedIn:
+    """Exchanges the code of a one-time link for an admin's key."""
+    key, expires_at = exchange(stored, code)
+    return SignedIn(key=key, expires_at=timestamp(expires_at))
 
 
 @router.get("/me")

@@ -22,7 +22,7 @@ from server import routes
 from server.settings import load_settings
 from server.workspace import Workspace
 from tests.server.calling import make_offer, post_offer
-from tests.support import Mien, bearer, code_of
+from tests.support import bearer, code_of
 
 ADMIN, CALLER = {"admin"}, {"caller"}
 STAFF = {"admin", "agent"}
@@ -33,6 +33,7 @@ SESSION = "/v1/sessions/{session_id}"
 OPEN = {"GET /healthz", "GET /readyz", "GET /readyz/calls", "GET /v1/signing-key"}
 ADMITTED = {
     "GET /metrics": STAFF,
+    "POST /v1/sign-in": {"sign_in"},
     "GET /v1/me": STAFF,
     "GET /v1/audit": ADMIN,
     "POST /v1/profiles": STAFF,
@@ -196,22 +197,6 @@ def test_secrets_reach_neither_the_disk_nor_the_log(server):
     assert session["id"].encode() in stored
     assert not any(secret.encode() in stored for secret in (server.key, *tokens))
     assert not any(token in server.log.read_text() for token in tokens)
-
-
-def test_the_first_key_is_shown_once_and_a_configured_one_replaces_it(mien):
-    def status(server, key):
-        return server.http.get("/v1/profiles", headers=bearer(key)).status_code
-
-    with mien.serve() as server:
-        assert server.url.startswith("http://127.0.0.1:")
-        first_key = server.log.read_text().split("once:")[1].split()[0]
-    with Mien(mien.home, MIEN_API_KEY="chosen-by-the-operator").serve() as server:
-        assert (status(server, first_key), status(server, "chosen-by-the-operator")) == (401, 200)
-    with mien.serve() as server:
-        assert status(server, first_key) == 200
-        mien.run("keys", "revoke", "first key", expect=0)
-    with mien.serve() as server:
-        assert "API key" not in server.log.read_text()
 
 
 def test_a_token_that_is_replaced_while_its_request_is_held_back_is_refused(server):

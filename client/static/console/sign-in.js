@@ -5,22 +5,24 @@ import { el } from "../lib/dom.js";
 import { field, form, heading, textInput } from "../lib/widgets.js";
 
 const KEY = "mien.key";
-const REFUSED = "mien.refused";
+const CODE = "mien.code"; // of a one-time link, until it is exchanged for a key
+const REFUSAL = "mien.refusal";
 
 const keyIn = (link) => new URLSearchParams(link.split("#")[1]).get("key");
+const isCode = (secret) => secret.startsWith("mien_sign_in_");
 
 export class KeyedApi extends Api {
   /** Resolves to `{ api, name, isAdmin }`, or to null if this tab has no key that works. */
   static async signIn() {
     const key = sessionStorage.getItem(KEY);
-    if (!key) return null;
+    if (!key || sessionStorage.getItem(CODE)) return null;
     try {
       const { role, name } = await new Api(key).json("GET", "/v1/me");
       return { api: new KeyedApi(key), name, isAdmin: role === "admin" };
     } catch (error) {
       if (![401, 403].includes(error.status)) throw error;
       sessionStorage.clear();
-      sessionStorage.setItem(REFUSED, "yes");
+      sessionStorage.setItem(REFUSAL, "That key is not valid, or was revoked.");
       return null;
     }
   }
@@ -40,7 +42,8 @@ export class KeyedApi extends Api {
 export function takeKeyFromLink() {
   const key = keyIn(location.hash);
   if (key === null) return false;
-  keep(key);
+  if (isCode(key)) sessionStorage.setItem(CODE, key);
+  else keep(key);
   history.replaceState(null, "", location.pathname + location.search);
   return true;
 }
@@ -51,30 +54,52 @@ function keep(key) {
   sessionStorage.setItem(KEY, key);
 }
 
+/** A link that was used up leaves the tab with the key that it had, if any. */
+async function exchange(code) {
+  try {
+    keep((await new Api(code).json("POST", "/v1/sign-in")).key);
+  } catch (error) {
+    if (error.status !== 401) throw error;
+    sessionStorage.removeItem(CODE);
+    sessionStorage.setItem(REFUSAL, "That link was used already, or has expired.");
+  }
+}
+
 export function signOut() {
   sessionStorage.clear();
   location.reload();
 }
 
 export function signInView(signIn) {
-  const input = textInput("key", { type: "password", spellcheck: "false", required: true });
-  const refused = sessionStorage.getItem(REFUSED);
-  const fields = [
-    field("Sign-in link or API key", input),
-    refused && el("p.message.error", { role: "alert" }, "That key is not valid, or was revoked."),
-  ];
+  const enter = async (secret) => {
+    if (isCode(secret)) await exchange(secret);
+    else keep(secret);
+    signIn();
+  };
+  const code = sessionStorage.getItem(CODE);
   return el(
     "section.card.narrow.stack",
     heading("Sign in"),
-    el(
-      "p.muted",
-      [el("code", "mien serve"), " and ", el("code", "mien keys create"), " print a sign-in link."],
-      " Open yours, or paste it or its key here.",
-    ),
-    form(fields, "Sign in", ({ key }) => {
-      keep(keyIn(key.trim()) ?? key.trim());
-      signIn();
-    }),
+    code ? oneTimeForm(() => enter(code)) : keyForm(enter),
     el("p.small.muted", "The key is kept in this tab only, until you close it or sign out."),
   );
+}
+
+/** It waits for a click, because a program that previews links may run this page. */
+const oneTimeForm = (enter) =>
+  form(el("p.muted", "This link signs you in as an admin. It works once."), "Sign in", enter);
+
+function keyForm(enter) {
+  const input = textInput("key", { type: "password", spellcheck: "false", required: true });
+  const refusal = sessionStorage.getItem(REFUSAL);
+  const fields = [
+    el(
+      "p.muted",
+      "Open the sign-in link that you were given, or paste it or its key here.",
+      " If you have none, ask whoever runs this server.",
+    ),
+    field("Sign-in link or API key", input),
+    refusal && el("p.message.error", { role: "alert" }, refusal),
+  ];
+  return form(fields, "Sign in", ({ key }) => enter(keyIn(key.trim()) ?? key.trim()));
 }
