@@ -96,6 +96,7 @@ class CallWorker:
         listen_for = partial(
             Answer, runner=runner, checkpoint=examiner.checkpoint, recognises=verifier.recognises
         )
+        may_ask = "challenge" not in examiner.checks_off
         for second in self._seconds(stream, runner):
             overloaded, self._overloaded = self._overloaded, False
             refused, self._refused = self._refused, False
@@ -104,11 +105,15 @@ class CallWorker:
             self._lifecycle.record(
                 self._session_id, before.connection, step, verifier.fingerprint, screened
             )
-            settled = self.challenger.hear(
-                stream.samples, second, verifier.was_hindered, listen_for
-            )
-            if settled:
-                verifier.tally = verifier.tally.after(settled)
+            if runner.media_arrival >= self.challenger.asked_at:
+                settled = self.challenger.hear(
+                    stream.samples, second, verifier.was_hindered, listen_for
+                )
+                if settled:
+                    verifier.tally = verifier.tally.after(settled)
+            # Digits must reach a caller who is still there, and whose answer could be judged.
+            if may_ask and not (self._stopping or verifier.was_hindered):
+                self.challenger.ask_if_due(verifier.tally, second)
         self.challenger.hang_up()
 
     def _seconds(self, stream: FeatureStream, runner: Client) -> Iterator[Features]:

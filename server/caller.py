@@ -64,7 +64,8 @@ class Caller:
     async def _call(self, name: str, plug_in: PlugIn, *viewers: Listener) -> dict[str, Any]:
         found = await self._request("GET", "/v1/profiles", params={"name": name, "limit": 200})
         people = Listing[ProfileView].model_validate(found.json())
-        wanted = {"profile_id": only_match(name, people.data).id}
+        # A file cannot answer digits.
+        wanted = {"profile_id": only_match(name, people.data).id, "liveness": "attested"}
         session = (await self._request("POST", "/v1/sessions", json=wanted)).json()
         path = f"/v1/sessions/{session['id']}"
         events = asyncio.gather(*(self._listen(path, session["viewer_token"], x) for x in viewers))

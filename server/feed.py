@@ -11,6 +11,7 @@ from typing import TypeAlias
 from server.fleet.bus import Bus
 from server.sessions.journal import Body
 from server.tables import ENDED
+from streaming.wording import CHALLENGES_TO_CALLER
 
 WAITING_EVENTS = 16
 CALLERS_FIELDS = {
@@ -36,6 +37,8 @@ class Notice:
             shown = {key: event[key] for key in ("seq", "at", "type", *fields)}
             if shown.get("status") == "lips_still":  # which would tell a forger what to mend
                 shown["status"] = "misheard"
+            if event["type"] == "challenge":
+                shown["message"] = CHALLENGES_TO_CALLER[shown["status"]]
             callers = json.dumps(shown)
         return cls(event["seq"], json.dumps(event), callers, event.get("state") in ENDED)
 

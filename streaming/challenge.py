@@ -31,6 +31,8 @@ def new_digits() -> str:
 
 
 class Answer:
+    """Listens for one set of digits."""
+
     def __init__(
         self,
         digits: str,
@@ -38,7 +40,8 @@ class Answer:
         checkpoint: Checkpoint,
         recognises: Callable[[Features], bool],
     ) -> None:
-        self._digits, self._recognises = digits, recognises
+        self._digits = digits
+        self._recognises = recognises
         self._front_end = checkpoint.front_end
         self._transcript = Transcript(runner)
         self._seconds: list[Features] = []
@@ -52,6 +55,19 @@ class Answer:
         self._hindered.append(was_hindered)
         is_last = len(self._seconds) >= ANSWER_SECONDS
         self._transcript.add(samples, second.voice, is_last)
+        if status := self._by_the_words():
+            return status
+        has_finished = is_last or self._transcript.silent_frames >= CORRECTION_SECONDS * FPS
+        if has_finished and self._digits_said:
+            return "misheard"
+        return "unanswered" if is_last else None
+
+    def cut_short(self) -> ChallengeStatus:
+        """The status at a hang-up. A whole answer counts, so hanging up takes none back."""
+        self._transcript.finish()
+        return self._by_the_words() or ("misheard" if self._guesses else "interrupted")
+
+    def _by_the_words(self) -> ChallengeStatus | None:
         answers = answers_in(self._transcript.words)
         said = sum(len(run.digits) for runs in answers for run in runs)
         self._digits_said = max(self._digits_said, said)  # a second opinion may hear none
@@ -63,10 +79,7 @@ class Answer:
                 return self._by_the_lips(number)
             if len(self._guesses) >= MAX_GUESSES:
                 return "misheard"
-        has_finished = is_last or self._transcript.silent_frames >= CORRECTION_SECONDS * FPS
-        if has_finished and self._digits_said:
-            return "misheard"
-        return "unanswered" if is_last else None
+        return None
 
     def _by_the_lips(self, number: list[Digit]) -> ChallengeStatus:
         frames = [digit.frame for digit in number]

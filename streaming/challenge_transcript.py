@@ -52,6 +52,11 @@ class Transcript:
             self._wants_second_opinion = False
             self._rewrite(self._open_frames(), BARE_PROMPT)
 
+    def finish(self) -> None:
+        """Transcribes what is left when no more sound will come."""
+        if self._voice[self._heard_until :].sum() >= WORD_FRAMES:
+            self._catch_up(has_ended=True)
+
     def _catch_up(self, has_ended: bool) -> None:
         frames = self._open_frames()
         heard = self._rewrite(frames, PROMPT)

@@ -2,10 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from detector.checks.fusion import Judgement, Outcome, outcomes, probability
-from streaming.hints import MESSAGES, HintCode
+from streaming.hints import HintCode
+from streaming.wording import CHALLENGES, HINTS
 
 Verdict = Literal["genuine", "suspect", "inconclusive"]
 
@@ -27,6 +28,9 @@ class Score(BaseModel):
     evidence: dict[str, float] = Field(description="Log-odds for the owner, of each check that ran")
     new_speech: float = Field(description="Seconds of speech that no earlier score covered")
     first_contact: bool = Field(default=False, description="There is no enrolment to compare with")
+    awaits_challenge: bool = Field(
+        default=False, description="The caller matches, and only spoken digits are missing"
+    )
 
     @classmethod
     def of(cls, judgement: Judgement, window: Span, new_speech: float) -> "Score":
@@ -47,13 +51,16 @@ class Hint(BaseModel):
     message: str
     verdict: Verdict = "inconclusive"
     owner_in_view: bool = Field(default=False, description="Listening, with the same face in view")
+    rejoined: bool = Field(default=False, description="This is the gap before a new connection")
 
     @classmethod
     def of(cls, code: HintCode, window: Span, owner_in_view: bool = False) -> "Hint":
-        return cls(window=window, code=code, message=MESSAGES[code], owner_in_view=owner_in_view)
+        return cls(window=window, code=code, message=HINTS[code].live, owner_in_view=owner_in_view)
 
 
-ChallengeStatus = Literal["pending", "passed", "misheard", "unanswered", "lips_still"]
+ChallengeStatus = Literal[
+    "pending", "passed", "misheard", "unanswered", "lips_still", "interrupted"
+]
 
 
 class Challenge(BaseModel):
@@ -65,6 +72,12 @@ class Challenge(BaseModel):
     digits: str
     seconds: int = Field(description="In which to answer")
     attempt: int
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def message(self) -> str:
+        """The status in words for the agent."""
+        return CHALLENGES[self.status].live
 
 
 Step = Annotated[Score | Hint, Field(discriminator="type")]

@@ -1,32 +1,19 @@
-"""Why a recording cannot be used. A caller's hints would speak of a connection or a camera."""
+"""Hints and results in the words for a recording."""
 
-from streaming.hints import MESSAGES, HintCode
+from streaming.hints import HintCode
 from streaming.outcome import Result
-
-OTHER_SOUND = "The sound does not follow the lips: it may be music, another voice or out of step."
-
-_GAPS = "Picture or sound is missing for much of the recording. Use an undamaged copy."
-_INSTEAD: dict[str, str] = {
-    HintCode.NO_SPEECH: "No speech is heard. Use a video of the person talking, with sound.",
-    HintCode.MOUTH_STILL: (
-        "There is sound, but the lips are not moving: it may be music or a voice-over. Use a video "
-        "of the person talking."
-    ),
-    HintCode.FROZEN_VIDEO: "The picture stands still, like a photo. Use a video of the person.",
-    **dict.fromkeys(
-        (HintCode.NO_MEDIA, HintCode.NO_AUDIO, HintCode.NO_VIDEO, HintCode.POOR_CONNECTION), _GAPS
-    ),
-}
+from streaming.wording import OTHER_SOUND as OTHER_SOUND
+from streaming.wording import reason_message
 
 
 def message_of(code: HintCode) -> str:
-    return _INSTEAD.get(code, MESSAGES[code])
+    return reason_message(code, "file")
 
 
 def reworded(result: Result) -> Result:
     if result.reason is None:
         return result
-    message = _INSTEAD.get(result.reason.code, result.reason.message)
+    message = reason_message(result.reason.code, "file")
     if result.checks.get("lip_sync") == "fail":
         message = f"{message} {OTHER_SOUND}"
     return result.model_copy(

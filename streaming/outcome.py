@@ -6,35 +6,14 @@ from pydantic import BaseModel, Field
 
 from detector.checks.fusion import Outcome
 from streaming.events import Verdict
-from streaming.hints import MESSAGES, HintCode
+from streaming.wording import Form, reason_message
 
 NextStep = Literal["retry", "re_enrol", "review"]
 
-_REASONS: dict[str, tuple[NextStep, str]] = {
-    "replay": ("review", "The picture repeats the enrolment, an earlier call or itself."),
-    "other_person": ("review", "The face seems to be another person's."),
-    "forgery": ("review", "The face does not move or look as the person's does. It may be forged."),
-    "doubted": ("review", "Part of the call did not match, though too little to accuse it."),
-    "lips_still": ("review", "The digits were heard, but the lips did not move with them."),
-    "first_contact": (
-        "review",
-        "There is no enrolment to compare with. Establish who this is by other means.",
-    ),
-    "weak_enrolment": (
-        "re_enrol",
-        "No check failed, but ample speech gave no clear match. Establish who this is by other "
-        "means, and only then enrol them again.",
-    ),
-    "weak_evidence": (
-        "retry",
-        "The match is not clear either way. Talk for ten seconds without a break, in good light.",
-    ),
-    "challenge_not_passed": (
-        "retry",
-        "The last digits were not heard. Try again, somewhere quiet.",
-    ),
-    "out_of_view": ("retry", "The caller's face was out of view for too long. Try again."),
-    "too_little_speech": ("retry", "There was too little speech. Try again, and talk for longer."),
+_FOR_REVIEW = ("replay", "other_person", "forgery", "doubted", "lips_still", "first_contact")
+_NEXT_STEPS: dict[str, NextStep] = {  # any other reason calls for a retry
+    **dict.fromkeys(_FOR_REVIEW, "review"),
+    "weak_enrolment": "re_enrol",
 }
 
 
@@ -43,14 +22,13 @@ class Reason(BaseModel):
     message: str
 
     @classmethod
-    def of(cls, code: str) -> "Reason":
-        """`code` may be a hint's."""
-        message = _REASONS[code][1] if code in _REASONS else MESSAGES[HintCode(code)]
-        return cls(code=str(code), message=message)
+    def of(cls, code: str, form: Form) -> "Reason":
+        """The reason with that code, which may be a hint's."""
+        return cls(code=str(code), message=reason_message(code, form))
 
     @property
     def next_step(self) -> NextStep:
-        return _REASONS[self.code][0] if self.code in _REASONS else "retry"
+        return _NEXT_STEPS.get(self.code, "retry")
 
 
 class Result(BaseModel):

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from detector.checks import face_match, fusion, replay
 from detector.checks.fusion import Outcome, log_odds_of, outcomes, probability
 from streaming import presence
-from streaming.events import CallEvent, Challenge, ChallengeStatus, Score, Verdict
+from streaming.challenge_history import ChallengeHistory
+from streaming.events import CallEvent, Challenge, Score, Verdict
 from streaming.hints import SILENT, HintCode, commonest
 from streaming.outcome import NextStep, Reason, Result
 from streaming.presence import Presence
@@ -24,6 +25,7 @@ MIN_SPEECH_TO_ACCUSE = 4.0  # seconds: a suspicion is for good, so one short win
 MIN_SPEECH_TO_ACCUSE_AT_THE_END = 2.0  # when no more is coming that could clear it
 MIN_SPEECH_TO_BLAME_THE_ENROLMENT = 20.0
 STRANGERS_SHAPE = -1.0  # as evidence. Many forgeries are a little out of shape
+FINDING_IF_SUSPECT = -1.0  # as evidence. In other calls a check must fail outright
 MEMORY_SECONDS = 3.0  # of speech. Windows overlap, so their evidence is averaged and never summed
 
 THRESHOLDS: dict[str, float] = {
@@ -45,7 +47,11 @@ THRESHOLDS: dict[str, float] = {
 
 @dataclass(frozen=True)
 class Tally:
+    """All that the verdict needs to know of a call's events so far."""
+
+    needs_challenge: bool = False  # nothing is genuine without passed digits
     verdict: Verdict = "inconclusive"  # as of the last event
+    is_match: bool = False  # the last step would be genuine, challenges aside
     hint: HintCode | None = None  # of the last step
     log_odds: float = 0.0
     is_trusted: bool = False
@@ -60,8 +66,7 @@ class Tally:
     presence: Presence = field(default_factory=Presence)
     hints: Counter[HintCode] = field(default_factory=Counter)
     is_first_contact: bool = False
-    answer: ChallengeStatus | None = None  # to the last challenge that was settled
-    awaits_answer: bool = False
+    challenges: ChallengeHistory = field(default_factory=ChallengeHistory)
 
     @property
     def end(self) -> float:
@@ -77,36 +82,62 @@ class Tally:
         return {name: total / self.speech for name, total in self.evidence_sums.items()}
 
     @property
+    def worst_evidence(self) -> dict[str, float]:
+        """Each check's mean, or its evidence in the window that raised a suspicion if lower."""
+        evidence = self.evidence
+        for name, worst in self.suspicion.evidence.items() if self.suspicion else ():
+            evidence[name] = min(worst, evidence.get(name, worst))
+        return evidence
+
+    @property
+    def findings(self) -> set[str]:
+        """The checks that were against the caller clearly and for long enough to say so."""
+        bar = FINDING_IF_SUSPECT if self.suspicion else fusion.FAILS_OUTRIGHT
+        is_long = self.speech >= MIN_SPEECH_TO_ACCUSE
+        return {
+            name
+            for name, value in self.worst_evidence.items()
+            if (is_long and value < (bar if name in fusion.WEIGHED_CHECKS else 0))
+            or (name == "replay" and value < 0)
+        }
+
+    @property
     def challenge(self) -> Outcome:
-        if self.answer == "passed":
-            return "not_run" if self.awaits_answer else "pass"
-        return "fail" if self.answer else "not_run"
+        return self.challenges.outcome(self.needs_challenge)
+
+    @property
+    def awaits_challenge(self) -> bool:
+        """Whether only spoken digits keep the rolling verdict from being genuine."""
+        is_beyond_repair = self.challenges.answer == "lips_still"
+        return self.is_match and self.verdict != "genuine" and not is_beyond_repair
 
     def after(self, event: CallEvent) -> "Tally":
         # Trust outlasts a pause or one bad window, but neither is itself called genuine.
+        tally = replace(self, challenges=self.challenges.after(event))
         if isinstance(event, Challenge):
-            tally, is_genuine = self._hear(event), self.verdict == "genuine"
+            is_match = self.is_match
         elif isinstance(event, Score):
-            tally = self._watch(self.presence.after(event))._weigh(event)
-            is_genuine = tally.is_trusted and event.score >= 0.5
+            tally = tally._watch(self.presence.after(event))._weigh(event)
+            is_match = tally.is_trusted and event.score >= 0.5
         else:
-            tally, is_genuine = self._watch(self.presence.after(event)), False
+            tally = tally._watch(self.presence.after(event))
             tally = replace(tally, hint=event.code, hints=tally.hints + Counter([event.code]))
+            is_match = False
 
         verdict: Verdict = "inconclusive"
         if tally.suspicion is not None:
             verdict = "suspect"
-        elif is_genuine and tally.challenge != "fail":
+            is_match = False
+        elif is_match and not tally.challenges.objection(self.needs_challenge):
             verdict = "genuine"
-        return replace(tally, verdict=verdict)
+        return replace(tally, verdict=verdict, is_match=is_match)
 
     def result(self, min_speech: float = 0) -> Result:
         """The verdict on the whole call, were it to end now. `min_speech` is in seconds."""
-        evidence, log_odds = self.evidence, self.log_odds_sum / (self.speech or 1)
+        evidence = self.worst_evidence
+        log_odds = self.log_odds_sum / (self.speech or 1)
         if self.suspicion:
             log_odds = min(log_odds, log_odds_of(self.suspicion.score))
-            for name, worst in self.suspicion.evidence.items():
-                evidence[name] = min(worst, evidence.get(name, worst))
         checks = {**outcomes(evidence, log_odds), "challenge": self.challenge}
         needed = max(0.0, round(min_speech - self.speech, 2))
         ends_badly = self.rolling <= SUSPECT_AT_THE_END_FROM and log_odds < 0
@@ -118,7 +149,7 @@ class Tally:
         else:
             code = self._shortfall(probability(log_odds), checks, needed)
             verdict = "inconclusive" if code else "genuine"
-        reason = Reason.of(code) if code else None
+        reason = Reason.of(code, "past") if code else None
         return Result(
             verdict=verdict,
             score=probability(log_odds) if self.speech else None,
@@ -129,26 +160,28 @@ class Tally:
             next_step=reason.next_step if reason else None,
         )
 
+    def outlook(self, min_speech: float = 0) -> Reason | None:
+        """Why a call that goes on would not be genuine if it ended now."""
+        reason = self.result(min_speech).reason
+        return Reason.of(reason.code, "live") if reason else None
+
     def so_far(self, is_stale: bool, min_speech: float = 0) -> Result:
         """The result of a call that goes on, under its rolling verdict."""
         result = self.result(min_speech)
-        verdict, reason = self.verdict, result.reason
+        verdict = self.verdict
+        code = result.reason.code if result.reason else None
         if verdict == "genuine" and not is_stale:
-            reason = None
+            code = None
         elif verdict != "suspect":
             verdict = "inconclusive"
-            if code := HintCode.NO_MEDIA if is_stale else self.hint:
-                reason = Reason.of(code)
+            if hint := HintCode.NO_MEDIA if is_stale else self.hint:
+                code = hint
+            elif self.is_match:
+                code = self.challenges.shortfall(self.needs_challenge)
             elif result.verdict != verdict:
-                reason = Reason.of("weak_evidence")
+                code = "weak_evidence"
+        reason = Reason.of(code, "live") if code else None
         return result.model_copy(update={"verdict": verdict, "reason": reason, "next_step": None})
-
-    def _hear(self, challenge: Challenge) -> "Tally":
-        if challenge.status == "pending":
-            return replace(self, awaits_answer=True)
-        # A slip of the tongue is put right by a later pass. A voice without lips is not.
-        answer = self.answer if self.answer == "lips_still" else challenge.status
-        return replace(self, answer=answer, awaits_answer=False)
 
     def _watch(self, seen: Presence) -> "Tally":
         """An absence wears trust down, so that whoever comes back is judged afresh."""
@@ -191,7 +224,7 @@ class Tally:
 
     def _shortfall(self, score: float, checks: Mapping[str, Outcome], needed: float) -> str | None:
         """The code of the gravest reason why a call that is not suspect is not genuine."""
-        if self.answer == "lips_still":
+        if self.challenges.answer == "lips_still":
             return "lips_still"
         if not self.speech:
             return self._hindrance()
@@ -206,8 +239,8 @@ class Tally:
             return self._hindrance()
         if needed:
             return "too_little_speech"
-        if self.awaits_answer or self.challenge == "fail":
-            return "challenge_not_passed"
+        if code := self.challenges.shortfall(self.needs_challenge):
+            return code
         if self.is_trusted and score >= GENUINE_UNTIL and not (is_doubted or has_failed):
             return None
         if self.speech < MIN_SPEECH_TO_ACCUSE:

@@ -1,4 +1,4 @@
-"""What the commands print. Names and paths are never read as markup."""
+"""What the commands print. Users' text is never read as markup, and cannot steer the terminal."""
 
 import json
 import sys
@@ -10,16 +10,30 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
+from rich.text import Text
 
 from detector.errors import MienError
+from profiles.names import printable
+from streaming.wording import CHALLENGES, MEANINGS
 
 EXIT_ERROR = 2
 EXIT_CODES = {"genuine": 0, "suspect": 1, "inconclusive": 3}
 
 _COLOURS = {"genuine": "green", "suspect": "red", "inconclusive": "yellow"}
 
-out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+class _PlainConsole(Console):
+    """Prints text as it is, with control and invisible characters written out as escapes."""
+
+    def __init__(self, stderr: bool = False) -> None:
+        super().__init__(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=stderr)
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str("\n".join(map(printable, text.split("\n"))), **options)
+
+
+out = _PlainConsole()
+err = _PlainConsole(stderr=True)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Threads to use.", show_default="cores")]
@@ -41,12 +55,15 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))  # a line break too, which could pose as another row
     out.print(table, soft_wrap=False)
 
 
 def print_event(event: Mapping[str, Any]) -> None:
-    if event["type"] == "state":
+    """One line for a score, a hint or a challenge."""
+    if event["type"] == "challenge":
+        out.print(f"{'':8}  {'digits ' + event['digits']:<12}  {CHALLENGES[event['status']].live}")
+    if event["type"] not in ("score", "hint"):
         return
     if event["type"] == "hint":
         detail = event["message"]
@@ -57,8 +74,6 @@ def print_event(event: Mapping[str, Any]) -> None:
 
 
 def print_result(result: Mapping[str, Any]) -> None:
-    from server.reports.wording import MEANINGS
-
     verdict = result["verdict"]
     out.print(f"{verdict}: {MEANINGS[verdict]}", style=f"bold {_COLOURS[verdict]}")
     if result["score"] is not None:
@@ -81,7 +96,7 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     text = TextColumn("{task.description}", markup=False)
     columns = text, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bar:
-        task = bar.add_task(label, total=1)
+        task = bar.add_task(printable(label), total=1)
         yield lambda done: bar.update(task, completed=done)
 
 

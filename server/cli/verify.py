@@ -21,30 +21,36 @@ def verify(
     ] = None,
 ) -> None:
     """Score a recording. Exits with 0 if genuine, 1 if suspect, 2 on error, 3 if inconclusive."""
+    from profiles.names import printable
     from server.workspace import Workspace
     from streaming.feature_stream import seconds_of
     from streaming.file_source import MediaFile
-    from streaming.file_wording import reworded
+    from streaming.file_wording import message_of, reworded
+    from streaming.verdict import MIN_SPEECH_TO_ACCUSE
     from streaming.verifier import Verifier
 
     recording = MediaFile(file)
     workspace = Workspace()
     profile = workspace.find_profile(name)
+    workspace.own_calibration()  # refuses a foreign one before a slow refit
     with output.progress_bar("Fitting the profile to new weights") as progress:
         workspace.refit(profile, progress)
     verifier = Verifier(workspace.examiner(profile.id))
 
     steps = []
     for second in seconds_of(recording, workspace.runner):
-        steps.append(verifier.step(second))
+        step = verifier.step(second)
+        if step.type == "hint":
+            step.message = message_of(step.code)
+        steps.append(step)
         if not as_json:
-            output.print_event(steps[-1].model_dump())
-    result = reworded(verifier.tally.result())
+            output.print_event(step.model_dump())
+    result = reworded(verifier.tally.result(min_speech=MIN_SPEECH_TO_ACCUSE))
 
     if plot:
         from server.cli.plot import draw
 
-        draw(steps, f"{file.name} as {profile.name}: {result.verdict}", plot)
+        draw(steps, printable(f"{file.name} as {profile.name}: {result.verdict}"), plot)
     if as_json:
         windows = [step.model_dump() for step in steps if step.type == "score"]
         hints = [step.model_dump() for step in steps if step.type == "hint"]

@@ -1,48 +1,32 @@
 """A call's scores over time, and the stretches that deserve a look."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from server.reports.wording import CHECKS
 from streaming.events import Score, Step
-from streaming.hints import HintCode
+from streaming.hints import NOT_TALKING, HintCode
+from streaming.wording import CHECKS, HINTS, LABELS, LEANED, NOT_CONNECTED, NOT_RECOGNISED
 
 MIN_SECONDS = 2  # less is a glance aside, or one window's noise
-NO_CONNECTION = "The caller was not connected."
-_NOT_IN_VIEW = "Nobody spoke, and the face was not known to be the same."
-_OBSTACLES = {
-    HintCode.NO_MEDIA: "No sound or picture arrived.",
-    HintCode.NO_VIDEO: "No picture arrived.",
-    HintCode.POOR_CONNECTION: "Sound or picture broke up.",
-    HintCode.LOW_FRAME_RATE: "The picture was too jerky.",
-    HintCode.FROZEN_VIDEO: "The picture was frozen.",
-    HintCode.NO_FACE: "No face was in view.",
-    HintCode.MULTIPLE_FACES: "More than one face was in view.",
-    HintCode.FACE_TOO_SMALL: "The face was too small.",
-    HintCode.TOO_DARK: "The face was too dark.",
-    HintCode.TOO_BLURRED: "The picture was blurred.",
-    HintCode.FACE_TURNED: "The face was turned away.",
-    HintCode.OVERLOADED: "The server was too busy.",
-}
 
 
 class _Second(NamedTuple):
     start: float
     end: float
     kind: Literal["failed", "unseen", "fine"]
-    causes: tuple[str, ...] = ()
+    causes: tuple[str, ...] = ()  # the names of failed checks, or why it was unseen
     accuses: bool = False
 
 
-def timeline(steps: Sequence[Step]) -> dict[str, Any]:
+def timeline(steps: Sequence[Step], findings: Set[str] = frozenset(CHECKS)) -> dict[str, Any]:
+    """The report's timeline. Only a check among the call's `findings` is said to have failed."""
     flagged = []
     for kind, run in groupby(_seconds(steps), lambda second: second.kind):
         seconds = list(run)
-        start, end = seconds[0].start, seconds[-1].end
-        if kind != "fine" and (end - start >= MIN_SECONDS or any(x.accuses for x in seconds)):
-            message = " ".join(dict.fromkeys(cause for x in seconds for cause in x.causes))
-            flagged.append({"start": start, "end": end, "kind": kind, "message": message})
+        is_long = seconds[-1].end - seconds[0].start >= MIN_SECONDS
+        if kind != "fine" and (is_long or any(second.accuses for second in seconds)):
+            flagged.append(_stretch(seconds, findings))
     return {
         "seconds": steps[-1].window.end if steps else 0,
         "scores": [
@@ -58,20 +42,40 @@ def timeline(steps: Sequence[Step]) -> dict[str, Any]:
     }
 
 
+def _stretch(seconds: Sequence[_Second], findings: Set[str]) -> dict[str, Any]:
+    kind: str = seconds[0].kind
+    sentences = list(dict.fromkeys(cause for second in seconds for cause in second.causes))
+    if kind == "failed":
+        names = sentences
+        sentences = [CHECKS[name].failed for name in names if name in findings]
+        if not sentences:
+            kind = "unclear"
+            sentences = [LEANED.format(title=CHECKS[name].title) for name in names]
+    return {
+        "start": seconds[0].start,
+        "end": seconds[-1].end,
+        "kind": kind,
+        "label": LABELS[kind],
+        "message": " ".join(sentences),
+    }
+
+
 def _seconds(steps: Sequence[Step]) -> Iterator[_Second]:
     previous_end = 0.0
     for step in steps:
         end = step.window.end
         start = max(previous_end, round(end - 1, 2))
         if start > previous_end:
-            yield _Second(previous_end, start, "unseen", (NO_CONNECTION,))
+            yield _Second(previous_end, start, "unseen", (NOT_CONNECTED,))
         previous_end = end
         if isinstance(step, Score):
-            failed = tuple(CHECKS[x].failed for x in step.evidence if step.checks[x] == "fail")
+            failed = tuple(name for name in step.evidence if step.checks[name] == "fail")
             yield _Second(
                 start, end, "failed" if failed else "fine", failed, step.verdict == "suspect"
             )
         elif step.owner_in_view or step.code == HintCode.LISTENING:
             yield _Second(start, end, "fine")
+        elif step.code in NOT_TALKING:
+            yield _Second(start, end, "unseen", (HINTS[step.code].past, NOT_RECOGNISED))
         else:
-            yield _Second(start, end, "unseen", (_OBSTACLES.get(step.code, _NOT_IN_VIEW),))
+            yield _Second(start, end, "unseen", (HINTS[step.code].past,))

@@ -1,75 +1,79 @@
-"""Verdicts and checks, for someone who has never heard of them."""
+"""The part of a report that tells in words what was observed in the call."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from functools import reduce
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from detector.checks.fusion import Outcome
-from streaming.events import Verdict
+from server.reports.timeline import timeline
+from server.sessions.journal import Body
+from streaming import wording
+from streaming.events import CallEvent, Challenge
+from streaming.verdict import Result, Tally
 
-MEANINGS: dict[Verdict, str] = {
-    "genuine": "The caller matches the enrolment. That says nothing of who enrolled.",
-    "suspect": "The caller does not match the enrolment or portrait, or the video is not live.",
-    "inconclusive": "There is too little evidence either way. This is no accusation.",
-}
-
-
-@dataclass(frozen=True)
-class Wording:
-    title: str
-    passed: str
-    failed: str
-    not_run: str
+_CALL_EVENTS: TypeAdapter[list[CallEvent]] = TypeAdapter(list[CallEvent])
 
 
-_NEEDS_ENROLMENT = "It needs an enrolment, and speech with the face in view."
+def describe_call(
+    result: Result, bodies: Sequence[Body], liveness: str | None, checks_off: Collection[str]
+) -> dict[str, Any]:
+    """The report's fields that hold words. `liveness` is None if the session has no record."""
+    events = _CALL_EVENTS.validate_python([body for body in bodies if body["type"] != "state"])
+    tally = reduce(Tally.after, events, Tally(needs_challenge=liveness == "challenge"))
+    steps = [event for event in events if not isinstance(event, Challenge)]
+    challenges = {body["id"]: body for body in bodies if body["type"] == "challenge"}
+    failed = {name for name in tally.findings if result.checks.get(name) == "fail"}
+    return {
+        "meaning": wording.MEANINGS[result.verdict],
+        "liveness_meaning": wording.LIVENESS[liveness],
+        "next_step_meaning": wording.NEXT_STEPS[result.next_step] if result.next_step else None,
+        "explanations": {
+            name: _explain(name, outcome, tally, name in checks_off)
+            for name, outcome in result.checks.items()
+        },
+        "timeline": timeline(steps, failed),
+        "challenges": [
+            {
+                **{key: challenge[key] for key in ("at", "digits", "status")},
+                "message": wording.CHALLENGES[challenge["status"]].past,
+            }
+            for challenge in challenges.values()
+        ],
+    }
 
-CHECKS = {
-    "talking_identity": Wording(
-        "Way of talking",
-        "The face moved in speech as the enrolled person's does.",
-        "The face did not move in speech as the enrolled person's does.",
-        _NEEDS_ENROLMENT,
-    ),
-    "face_shape": Wording(
-        "Face shape",
-        "The face had the enrolled proportions. A forgery can copy those.",
-        "The face did not have the enrolled proportions.",
-        _NEEDS_ENROLMENT,
-    ),
-    "mouth_texture": Wording(
-        "Mouth texture",
-        "The mouth looked as real as in the enrolment.",
-        "The mouth looked generated, next to the enrolment.",
-        _NEEDS_ENROLMENT,
-    ),
-    "lip_sync": Wording(
-        "Lip sync",
-        "The lips followed the voice.",
-        "The lips did not follow the voice. A slow headset can cause that too.",
-        "It needs speech with the face in view.",
-    ),
-    "face_match": Wording(
-        "Face match",
-        "The face was like the enrolment or portrait. That never vouches for a call alone.",
-        "The face was unlike the enrolment or portrait.",
-        "It needs the optional face model, an enrolment or portrait, and a clear picture.",
-    ),
-    "challenge": Wording(
-        "Spoken digits",
-        "The caller said the random digits in time, and the lips moved with them.",
-        "The random digits were not heard in time, or the lips did not move with them.",
-        "No digits were asked for.",
-    ),
-    "replay": Wording(
-        "Replay",
-        "The call repeated neither the enrolment, an earlier call nor itself.",
-        "The call repeated the enrolment, an earlier call or itself: it was a recording.",
-        "It needs speech with the face in view.",
-    ),
-}
+
+def _explain(check: str, outcome: Outcome, tally: Tally, is_off: bool) -> dict[str, str]:
+    words = wording.CHECKS[check]
+    finding: str = outcome
+    unmet = tally.challenges.shortfall(tally.needs_challenge) if check == "challenge" else None
+    if outcome == "not_run" and is_off:
+        text = f"Not run. {wording.TURNED_OFF}"
+    elif unmet:
+        text = wording.REASONS[unmet].past
+        if outcome == "not_run" and tally.challenges.last:
+            finding = "unclear"
+    elif outcome == "not_run":
+        text = f"Not run. {words.not_run}"
+    elif outcome == "pass":
+        has_leaned = tally.evidence.get(check, 0) < 0
+        text = wording.OUTWEIGHED.format(title=words.title) if has_leaned else words.passed
+    elif check in tally.findings:
+        text = words.failed
+    else:
+        finding = "unclear"
+        text = wording.LEANED.format(title=words.title)
+    return {
+        "title": words.title,
+        "text": text,
+        "finding": finding,
+        "label": wording.LABELS[finding],
+    }
+
+
+MEANINGS = wording.MEANINGS
 
 
 def explain(check: str, outcome: Outcome, is_off: bool) -> dict[str, str]:
-    words = CHECKS[check]
-    not_run = "The operator has turned it off." if is_off else words.not_run
-    text = {"pass": words.passed, "fail": words.failed, "not_run": f"Not run. {not_run}"}
-    return {"title": words.title, "text": text[outcome]}
+    return _explain(check, outcome, Tally(), is_off)

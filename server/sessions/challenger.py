@@ -1,6 +1,7 @@
-"""Asks one call's challenges, each once, and again with fresh digits until one is answered."""
+"""Asks one connection's challenges: when one is due or an agent asks, and again after a miss."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,9 +11,12 @@ from detector.units import Array
 from profiles.database import new_id
 from server.sessions.journal import Body
 from streaming.challenge import ANSWER_SECONDS, Answer, new_digits
+from streaming.challenge_history import ATTEMPTS
 from streaming.events import Challenge, ChallengeStatus
+from streaming.verdict import Tally
 
-ATTEMPTS = 3
+PAUSE_FRAMES = 15  # without a voice: longer than a breath
+MAX_SECONDS_WITHOUT_A_PAUSE = 10  # of scored speech. A recording may never pause
 
 
 class Challenger:
@@ -23,6 +27,8 @@ class Challenger:
         self._lock = threading.RLock()
         self._asked: Challenge | None = None
         self._answer: Answer | None = None
+        self._has_asked = False
+        self.asked_at = 0.0  # on the monotonic clock. Media that arrived before is no answer
 
     def ask(self, attempt: int = 1) -> Body:
         with self._lock:
@@ -33,8 +39,24 @@ class Challenger:
             challenge = Challenge(
                 id=new_id("chal"), digits=new_digits(), seconds=ANSWER_SECONDS, attempt=attempt
             )
-            event, self._asked = self._record(challenge), challenge
+            self._has_asked = True
+            event = self._record(challenge)
+            self.asked_at = time.monotonic()
+            self._asked = challenge
             return event
+
+    def ask_if_due(self, tally: Tally, second: Features) -> None:
+        """Asks for digits that the call owes, once on a connection, unless an agent asked first."""
+        history = tally.challenges
+        speech = history.speech_on_connection
+        is_pause = not second.voice[-PAUSE_FRAMES:].any()
+        is_moment = speech > 0 and (is_pause or speech >= MAX_SECONDS_WITHOUT_A_PAUSE)
+        attempt = history.attempt_to_resume
+        if attempt is None and tally.needs_challenge and history.lacks_a_pass and is_moment:
+            attempt = 1
+        with self._lock, suppress(MienError):  # the session has had all its challenges
+            if attempt and not self._has_asked:
+                self.ask(attempt)
 
     def hear(
         self,
@@ -60,7 +82,8 @@ class Challenger:
         """Digits never outlive their connection, or there would be time to forge an answer."""
         with self._lock:
             if self._asked:
-                self._settle(self._asked, "unanswered")
+                status = self._answer.cut_short() if self._answer else "interrupted"
+                self._settle(self._asked, status)
 
     def _settle(self, asked: Challenge, status: ChallengeStatus) -> Challenge:
         self._asked = self._answer = None

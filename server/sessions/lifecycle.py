@@ -30,10 +30,7 @@ MAX_CHALLENGES = 9
 
 log = logging.getLogger(__name__)
 
-_NO_VERDICT = {
-    "expired": Reason(code="expired", message="Nobody called in time. Create a new session."),
-    "cancelled": Reason(code="cancelled", message="The session was cancelled."),
-}
+_NO_VERDICT = ("expired", "cancelled")
 
 
 @dataclass(frozen=True)
@@ -74,7 +71,7 @@ class Lifecycle:
                 change.enter("live", tally.verdict)
             else:  # whoever this is has not been seen yet
                 seconds = max(seconds, tally.end + 1)
-                tally = _note_gap(change, tally, until=seconds)
+                tally = _note_gap(change, tally, until=seconds, rejoined=True)
         with self._journal.database() as db:
             earlier = traces.earlier_fingerprints(db, session)
         return Resumption(tally, seconds, earlier, session.last_seq)
@@ -151,10 +148,12 @@ class Lifecycle:
             state = "expired"
         elif result.verdict == "suspect":
             state = "completed"  # cancelling must not make a suspicion vanish
+        elif session.profile and session.profile.status == "suspended":
+            state = "cancelled"  # it was suspended during the call
         if state in _NO_VERDICT:
             without = {
                 "verdict": "inconclusive",
-                "reason": _NO_VERDICT[state],
+                "reason": Reason.of(state, "past"),
                 "next_step": "retry",
             }
             result = result.model_copy(update=without)
@@ -176,8 +175,9 @@ def _result(change: Change) -> Result:
     return tally.result(session.min_speech_seconds)
 
 
-def _note_gap(change: Change, tally: Tally, until: float) -> Tally:
+def _note_gap(change: Change, tally: Tally, until: float, rejoined: bool = False) -> Tally:
     unseen = Hint.of(HintCode.NO_MEDIA, Span(start=tally.end, end=until))
+    unseen.rejoined = rejoined
     tally = tally.after(unseen)
     change.append({**unseen.model_dump(mode="json"), "verdict": tally.verdict})
     return tally

@@ -212,7 +212,7 @@ def test_only_a_passed_challenge_lets_a_call_end_genuine(statuses, check, next_s
 
 def test_a_failed_challenge_lapses_the_rolling_verdict_until_one_passes():
     verdicts = rolling([*[OWNER] * 8, *answers("misheard", "passed"), OWNER])
-    assert verdicts[-5:] == ["genuine", *["inconclusive"] * 3, "genuine"]
+    assert verdicts[-5:] == ["genuine", *["inconclusive"] * 2, *["genuine"] * 2]
 
 
 @given(any_call)

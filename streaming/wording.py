@@ -1,0 +1,310 @@
+"""Every sentence about what was observed in a call: hints, reasons, checks and challenges.
+
+A sentence says what was seen or heard, and no more.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from streaming.hints import HintCode
+
+Form = Literal["live", "past", "file"]
+
+
+@dataclass(frozen=True)
+class Words:
+    """One observation: while the call goes on, and once it has ended."""
+
+    live: str
+    past: str
+    file: str | None = None  # for a recording, which has no connection, camera or microphone
+
+
+@dataclass(frozen=True)
+class CheckWords:
+    """What a report says of one check."""
+
+    title: str
+    passed: str
+    failed: str
+    not_run: str
+
+
+MEANINGS = {
+    "genuine": "The caller matches the enrolment. That says nothing of who enrolled.",
+    "suspect": "The caller does not match the enrolment or portrait, or the video is not live.",
+    "inconclusive": "There is too little evidence either way. This is no accusation.",
+}
+
+LIVENESS = {
+    "challenge": (
+        "To show that the call was live, the caller had to say random digits. It could not end "
+        "genuine without that."
+    ),
+    "attested": (
+        "Whoever made the session stated that they knew in another way that the caller was live. "
+        "mien did not require spoken digits, and without them a recording can end genuine."
+    ),
+    None: (
+        "This session has no record of how the caller was known to be live. mien did not require "
+        "spoken digits, and without them a recording can end genuine."
+    ),
+}
+
+NEXT_STEPS = {
+    "retry": "Hold another call, in a new session.",
+    "re_enrol": "Confirm who the person is in another way, then enrol them again.",
+    "review": "Review the case, and confirm who the caller is in another way.",
+}
+
+_GAPS = "Picture or sound is missing for much of the recording. Use an undamaged copy."
+OTHER_SOUND = "The sound does not follow the lips: it may be music, another voice or out of step."
+NOT_CONNECTED = "The caller was not connected."
+NOT_RECOGNISED = "The face in view was not known to be the caller's."
+
+# The live form speaks to the caller.
+HINTS = {
+    HintCode.LISTENING: Words(
+        "Listening. Please keep talking.",
+        "There was not yet enough speech to score.",
+        file="There is not yet enough speech to score.",
+    ),
+    HintCode.NO_SPEECH: Words(
+        "No speech is heard. Say a few sentences, with the microphone on.",
+        "No speech was heard.",
+        file="No speech is heard. Use a video of the person talking, with sound.",
+    ),
+    HintCode.MOUTH_STILL: Words(
+        "There is sound, but the lips are not moving. Speak with your mouth in view, somewhere "
+        "quiet.",
+        "There was sound, but the lips did not move.",
+        file=(
+            "There is sound, but the lips are not moving: it may be music or a voice-over. Use a "
+            "video of the person talking."
+        ),
+    ),
+    HintCode.MOUTH_COVERED: Words(
+        "The mouth cannot be made out. Keep hands and objects away from it, in good light.",
+        "The mouth could not be made out.",
+    ),
+    HintCode.NO_MEDIA: Words(
+        "No sound or picture is arriving. Check your connection.",
+        "No sound or picture arrived.",
+        file=_GAPS,
+    ),
+    HintCode.NO_AUDIO: Words(
+        "No sound is arriving. Check that the microphone is on.", "No sound arrived.", file=_GAPS
+    ),
+    HintCode.NO_VIDEO: Words(
+        "No picture is arriving. Check that the camera is on.",
+        "No picture arrived, or only a black one.",
+        file=_GAPS,
+    ),
+    HintCode.POOR_CONNECTION: Words(
+        "Sound or picture is breaking up. Try a better connection.",
+        "Sound or picture broke up.",
+        file=_GAPS,
+    ),
+    HintCode.LOW_FRAME_RATE: Words(
+        "The picture is too jerky. Add light, or close other programs.",
+        "The picture was too jerky.",
+        file="The picture is too jerky. Use a video with more frames a second.",
+    ),
+    HintCode.FROZEN_VIDEO: Words(
+        "The picture is frozen. Check the camera.",
+        "The picture was frozen.",
+        file="The picture stands still, like a photo. Use a video of the person.",
+    ),
+    HintCode.NO_FACE: Words("No face is in view. Face the camera.", "No face was in view."),
+    HintCode.MULTIPLE_FACES: Words(
+        "More than one face is in view. Please be alone in the picture.",
+        "More than one face was in view.",
+    ),
+    HintCode.FACE_TOO_SMALL: Words(
+        "The face is too small. Move closer to the camera.", "The face was too small."
+    ),
+    HintCode.TOO_DARK: Words(
+        "The face is too dark. Turn towards a light.", "The face was too dark."
+    ),
+    HintCode.TOO_BLURRED: Words(
+        "The picture is blurred. Wipe the lens, or try a better connection.",
+        "The picture was blurred.",
+        file="The picture is blurred. Use a sharper video.",
+    ),
+    HintCode.FACE_TURNED: Words(
+        "The face is turned away. Look towards the camera.", "The face was turned away."
+    ),
+    HintCode.OVERLOADED: Words(
+        "The server is busy and skipped a moment. Please keep talking.", "The server was too busy."
+    ),
+    HintCode.TOO_MUCH_VIDEO: Words(
+        "The picture is too large or too fast for this service. Choose a lower camera resolution.",
+        "The picture was too large or too fast for this service.",
+    ),
+}
+
+# Why a call is not genuine. These speak to the agent. A hint's code can be a reason too.
+REASONS = {
+    "replay": Words(
+        "The picture repeats the enrolment, an earlier call or itself.",
+        "The picture repeated the enrolment, an earlier call or itself.",
+    ),
+    "other_person": Words(
+        "The face seems to be another person's.", "The face seemed to be another person's."
+    ),
+    "forgery": Words(
+        "The face does not move or look as the person's does. It may be forged.",
+        "The face did not move or look as the person's does. It may have been forged.",
+    ),
+    "doubted": Words(
+        "Part of the call has not matched, though too little to accuse it.",
+        "Part of the call did not match, though too little to accuse it.",
+    ),
+    "lips_still": Words(
+        "The digits were heard, but the lips did not move with them. No later answer clears that.",
+        "The digits were heard, but the lips did not move with them.",
+    ),
+    "first_contact": Words(
+        "There is no enrolment to compare with. Establish who this is by other means.",
+        "There was no enrolment to compare with. Establish who this is by other means.",
+    ),
+    "weak_enrolment": Words(
+        "No check is failing, but ample speech gives no clear match. Establish who this is by "
+        "other means, and only then enrol them again.",
+        "No check failed, but ample speech gave no clear match. Establish who this is by other "
+        "means, and only then enrol them again.",
+    ),
+    "weak_evidence": Words(
+        "The match is not clear either way. Talk for ten seconds without a break, in good light.",
+        "The match was not clear either way.",
+    ),
+    "challenge_not_asked": Words(
+        "The caller has yet to say random digits. mien asks for them at a pause in their speech.",
+        "The call ended before digits were asked for, so nothing showed that it was live.",
+    ),
+    "challenge_pending": Words(
+        "The caller is being asked for random digits, and has not answered yet.",
+        "The call ended while the caller was being asked for digits.",
+    ),
+    "challenge_interrupted": Words(
+        "The digits were cut short, and the caller has yet to say new ones.",
+        "The last digits were cut short, before the time to answer was up.",
+    ),
+    "challenge_lapsed": Words(
+        "The caller has reconnected since saying the digits, and has yet to say new ones.",
+        "The caller said the digits, then reconnected and spoke without saying new ones.",
+    ),
+    "challenge_not_passed": Words(
+        "No right answer to the last digits is confirmed. Ask again, with the face in view, "
+        "somewhere quiet.",
+        "No right answer to the last digits was confirmed.",
+    ),
+    "out_of_view": Words(
+        "For too long the caller has been neither heard nor recognised in the picture.",
+        "For too long the caller was neither heard nor recognised in the picture.",
+    ),
+    "too_little_speech": Words(
+        "There is too little speech so far. The caller needs to talk for longer.",
+        "There was too little speech that could be scored.",
+        file="There is too little speech. Use a video in which the person talks for longer.",
+    ),
+    "expired": Words("Nobody has called in time.", "Nobody called in time. Create a new session."),
+    "cancelled": Words("The session is cancelled.", "The session was cancelled."),
+}
+
+# How digits were answered. These speak to the agent.
+CHALLENGES = {
+    "pending": Words("Waiting for the answer.", "Not answered before the call ended."),
+    "passed": Words("Said correctly.", "Said correctly."),
+    "misheard": Words("Not understood.", "An answer was heard, but could not be confirmed."),
+    "unanswered": Words("No answer was heard.", "No answer was heard in time."),
+    "lips_still": Words(
+        "Heard, but the lips did not move with them.", "Heard, but the lips did not move with them."
+    ),
+    "interrupted": Words(
+        "Cut short. New digits follow if the caller rejoins.",
+        "Cut short, before the time to answer was up.",
+    ),
+}
+# The caller is never told of `lips_still`, which would show a forger what to mend.
+CHALLENGES_TO_CALLER = {
+    "pending": "Say these digits aloud, one by one:",
+    "passed": "Thank you. The digits were understood.",
+    "misheard": "The digits were not understood.",
+    "unanswered": "No digits were heard.",
+    "interrupted": "The digits were cut short.",
+}
+
+# What a report makes of a check, or of a stretch of the call.
+LABELS = {
+    "pass": "Passed",
+    "fail": "Failed",
+    "unclear": "Unclear",
+    "not_run": "Not run",
+    "failed": "Check failed",
+    "unseen": "Not scored",
+}
+LEANED = "{title} leaned against the caller, too weakly or too briefly to count as a finding."
+OUTWEIGHED = "{title} leaned slightly against the caller, and the other checks outweighed that."
+TURNED_OFF = "The operator has turned it off."
+
+_NEEDS_ENROLMENT = "It needs an enrolment, and speech with the face in view."
+_NEEDS_SPEECH = "It needs speech with the face in view."
+
+CHECKS = {
+    "talking_identity": CheckWords(
+        "Way of talking",
+        "The face moved in speech as the enrolled person's does.",
+        "The face did not move in speech as the enrolled person's does.",
+        _NEEDS_ENROLMENT,
+    ),
+    "face_shape": CheckWords(
+        "Face shape",
+        "The face had the enrolled proportions. A forgery can copy those.",
+        "The face did not have the enrolled proportions.",
+        _NEEDS_ENROLMENT,
+    ),
+    "mouth_texture": CheckWords(
+        "Mouth texture",
+        "The mouth looked as real as in the enrolment.",
+        "The mouth's texture differed from the enrolment's in the way that generated mouths do.",
+        _NEEDS_ENROLMENT,
+    ),
+    "lip_sync": CheckWords(
+        "Lip sync",
+        "The lips followed the voice.",
+        "The lips did not follow the voice. A slow headset can cause that too.",
+        _NEEDS_SPEECH,
+    ),
+    "face_match": CheckWords(
+        "Face match",
+        "The face was like the enrolment or portrait. That never vouches for a call alone.",
+        "The face was unlike the enrolment or portrait.",
+        "It needs the face recogniser, an enrolment or portrait, and a clear picture.",
+    ),
+    "challenge": CheckWords(
+        "Spoken digits",
+        "The caller said the random digits in time, and the lips moved with them.",
+        REASONS["challenge_not_passed"].past,
+        "No digits were asked for.",
+    ),
+    "replay": CheckWords(
+        "Replay",
+        "No repeat of the enrolment, an earlier call or the call itself was found. A recording "
+        "that is new to mien passes this check.",
+        "The call repeated the enrolment, an earlier call or itself: it was a recording.",
+        _NEEDS_SPEECH,
+    ),
+}
+
+
+def reason_message(code: str, form: Form) -> str:
+    """The sentence for a reason's or a hint's code."""
+    if code in REASONS:
+        words = REASONS[code]
+        return {"live": words.live, "past": words.past, "file": words.file or words.past}[form]
+    words = HINTS[HintCode(code)]
+    # An obstacle seldom lasts for the whole call, so its sentence alone would say too much.
+    cause = words.past[0].lower() + words.past[1:]
+    past = f"Too little of the call could be scored. The main cause: {cause}"
+    return {"live": words.live, "past": past, "file": words.file or words.live}[form]
