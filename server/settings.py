@@ -1,11 +1,14 @@
 """Settings, from `MIEN_*` variables."""
 
+import logging
 import os
 import re
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
+from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import NoDecode, SettingsConfigDict
 
 from detector.calibration_file import SHIPPED_CALIBRATION
@@ -19,9 +22,17 @@ from server.network_settings import NetworkSettings
 _BASE64 = "[A-Za-z0-9+/]"
 _WEBHOOK_SECRET = f"whsec_({_BASE64}{{4}}){{8,}}({_BASE64}{{2}}==|{_BASE64}{{3}}=)?"
 
+PREFIX = "MIEN_"
+_OF_OTHER_PROGRAMS = ("MIEN_CORPUS", "MIEN_URL")  # the tests, and the overlay's example
+# Kubernetes describes each service in variables that begin with its name, which may be mien.
+_SERVICE_LINK_NAME = re.compile(r"_SERVICE_(HOST|PORT)|_PORT_\d+_(TCP|UDP|SCTP)")
+_SERVICE_LINK_VALUE = re.compile(r"(tcp|udp|sctp)://")
+
+log = logging.getLogger(__name__)
+
 
 class Settings(NetworkSettings):
-    model_config = SettingsConfigDict(env_prefix="MIEN_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
 
     home: Path = Path("~/.local/share/mien")
     models: Path = Path("~/.cache/mien/models")
@@ -43,6 +54,25 @@ class Settings(NetworkSettings):
     drain_seconds: float = Field(25, ge=0, le=7200)
     log_format: Literal["text", "json"] = "text"
     checks_off: Annotated[frozenset[str], NoDecode] = frozenset()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_meant(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Drops the whitespace around values, such as the CR of a file that Windows wrote."""
+        meant = {}
+        for name, value in given.items():
+            if not isinstance(value, str):
+                meant[name] = value
+            elif value.strip() and not (name == "port" and _SERVICE_LINK_VALUE.match(value)):
+                meant[name] = value if _needs_its_whitespace(name, value) else value.strip()
+        return meant
+
+    @field_validator("api_key")
+    @classmethod
+    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        if key and not re.fullmatch("[ -~]+", key.get_secret_value()):
+            raise ValueError("a request can send only printable ASCII characters as its key")
+        return key
 
     @field_validator("home", "models", "checkpoint", "calibration", "flame")
     @classmethod
@@ -106,11 +136,46 @@ class Settings(NetworkSettings):
 
 def load_settings(**flags: object) -> Settings:
     """Flags that were given take precedence over variables."""
+    for name, value in os.environ.items():
+        if _is_unknown(name, value):
+            _warn_of_unknown(name)
     try:
         given = {name: value for name, value in flags.items() if value is not None}
         return Settings(**given)  # type: ignore[arg-type]
     except ValidationError as error:
         faults = (
-            f"MIEN_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors()
+            f"{_variable(str(fault['loc'][0]))}: {fault['msg']}".replace("Value error, ", "", 1)
+            for fault in error.errors()
         )
         raise MienError("invalid_setting", "; ".join(faults)) from error
+
+
+def _variable(field: str) -> str:
+    return PREFIX + field.upper()
+
+
+def _needs_its_whitespace(field: str, value: str) -> bool:
+    """Where dropping it would shut an installation out of its data."""
+    if field == "home":
+        return os.path.isdir(os.path.expanduser(value))  # noqa: PTH111, PTH112  (never raise)
+    return field == "secret_key"  # it counts towards the length, and the keyring drops it
+
+
+def _is_unknown(name: str, value: str) -> bool:
+    name = name.upper()
+    known = (*map(_variable, Settings.model_fields), *_OF_OTHER_PROGRAMS)
+    is_service_link = _SERVICE_LINK_NAME.search(name) or (
+        name.endswith("_PORT") and _SERVICE_LINK_VALUE.match(value)
+    )
+    return name.startswith(PREFIX) and name not in known and not is_service_link
+
+
+@cache
+def _warn_of_unknown(name: str) -> None:
+    """Once, and without the value, which may be a secret. Another program may need the variable."""
+    nearest = get_close_matches(name[len(PREFIX) :].lower(), Settings.model_fields, n=1, cutoff=0)
+    log.warning(
+        "%r is not a setting of mien, and is ignored. The nearest is %s.",
+        name,
+        _variable(nearest[0]),
+    )

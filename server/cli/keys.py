@@ -1,4 +1,4 @@
-"""keys."""
+"""The commands that list, create and revoke API keys."""
 
 from typing import Annotated, Literal
 
@@ -23,6 +23,7 @@ def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
 def list_keys(as_json: AsJson = False) -> None:
     """List the keys that work. MIEN_API_KEY is not stored, and so is not among them."""
     from profiles.database import timestamp
+    from profiles.names import printable
     from server.workspace import Workspace
 
     rows = [
@@ -33,9 +34,8 @@ def list_keys(as_json: AsJson = False) -> None:
         fields = "id", "name", "role", "expires_at"
         output.print_json({"data": [dict(zip(fields, row, strict=True)) for row in rows]})
     else:
-        output.print_table(
-            ("Id", "Name", "Role", "Expires"), ([x or "never" for x in row] for row in rows)
-        )
+        shown = ([printable(cell or "never") for cell in row] for row in rows)
+        output.print_table(("Id", "Name", "Role", "Expires"), shown)
 
 
 @keys.command()
@@ -59,7 +59,8 @@ def create(
     from server.credentials import FIRST_KEY
     from server.workspace import Workspace
 
-    workspace, name = Workspace(), checked_name(name)
+    name = checked_name(name)
+    workspace = Workspace()
     if name in (FIRST_KEY, *(key.name for key in workspace.credentials.valid_keys())):
         raise MienError("name_taken", f"A key is named {name!r} already. Choose another name.")
     key_id, secret = workspace.credentials.issue(
@@ -77,6 +78,7 @@ def create(
 @keys.command()
 def revoke(key: Annotated[str, typer.Argument(help="Its id or name.")]) -> None:
     """Stop a key from working."""
+    from profiles.names import printable
     from server.audit import command_line_user
     from server.workspace import Workspace
 
@@ -87,4 +89,4 @@ def revoke(key: Annotated[str, typer.Argument(help="Its id or name.")]) -> None:
     for one in found:
         workspace.credentials.revoke(one.id)
         workspace.audit.note(command_line_user(), "key.revoke", one.id)
-        out.print(f"Revoked {one.name} ({one.id}).")
+        out.print(f"Revoked {printable(one.name)} ({one.id}).")

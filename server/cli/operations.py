@@ -72,7 +72,9 @@ def pool(
     from server.sockets import listen_on
 
     workspace = _with_the_secret_of("the servers that will use the pool", host=host)
-    settings, key = workspace.settings, workspace.keyring.pool_key
+    workspace.own_calibration()
+    settings = workspace.settings
+    key = workspace.keyring.pool_key
     if not address:
         with listen_on(host, port) as taken:  # Ray would silently share it with another pool
             port = taken.getsockname()[1]
