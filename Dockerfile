@@ -63,6 +63,7 @@ CMD ["serve"]
 
 
 FROM runtime AS gpu
+# On ARM, where onnxruntime cannot use TensorRT, set MIEN_DEVICE=cuda.
 # Naming the device makes a GPU that does not work an error, and not a quiet turn to the CPU.
 ENV MIEN_DEVICE=tensorrt \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \

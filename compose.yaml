@@ -71,7 +71,8 @@ services:
     logging: *bounded
 
   turn:
-    image: coturn/coturn:4
+    # Its minor versions remove options. The makers never change a tag that ends in a revision.
+    image: coturn/coturn:4.18.0-r0
     # The image's own command asks a third party for this host's address.
     command: [-c, /etc/coturn/mien.conf]
     configs: [{source: turn, target: /etc/coturn/mien.conf}]
@@ -95,7 +96,6 @@ configs:
       no-tcp-relay
       no-stun
       no-tls
-      no-dtls
       no-cli
       # Relays for one session, and bytes a second for one relay.
       user-quota=100

@@ -7,6 +7,7 @@ import tomllib
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from server.settings import Settings, load_settings
 from tests.deploy import recipes
@@ -77,3 +78,24 @@ def test_the_gpu_pins_are_within_the_extra():
     wanted = list(map(Requirement, PROJECT["project"]["optional-dependencies"]["gpu"]))
     assert pins.keys() == {x.name for x in wanted}
     assert all(pins[x.name] in x.specifier for x in wanted)
+
+
+def test_the_relays_image_is_one_that_never_changes():
+    assert re.fullmatch(r"coturn/coturn:\d+\.\d+\.\d+-r\d+", SERVICES["turn"]["image"])
+
+
+@pytest.mark.parametrize(
+    ("python", "machine", "wanted"),
+    [
+        ("3.11", "x86_64", {"onnxruntime-gpu", "tensorrt-cu13"}),
+        ("3.14", "x86_64", {"onnxruntime-gpu"}),
+        ("3.13", "aarch64", {"onnxruntime-gpu"}),
+        ("3.15", "x86_64", None),
+    ],
+)
+def test_pip_is_asked_only_for_what_exists(python, machine, wanted):
+    project = PROJECT["project"]
+    where = {"python_version": python, "platform_machine": machine}
+    extra = map(Requirement, project["optional-dependencies"]["gpu"])
+    asked = {x.name for x in extra if not x.marker or x.marker.evaluate(where)}
+    assert (asked if python in SpecifierSet(project["requires-python"]) else None) == wanted
