@@ -27,6 +27,7 @@ class Encoded:
     number: int  # one more than that of the frame before, unless some were lost
     ask_for_key_frame: Callable[[], None]
     follows_excess: bool = False  # packets were dropped for being too many
+    lacks_pictures: bool = False  # their packets arrive, but for a while none has been whole
 
 
 class TooMuch(Exception):

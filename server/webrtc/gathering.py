@@ -5,11 +5,14 @@ import socket
 from functools import partial
 from typing import Any
 
-from aioice import Candidate, ice, turn
+from aioice import Candidate, ice
 from aioice.candidate import candidate_foundation, candidate_priority
 
 from server.network_settings import with_port
 from server.webrtc.ports import MediaPorts
+
+# A sender may put a whole key frame on the wire at once. Linux gives at most net.core.rmem_max.
+RECEIVE_BUFFER_BYTES = 4 * 2**20
 
 
 def confine(connection: Any, ports: MediaPorts) -> None:
@@ -56,7 +59,7 @@ async def _gather(
         )
 
     for opened in sockets:
-        opened.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, turn.UDP_SOCKET_BUFFER_SIZE)
+        opened.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER_BYTES)
         own = candidate(opened.getsockname()[0])
         _, protocol = await loop.create_datagram_endpoint(
             partial(ice.StunProtocol, agent), sock=opened

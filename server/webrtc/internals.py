@@ -37,6 +37,12 @@ def take_encoded_frames(receiver: Any, take: Callable[[Any, NumberedFrame], None
     queue.put = lambda task: take(*task) if task else put(task)  # None stops the decoder
 
 
+def picture_buffer(receiver: Any) -> PictureBuffer:
+    """That of a video receiver, after `take_encoded_frames`."""
+    buffer: PictureBuffer = receiver._RTCRtpReceiver__jitter_buffer
+    return buffer
+
+
 def note_picture_loss(receiver: Any) -> None:
     """From any thread. The receiver asks for a key frame, and gives no other until one comes."""
     receiver._RTCRtpReceiver__decoder_error.set()

@@ -7,6 +7,7 @@ from aiortc.rtp import is_rtcp
 
 MAX_PIXELS = 4_000_000  # 2560×1440 either way up, with the decoder's padding
 MAX_BITS_A_SECOND = 12_000_000
+MAX_PICTURE_PACKETS = 4096  # of one frame: about 5 MB, which is more than a burst can bring
 PACKET_CORES = 0.35  # of the event loop, which all calls share
 DECODING_CORES = {"audio": 0.1, "video": 0.6}
 MAX_SOURCES = 32  # each gets state in SRTP and in aiortc, for good

@@ -8,8 +8,9 @@ from typing import get_args
 from aiortc import RTCRtpCodecParameters, RTCRtpReceiver
 
 from server.webrtc import internals
-from server.webrtc.buffers import NumberedFrame
+from server.webrtc.buffers import NumberedFrame, PictureBuffer
 from server.webrtc.decoding import Encoded
+from server.webrtc.limits import Meter
 from server.webrtc.link import Link
 from server.webrtc.ports import ANY_PORT, MediaPorts
 from server.webrtc.relay import Relay
@@ -18,6 +19,29 @@ from streaming.alignment import Kind, TrackAligner
 
 # A closed tab sends no goodbye, and a dead link stays "connected" for half a minute.
 SILENCE_LIMIT_SECONDS = 10.0
+RECENT_SECONDS = 1.0
+
+
+class PictureWatch:
+    """Tells a camera that is off from one whose pictures are lost, or refused as too much."""
+
+    def __init__(self, buffer: PictureBuffer, meter: Meter) -> None:
+        self._buffer = buffer
+        self._meter = meter
+        self._refusals = 0
+        self._awaits_picture = False  # since a refusal
+        self._last_picture = -float("inf")
+
+    def note_frame(self, kind: Kind, now: float) -> tuple[bool, bool]:
+        """Gives its `follows_excess` and `lacks_pictures`."""
+        refusals = self._meter.dropped + self._buffer.overflows
+        was_refused = refusals > self._refusals
+        self._refusals = refusals
+        self._awaits_picture = kind != "video" and (self._awaits_picture or was_refused)
+        if kind == "video":
+            self._last_picture = now
+        lacks_pictures = self._last_picture < now - RECENT_SECONDS < self._buffer.last_arrival
+        return was_refused or (self._awaits_picture and lacks_pictures), lacks_pictures
 
 
 class Peer(Link):
@@ -33,7 +57,6 @@ class Peer(Link):
         self.relays = {kind: Relay(kind) for kind in get_args(Kind)}
         self._deliver = deliver
         self._aligner = TrackAligner()
-        self._dropped = 0
         self._began: float | None = None
         self._last_arrival = time.monotonic()
 
@@ -44,6 +67,7 @@ class Peer(Link):
             raise bad_offer("has a track with no codec that mien can decode")
         for kind in self.relays:
             self._listen_to(kind, receivers[kind])
+        self._watch = PictureWatch(internals.picture_buffer(receivers["video"]), self._meter)
         return with_start_bitrate(answer)
 
     def is_sending(self) -> bool:
@@ -68,8 +92,8 @@ class Peer(Link):
                 frame.arrived - self._began,
                 clock.start(frame.timestamp, codec.clockRate),
             )
-            excess, self._dropped = self._meter.dropped > self._dropped, self._meter.dropped
-            encoded = Encoded(placed, kind, codec, frame.data, frame.number, ask, excess)
+            faults = self._watch.note_frame(kind, self._last_arrival)
+            encoded = Encoded(placed, kind, codec, frame.data, frame.number, ask, *faults)
             self._deliver(encoded, self._began)
 
         self.relays[kind].listen_to(receiver, receive)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from aiortc import RTCSessionDescription
 from aiortc.codecs.vpx import VpxPayloadDescriptor
-from aiortc.rtp import RtpPacket
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -18,14 +17,7 @@ from server.webrtc.playback import Playback
 from streaming.clock import AudioClock
 from streaming.file_source import MediaFile
 from tests.server.frames import OPUS, VIDEO_CODECS, encoded_pictures, opus_packets
-
-SEQUENCE_STARTS = st.sampled_from([0, 2**15 - 20, 2**16 - 20])
-
-
-def packet(sequence, timestamp, data, marker=0):
-    made = RtpPacket(sequence_number=sequence % 2**16, timestamp=timestamp, marker=marker)
-    made.payload = made._data = data
-    return made
+from tests.server.packets import SEQUENCE_STARTS, packet
 
 
 def through_sound_buffer(arrivals, first=0):
