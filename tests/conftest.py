@@ -31,6 +31,8 @@ for name in list(os.environ):
         del os.environ[name]
 # A server that falls behind scores late and sheds nothing, so no verdict depends on its speed.
 os.environ["MIEN_MAX_LAG_SECONDS"] = "120"
+# On a busy machine torch's threads spend most of their time waiting for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def _skip_outside_ci(reason):
