@@ -1,7 +1,10 @@
 """Opens the database and brings its schema up to date."""
 
+import logging
 import re
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar, TypeAlias, TypeVar
@@ -21,12 +24,15 @@ from sqlalchemy import (
     true,
     update,
 )
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, sessionmaker
 
 from profiles.engines import SQLITE_PATIENCE, engine_for
 from profiles.vault import SealedText, give_key
 
 Database: TypeAlias = sessionmaker[Session]
+
+log = logging.getLogger(__name__)
 
 
 class UtcTime(TypeDecorator[datetime]):
@@ -92,6 +98,50 @@ def locked(db: Session, table: type[Row], row_id: str) -> Row | None:
     return db.get(table, row_id, populate_existing=True)
 
 
+@contextmanager
+def snapshot(database: Database) -> Iterator[Session]:
+    """Reads the database as it was at one moment. Writers do not wait for it."""
+    with database() as db:
+        if is_shared(database):
+            db.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+        else:
+            db.connection().exec_driver_sql("BEGIN")  # its driver begins none for reading
+        yield db
+
+
+def forget_dropped_columns(connection: Connection, table: str) -> None:
+    """For a migration: has the table's file written anew, without what those columns held.
+
+    SQLite cannot do so in a transaction. There it leaves a mark for `finish_migration`.
+    """
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("PRAGMA user_version=1")
+    else:
+        connection.exec_driver_sql(f"CLUSTER {table} USING pk_{table}")
+
+
+def finish_migration(database: Database) -> None:
+    """Writes an SQLite file anew if a migration asked for it. The mark stays until that is done."""
+    if is_shared(database):
+        return
+    with database() as db:
+        run = db.connection().exec_driver_sql
+        if not run("PRAGMA user_version").scalar():
+            return
+        try:
+            run("VACUUM")
+        except OperationalError as error:
+            log.warning(
+                "The database may still hold unencrypted notes and metadata, because it could not "
+                "be written anew (%s). That needs free space of twice its size. mien will try "
+                "again at its next start.",
+                cause_of(error),
+            )
+            return
+        run("PRAGMA user_version=0")
+    empty_log(database)
+
+
 def empty_log(database: Database) -> None:
     """SQLite's log keeps old copies of pages, and with them what was erased.
 
@@ -133,7 +183,9 @@ def connect(url: str, key: bytes) -> Database:
         migrate(connection)
         if not connection.scalar(select(Canary.text)):
             connection.execute(insert(Canary).values(text="mien"))
-    return sessionmaker(engine, expire_on_commit=False)
+    database = sessionmaker(engine, expire_on_commit=False)
+    finish_migration(database)
+    return database
 
 
 def lock_schema(connection: Connection) -> None:

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from profiles.database import Table, new_id, now, timestamp
 from profiles.tables import Profile
+from profiles.vault import SealedText
 
 
 class Message(Table):
@@ -15,7 +16,7 @@ class Message(Table):
     id: Mapped[str] = mapped_column(primary_key=True)
     type: Mapped[str]
     subject: Mapped[str] = mapped_column(index=True)
-    body: Mapped[str]
+    body: Mapped[str] = mapped_column(SealedText)  # it holds notes and metadata
     attempts: Mapped[int]
     due_at: Mapped[datetime] = mapped_column(index=True)
     last_fault: Mapped[str | None]

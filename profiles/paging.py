@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Mapped, mapped_column
 
 from profiles.database import Database, now
+from profiles.names import folded
 
 CURSOR_PATTERN = r"^[0-9]{1,17}-[a-z]+_[0-9a-f]+$"
 
@@ -25,6 +26,11 @@ class Listed:
 
 
 Row = TypeVar("Row", bound=Listed)
+
+
+def searchable(text: str) -> str:
+    """The form in which a database compares texts. Neither kind can search for U+0000 or U+0001."""
+    return folded(re.sub("[\0\1]", "\ufffd", text))
 
 
 def _unambiguous(value: object) -> object:

@@ -3,7 +3,7 @@
 import getpass
 
 from profiles.database import Database, new_id
-from profiles.paging import Page, Paging
+from profiles.paging import DateFilter, Page, Paging
 from server.tables import AuditEntry
 
 RETENTION = "retention"
@@ -16,13 +16,24 @@ def command_line_user() -> str:
         return "command line"
 
 
+def entry(actor: str, action: str, subject: str) -> AuditEntry:
+    """To add in the transaction of the change that it records."""
+    return AuditEntry(id=new_id("log"), actor=actor, action=action, subject=subject)
+
+
+class AuditFilter(DateFilter):
+    subject: str | None = None
+
+
 class AuditLog:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def note(self, actor: str, action: str, subject: str) -> None:
         with self._database.begin() as db:
-            db.add(AuditEntry(id=new_id("log"), actor=actor, action=action, subject=subject))
+            db.add(entry(actor, action, subject))
 
-    def page(self, paging: Paging, subject: str | None) -> Page[AuditEntry]:
-        return paging.of(self._database, AuditEntry, subject=subject)
+    def page(self, paging: Paging, only: AuditFilter | None = None) -> Page[AuditEntry]:
+        only = only or AuditFilter()
+        conditions = only.conditions(AuditEntry)
+        return paging.of(self._database, AuditEntry, *conditions, subject=only.subject)

@@ -52,7 +52,10 @@ class Credentials:
         return row.id, secret
 
     def issue_token(self, role: Role, subject: str, expires_at: datetime) -> str:
-        return self.issue(role, f"{role.removeprefix('session_')} link", expires_at, subject)[1]
+        row, secret = new_token(role, subject, expires_at)
+        with self._database.begin() as db:
+            db.add(row)
+        return secret
 
     def issue_first_key(self, actor: str) -> str | None:
         """A lasting admin's key, once: revoking it must not bring another."""
@@ -110,6 +113,14 @@ class Credentials:
         if credential.expires_at:
             return credential.expires_at > now()
         return not (self._configured and credential.name == FIRST_KEY)
+
+
+def new_token(role: Role, subject: str, expires_at: datetime) -> tuple[Credential, str]:
+    """A link's credential, which is not stored yet, and its secret."""
+    row, secret = _new(role, f"{role.removeprefix('session_')} link")
+    row.subject = subject
+    row.expires_at = expires_at
+    return row, secret
 
 
 def _new(role: Role, name: str) -> tuple[Credential, str]:

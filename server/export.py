@@ -7,34 +7,37 @@ from typing import IO
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from profiles.tables import Fit, Profile
+from profiles.database import snapshot
+from profiles.names import unknown_profile
+from profiles.tables import Clip, Fit, Profile
 from server.profile_views import ProfileView
 from server.sessions import journal
+from server.sessions.store import result_and_outlook
 from server.tables import AuditEntry, CallSession, Trace
 from server.views import AuditView, SessionView
 from server.workspace import Workspace
 
 
 def write_export(workspace: Workspace, profile_id: str, file: IO[bytes]) -> None:
-    """It never holds two connections, or a few exports at once would wait for each other's."""
-    profile = workspace.profiles.get(profile_id)
-    theirs = CallSession.of(profile_id)
-    with zipfile.ZipFile(file, "w") as archive:
+    """Writes the person as they were at one moment, whatever is erased meanwhile."""
+    with snapshot(workspace.database) as db, zipfile.ZipFile(file, "w") as archive:
+        if not (profile := db.get(Profile, profile_id)):
+            raise unknown_profile(profile_id)
         archive.writestr("profile.json", ProfileView.of(profile).model_dump_json(indent=2))
-        for number, clip in enumerate(workspace.profiles.packed_clips(profile_id), 1):
+        clips = select(Clip.features).filter_by(profile_id=profile_id).order_by(Clip.position)
+        for number, clip in enumerate(db.scalars(clips), 1):
             archive.writestr(f"clips/{number}.safetensors", clip)
-        with workspace.database() as db:
-            _write_references(archive, db, profile_id)
-            sessions = db.scalars(select(CallSession).where(theirs)).all()
-            about = AuditEntry.subject.in_(select(CallSession.id).where(theirs))
-            query = select(AuditEntry).where(about | (AuditEntry.subject == profile_id))
-            entries = db.scalars(query.order_by(AuditEntry.created_at)).all()
-        archive.writestr("audit.json", json.dumps([AuditView.of(x).model_dump() for x in entries]))
+        _write_references(archive, db, profile_id)
+        _write_audit(archive, db, profile_id)
+        for session in db.scalars(select(CallSession).where(CallSession.of(profile_id))).all():
+            _write_session(archive, db, SessionView.of(session, result_and_outlook(db, session)[0]))
 
-        for session in sessions:
-            view = SessionView.of(session, workspace.sessions.result(session))
-            with workspace.database() as db:
-                _write_session(archive, db, view)
+
+def _write_audit(archive: zipfile.ZipFile, db: Session, profile_id: str) -> None:
+    about = AuditEntry.subject.in_(select(CallSession.id).where(CallSession.of(profile_id)))
+    query = select(AuditEntry).where(about | (AuditEntry.subject == profile_id))
+    entries = db.scalars(query.order_by(AuditEntry.created_at))
+    archive.writestr("audit.json", json.dumps([AuditView.of(x).model_dump() for x in entries]))
 
 
 def _write_references(archive: zipfile.ZipFile, db: Session, profile_id: str) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from profiles.database import Table
 from profiles.paging import Listed
 from profiles.tables import Profile
-from profiles.vault import Sealed
+from profiles.vault import Sealed, SealedJson, SealedText
 from streaming.events import Verdict
 
 State = Literal["created", "live", "completed", "expired", "cancelled"]
@@ -38,16 +38,20 @@ class CallSession(Listed, Table):
     portrait: Mapped[bytes | None] = mapped_column(Sealed)  # its embedding, until the call ends
     has_portrait: Mapped[bool]
     enrolled_as: Mapped[str | None] = mapped_column(_belongs_to("profiles", "SET NULL"), index=True)
+    # Takes the place of either id when the person is erased, so that their sessions can be found.
+    erased_profile_id: Mapped[str | None] = mapped_column(index=True)
 
     reference: Mapped[str | None]
-    labels: Mapped[dict[str, str]] = mapped_column(JSON)  # the API's `metadata`
+    folded_reference: Mapped[str | None]  # what a search looks at
+    labels: Mapped[dict[str, str]] = mapped_column(SealedJson)  # the API's `metadata`
     show_score_to_caller: Mapped[bool]
     min_speech_seconds: Mapped[float] = mapped_column(Double)
     # None for a session that ended before mien had this field.
     liveness: Mapped[Liveness | None] = mapped_column(String)
     consent: Mapped[dict[str, str] | None] = mapped_column(JSON)
     idempotency_key: Mapped[str | None] = mapped_column(index=True, unique=True)
-    request_digest: Mapped[str]
+    request_digest: Mapped[str] = mapped_column(SealedText)  # it would confirm guessed metadata
+    tokens_issued_at: Mapped[datetime | None]
 
     state: Mapped[State] = mapped_column(String)
     expires_at: Mapped[datetime]
@@ -63,9 +67,19 @@ class CallSession(Listed, Table):
     # Fixed at the end, so that later rules and models never rewrite what was found.
     result: Mapped[dict[str, Any] | None] = mapped_column(JSON)
     grounds: Mapped[dict[str, Any] | None] = mapped_column(JSON, deferred=True)
-    decision: Mapped[dict[str, Any] | None] = mapped_column(JSON)
+    decisions: Mapped[list[dict[str, Any]]] = mapped_column(SealedJson)  # oldest first
 
     profile: Mapped[Profile | None] = relationship(foreign_keys=profile_id, lazy="joined")
+    enrolled: Mapped[Profile | None] = relationship(foreign_keys=enrolled_as, lazy="joined")
+
+    @property
+    def is_person_erased(self) -> bool:
+        return self.erased_profile_id is not None
+
+    @property
+    def decision(self) -> dict[str, Any] | None:
+        """The latest."""
+        return self.decisions[-1] if self.decisions else None
 
     @classmethod
     def of(cls, profile_id: str) -> ColumnElement[bool]:

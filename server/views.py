@@ -1,13 +1,17 @@
 """Sessions and lists as the API and the command line show them."""
 
+from datetime import datetime
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
 from detector.checks.fusion import Outcome
 from profiles.database import now, timestamp
+from profiles.tables import Status
 from server.sessions import consent
+from server.sessions.first_contact import why_not_enrol
 from server.sessions.journal import is_overdue
+from server.sessions.store import ends_at
 from server.tables import AuditEntry, CallSession, Liveness, State
 from streaming.events import Verdict
 from streaming.verdict import Reason, Result
@@ -81,14 +85,20 @@ class ScoredView(CallersView):
 class SessionView(ScoredView):
     reference: str | None
     metadata: dict[str, str]
+    ends_at: str | None
     ended_at: str | None
+    tokens_issued_at: str | None
     profile_id: str | None
     profile_name: str | None
+    person_erased: bool
     first_contact: bool
     has_portrait: bool
     enrolled_as: str | None
+    enrolled_status: Status | None
+    cannot_enrol: str | None
     consent: Consent | None
     decision: Decision | None
+    decisions: list[Decision]
 
     @classmethod
     def of(cls, session: CallSession, result: Result) -> "SessionView":
@@ -96,14 +106,20 @@ class SessionView(ScoredView):
             **dict(cls.with_scores(session, result)),
             reference=session.reference,
             metadata=session.labels,
-            ended_at=timestamp(session.ended_at) if session.ended_at else None,
+            ends_at=_timestamp_of(ends_at(session)),
+            ended_at=_timestamp_of(session.ended_at),
+            tokens_issued_at=_timestamp_of(session.tokens_issued_at),
             profile_id=session.profile_id,
             profile_name=session.profile.name if session.profile else None,
+            person_erased=session.is_person_erased,
             first_contact=session.is_first_contact,
             has_portrait=session.has_portrait,
             enrolled_as=session.enrolled_as,
+            enrolled_status=session.enrolled.status if session.enrolled else None,
+            cannot_enrol=why_not_enrol(session),
             consent=Consent(**session.consent) if session.consent else None,
             decision=Decision(**session.decision) if session.decision else None,
+            decisions=[Decision(**made) for made in session.decisions],
         )
 
 
@@ -119,6 +135,13 @@ class Tokens(BaseModel):
     caller_url: str
     agent_url: str
     viewer_url: str
+    tokens_issued_at: str | None
+
+
+class ViewerLink(BaseModel):
+    viewer_token: str
+    viewer_url: str
+    expires_at: str
 
 
 class NewSession(SessionView, Tokens):
@@ -138,3 +161,7 @@ class AuditView(BaseModel):
         return cls(
             id=entry.id, at=at, actor=entry.actor, action=entry.action, subject=entry.subject
         )
+
+
+def _timestamp_of(time: datetime | None) -> str | None:
+    return timestamp(time) if time else None

@@ -6,11 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from alembic.util import CommandError
-from sqlalchemy import Connection, Engine, MetaData, event, select
+from sqlalchemy import Connection, MetaData, event, select
 from sqlalchemy.exc import DBAPIError
 
 from detector.errors import MienError
-from profiles.database import Canary, Table, cause_of, lock_schema, migrate, now, timestamp
+from profiles.database import (
+    Canary,
+    Database,
+    Table,
+    cause_of,
+    finish_migration,
+    lock_schema,
+    migrate,
+    now,
+    snapshot,
+    timestamp,
+)
 from server.backup.file import read_parts, write_parts
 from server.backup.rows import as_portable, insert_part, parts_of
 from server.workspace import Workspace
@@ -28,7 +39,7 @@ def back_up(workspace: Workspace, path: Path) -> Counter[str]:
                 "and MIEN_DATABASE_URL; or did you mean `mien restore`?",
             )
     counts: Counter[str] = Counter()
-    contents = _contents(workspace.database.kw["bind"], counts)
+    contents = _contents(workspace.database, counts)
     write_parts(path, workspace.keyring.database_key, contents)
     return counts
 
@@ -51,15 +62,13 @@ def restore(workspace: Workspace, path: Path) -> tuple[str, Counter[str]]:
         ) from error
     except DBAPIError as error:
         raise MienError("no_database", f"Nothing was restored: {cause_of(error)}.") from error
+    finish_migration(workspace.database)
     return header["at"], counts
 
 
-def _contents(engine: Engine, counts: Counter[str]) -> Iterator[dict[str, Any]]:
-    with engine.connect() as connection:
-        if engine.dialect.name == "sqlite":
-            connection.exec_driver_sql("BEGIN")  # its driver begins none for reading
-        else:
-            connection.execution_options(isolation_level="REPEATABLE READ")
+def _contents(database: Database, counts: Counter[str]) -> Iterator[dict[str, Any]]:
+    with snapshot(database) as db:
+        connection = db.connection()
         tables = _reflect(connection, [_VERSION, *Table.metadata.tables]).tables
         yield {"revision": connection.scalar(select(tables[_VERSION])), "at": timestamp(now())}
         for name in _lasting_tables():

@@ -7,7 +7,6 @@ from server.profile_views import ProfileView
 from server.reports.timeline import timeline
 from server.reports.wording import MEANINGS, explain
 from server.sessions import journal
-from server.sessions.store import require_completed
 from server.tables import CallSession
 from server.views import SessionView
 from streaming.events import Hint, Score
@@ -15,20 +14,30 @@ from streaming.verdict import Result
 
 FORMAT = 1
 
-_OF_SESSION = {"id", "reference", "metadata", "first_contact", "created_at", "ended_at"}
-_FINDINGS = {*Result.model_fields, "consent", "decision", "liveness"}
+_OF_SESSION = {
+    "id",
+    "reference",
+    "metadata",
+    "first_contact",
+    "person_erased",
+    "created_at",
+    "ended_at",
+}
+_FINDINGS = {*Result.model_fields, "consent", "decision", "decisions", "liveness"}
 
 
 def build_report(database: Database, session_id: str) -> dict[str, Any]:
     with database() as db:
         session = journal.found(db.get(CallSession, session_id))
-        require_completed(session)
+        journal.require_completed(session)
         grounds, events = session.grounds or {}, journal.bodies(db, session_id)
     view = SessionView.of(session, Result.model_validate(session.result))
     started_at = timestamp(session.first_media_at) if session.first_media_at else None
     profile = None
     if session.profile:
-        profile = ProfileView.of(session.profile).model_dump(include={"id", "name", "consent"})
+        profile = ProfileView.of(session.profile).model_dump(
+            include={"id", "name", "status", "consent"}
+        )
         profile["enrolments"] = grounds["enrolments"]
     kinds: dict[str, type[Score | Hint]] = {"score": Score, "hint": Hint}
     steps = [kinds[x["type"]].model_validate(x) for x in events if x["type"] in kinds]

@@ -1,11 +1,13 @@
 """Who may make a request."""
 
+from collections import Counter
 from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from detector.errors import MienError
 from server.credentials import DECIDERS, STAFF, WATCHERS
 from server.routes.quotas import quotas_of
 from server.services import Stored
@@ -22,9 +24,19 @@ def allow(*roles: Role) -> Any:
         subject = request.path_params.get("session_id") or request.path_params.get("enrolment_id")
         request.state.authorise = partial(stored.credentials.authorise, secret, roles, subject)
         who = request.state.who = quotas_of(request).admit(request, secret, request.state.authorise)
+        _refuse_repeats(request)
         return who
 
     return Depends(authorise)
+
+
+def _refuse_repeats(request: Request) -> None:
+    """FastAPI would take the last value of a parameter, and drop the others without a word."""
+    counts = Counter(name for name, _ in request.query_params.multi_items())
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        raise MienError(
+            "invalid_request", f"The parameter `{repeated[0]}` must be given only once."
+        )
 
 
 Admin = Annotated[Credential, allow("admin")]

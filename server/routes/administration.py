@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from profiles.database import timestamp
+from server.audit import AuditFilter
 from server.reports.signing import SigningKey
 from server.routes.access import Admin, Staff, allow
 from server.routes.bodies import ListQuery
@@ -17,8 +18,8 @@ from server.views import AuditView, Listing
 router = APIRouter(prefix="/v1", tags=["administration"])
 
 
-class AuditQuery(ListQuery):
-    subject: str | None = None
+class AuditQuery(ListQuery, AuditFilter):
+    pass
 
 
 class Me(BaseModel):
@@ -45,7 +46,7 @@ def me(who: Staff) -> Me:
 
 @router.get("/audit")
 def audit(_: Admin, query: Annotated[AuditQuery, Query()], stored: Stored) -> Listing[AuditView]:
-    page = stored.audit.page(query.paging(), query.subject)
+    page = stored.audit.page(query.paging(), query)
     return Listing(data=[*map(AuditView.of, page.rows)], next_cursor=page.next_cursor)
 
 

@@ -1,6 +1,8 @@
 """What people add to a session, and what comes of it."""
 
 import asyncio
+from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
@@ -8,6 +10,7 @@ from pydantic import BaseModel
 
 from detector.errors import MienError
 from server.children import read_portrait
+from server.credentials import STAFF
 from server.profile_views import ProfileView
 from server.reports.report import build_report
 from server.reports.signing import Signed, sign
@@ -20,10 +23,11 @@ from server.routes.bodies import (
     require_media_type,
     upload_seat,
 )
-from server.routes.sessions import full_view, view_for
+from server.routes.sessions import end_session, full_view, view_for
 from server.services import Injected, Stored
+from server.sessions.decisions import DecisionRequest
 from server.sessions.first_contact import enrol_caller
-from server.sessions.store import DecisionRequest, require_room_for_a_portrait
+from server.sessions.store import require_room_for_a_portrait
 from server.views import CallersView, ScoredView, SessionView
 
 PICTURES = ("image/jpeg", "image/png")
@@ -52,6 +56,10 @@ async def set_portrait(
     """Only the face's embedding is kept, until the session ends."""
     stored = services.workspace
     require_media_type(request, *PICTURES)
+    if "face_match" in stored.settings.checks_off:
+        raise MienError(
+            "check_unavailable", "The operator has turned off the check that uses a portrait."
+        )
     session = await asyncio.to_thread(stored.sessions.get, session_id)
     require_room_for_a_portrait(session)
     with upload_seat(request):
@@ -68,7 +76,7 @@ async def challenge(who: Decider, session_id: str, services: Injected) -> dict[s
     """Digits for the caller to say. Their outcome comes as an event."""
     stored = services.workspace
     if "challenge" in stored.settings.checks_off:
-        raise MienError("check_unavailable", "Challenges are turned off by MIEN_CHECKS_OFF.")
+        raise MienError("check_unavailable", "The operator has turned challenges off.")
     await asyncio.to_thread(stored.sessions.get, session_id)
     event = await services.switchboard.challenge(session_id)
     await asyncio.to_thread(stored.audit.note, who.name, "session.challenge", session_id)
@@ -76,15 +84,19 @@ async def challenge(who: Decider, session_id: str, services: Injected) -> dict[s
 
 
 @router.put("/decision", openapi_extra=json_schema(DecisionRequest))
-def decide(
+async def decide(
     who: Decider,
     decision: Annotated[DecisionRequest, json_body(DecisionRequest)],
     session_id: str,
-    stored: Stored,
+    services: Injected,
 ) -> SessionView:
-    stored.sessions.decide(session_id, decision, who.name)
-    stored.audit.note(who.name, f"session.decide.{decision.outcome}", session_id)
-    return full_view(stored, session_id)
+    """Adds a decision. Rejecting a first contact suspends the profile that was made from it."""
+    stored = services.workspace
+    decide = partial(stored.sessions.decide, is_staff=who.role in STAFF)
+    for open_id in await asyncio.to_thread(decide, session_id, decision, who.name):
+        with suppress(MienError):  # it has just been erased
+            await end_session(who, open_id, "cancelled", services)
+    return await asyncio.to_thread(full_view, stored, session_id)
 
 
 @router.post("/profile", status_code=202, openapi_extra=json_schema(ProfileRequest))

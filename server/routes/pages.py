@@ -57,7 +57,7 @@ def enrolment_page() -> HTMLResponse:
 
 @router.get("/watch")
 def viewer_page() -> HTMLResponse:
-    return _page("Agent view", "watch.js")
+    return _page("Session", "watch.js")
 
 
 def static_files() -> StaticFiles:

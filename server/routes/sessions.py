@@ -1,18 +1,19 @@
 """/v1/sessions: creating, finding and ending them."""
 
 import asyncio
-from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request
 
-from profiles.database import now
+from detector.errors import MienError
+from profiles.database import timestamp
 from server.credentials import DECIDERS, PARTIES
 from server.routes.access import Admin, Decider, Staff, allow, may_see_scores
 from server.routes.bodies import ListQuery, json_body, json_schema
 from server.services import Injected, Services, Stored
+from server.sessions.links import SessionLinks, TokenSet
 from server.sessions.store import SessionFilter, SessionRequest
-from server.tables import CallSession, Credential, Role, State
+from server.tables import Credential, Role, State
 from server.views import (
     CallersView,
     Listing,
@@ -21,10 +22,9 @@ from server.views import (
     SessionDetail,
     SessionView,
     Tokens,
+    ViewerLink,
 )
 from server.workspace import Workspace
-
-TOKENS_OUTLAST_BY = timedelta(days=1)  # for a call that begins late, and for its review
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
 
@@ -42,13 +42,19 @@ def create_session(
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
 ) -> NewSession:
     if not (session := stored.sessions.repeat_of(wanted, idempotency_key)):
+        if wanted.liveness == "challenge" and "challenge" in stored.settings.checks_off:
+            raise MienError(
+                "check_unavailable",
+                "This server cannot ask for digits, because its operator has turned challenges "
+                "off. If you know in another way that the caller is live, set "
+                '`liveness` to "attested".',
+            )
         if wanted.profile_id is not None:
             stored.examiner(wanted.profile_id)  # refuses a profile that cannot be used
         session = stored.sessions.create(wanted, idempotency_key)
         stored.audit.note(who.name, "session.create", session.id)
-    return NewSession(
-        **dict(full_view(stored, session.id)), **dict(_tokens(session, request, stored))
-    )
+    tokens = _tokens(request, session.id, SessionLinks(stored.journal).issue(session.id))
+    return NewSession(**(dict(full_view(stored, session.id)) | dict(tokens)))
 
 
 @router.get("")
@@ -71,28 +77,32 @@ def get_session(
 async def renew_tokens(who: Staff, session_id: str, request: Request, services: Injected) -> Tokens:
     """Fresh tokens and links. The earlier ones stop working, and a call made with them ends."""
     stored = services.workspace
-
-    def renew() -> Tokens:
-        session = stored.sessions.get(session_id)
-        stored.credentials.revoke(session.id)
-        stored.audit.note(who.name, "session.renew_tokens", session.id)
-        return _tokens(session, request, stored)
-
-    tokens = await asyncio.to_thread(renew)
+    links = SessionLinks(stored.journal)
+    tokens = await asyncio.to_thread(links.issue, session_id, ends_the_earlier=True)
+    await asyncio.to_thread(stored.audit.note, who.name, "session.renew_tokens", session_id)
     await services.disconnect(session_id)
-    return tokens
+    return _tokens(request, session_id, tokens)
+
+
+@router.post("/{session_id}/viewer-links", status_code=201)
+def share_session(who: Staff, session_id: str, request: Request, stored: Stored) -> ViewerLink:
+    """A link that only watches and reads, for a day. Other links keep working."""
+    token, until = SessionLinks(stored.journal).share(session_id)
+    stored.audit.note(who.name, "session.share", session_id)
+    url = _link(request, "watch", session_id, token)
+    return ViewerLink(viewer_token=token, viewer_url=url, expires_at=timestamp(until))
 
 
 @router.post("/{session_id}/complete")
 async def complete_session(who: Decider, session_id: str, services: Injected) -> SessionView:
     """Ends the call and fixes its verdict. Repeating it changes nothing."""
-    return await _end(who, session_id, "completed", services)
+    return await end_session(who, session_id, "completed", services)
 
 
 @router.post("/{session_id}/cancel")
 async def cancel_session(who: Decider, session_id: str, services: Injected) -> SessionView:
     """Ends it with no verdict, unless it is suspect."""
-    return await _end(who, session_id, "cancelled", services)
+    return await end_session(who, session_id, "cancelled", services)
 
 
 @router.delete("/{session_id}", status_code=204)
@@ -117,7 +127,9 @@ def view_for(role: Role, stored: Workspace, session_id: str) -> CallersView:
     return CallersView.for_caller(session)
 
 
-async def _end(who: Credential, session_id: str, state: State, services: Services) -> SessionView:
+async def end_session(
+    who: Credential, session_id: str, state: State, services: Services
+) -> SessionView:
     stored = services.workspace
     await services.switchboard.end_call(session_id)  # its last seconds count
     if entered := await asyncio.to_thread(stored.lifecycle.end, session_id, state):
@@ -126,17 +138,18 @@ async def _end(who: Credential, session_id: str, state: State, services: Service
     return await asyncio.to_thread(full_view, stored, session_id)
 
 
-def _tokens(session: CallSession, request: Request, stored: Workspace) -> Tokens:
-    until = max(session.expires_at, now()) + TOKENS_OUTLAST_BY
-    caller = stored.credentials.issue_token("caller", session.id, until)
-    agent = stored.credentials.issue_token("session_agent", session.id, until)
-    viewer = stored.credentials.issue_token("viewer", session.id, until)
+def _tokens(request: Request, session_id: str, tokens: TokenSet) -> Tokens:
     return Tokens(
-        caller_token=caller,
-        agent_token=agent,
-        viewer_token=viewer,
-        # A fragment is never sent to a server, so it reaches no log.
-        caller_url=f"{request.base_url}call#session={session.id}&token={caller}",
-        agent_url=f"{request.base_url}watch#session={session.id}&token={agent}",
-        viewer_url=f"{request.base_url}watch#session={session.id}&token={viewer}",
+        caller_token=tokens.caller,
+        agent_token=tokens.agent,
+        viewer_token=tokens.viewer,
+        caller_url=_link(request, "call", session_id, tokens.caller),
+        agent_url=_link(request, "watch", session_id, tokens.agent),
+        viewer_url=_link(request, "watch", session_id, tokens.viewer),
+        tokens_issued_at=timestamp(tokens.issued_at),
     )
+
+
+def _link(request: Request, page: str, session_id: str, token: str) -> str:
+    """A fragment is never sent to a server, so the token reaches no log."""
+    return f"{request.base_url}{page}#session={session_id}&token={token}"

@@ -1,45 +1,87 @@
-"""Turns a first contact into a profile."""
+"""Turns a first contact into a profile, if the call was good enough for that."""
 
 from sqlalchemy.orm import Session
 
 from detector.errors import MienError
 from profiles.consent import Origin, begin_profile
-from profiles.database import locked
+from profiles.database import now
+from profiles.footage import MIN_SPEECH_SECONDS
 from profiles.jobs import EnrolmentJobs
 from profiles.store import set_clips
 from profiles.tables import Profile
 from server.sessions import journal, traces
-from server.sessions.store import require_completed, require_first_contact
+from server.sessions.store import require_first_contact
 from server.tables import CallSession
+from streaming.verdict import Result
+
+_NOTHING_KEPT = "Nothing of the call is kept, as it had no media or is over a day old"
 
 
 def enrol_caller(
     jobs: EnrolmentJobs, session_id: str, name: str, consent: bool, vouched_by: str
 ) -> Profile:
+    """Starts the enrolment. It takes the place of an earlier one from this call that failed."""
     profile = begin_profile(name, consent, Origin(method="first_contact", vouched_by=vouched_by))
 
     def take_features(db: Session) -> None:
-        session = journal.found(locked(db, CallSession, session_id))
+        session = journal.lock(db, session_id, with_its_profile=True)
         require_first_contact(session)
-        require_completed(session)
-        if session.verdict == "suspect":
-            raise _cannot_enrol("The call was suspect")
-        if "fail" in (session.result or {})["checks"].values():
-            raise _cannot_enrol("The call failed a check")
-        if (session.decision or {}).get("outcome") == "reject":
-            raise _cannot_enrol("The call was rejected")
-        if session.enrolled_as:
-            raise _cannot_enrol(f"Profile {session.enrolled_as} was made from this call already")
+        journal.require_completed(session)
+        if obstacle := why_not_enrol(session):
+            raise MienError("cannot_enrol", obstacle)
         if not (clips := traces.clips(db, session_id)):
-            raise _cannot_enrol(
-                "Nothing of the call is kept, as it had no media or is over a day old"
-            )
+            raise MienError("cannot_enrol", _with_remedy(_NOTHING_KEPT))
         set_clips(db, profile.id, clips)
-        session.enrolled_as = profile.id
+        failed = session.enrolled
+        session.enrolled = profile
+        db.flush()
+        if failed:
+            db.delete(failed)
 
     jobs.submit(profile, [], take_features)
     return profile
 
 
-def _cannot_enrol(cause: str) -> MienError:
-    return MienError("cannot_enrol", f"{cause}. Send the person an enrolment link instead.")
+def why_not_enrol(session: CallSession) -> str | None:
+    """Why no profile can be made from this session now, or None if one can."""
+    if not session.is_first_contact:
+        return "This is no first contact: the session was made for a profile."
+    if session.state != "completed":
+        return f"Only a completed call can become a profile; this session is {session.state}."
+    if session.enrolled and session.enrolled.status != "failed":
+        return "A profile was made from this call already."
+    cause = _shortcoming(session, Result.model_validate(session.result))
+    return _with_remedy(cause) if cause else None
+
+
+def _shortcoming(session: CallSession, result: Result) -> str | None:
+    if session.is_person_erased:
+        return "The person was erased, and with them all that was measured in this call"
+    if result.verdict == "suspect":
+        return "The call was suspect"
+    if "fail" in result.checks.values():
+        return "The call failed a check"
+    if _is_rejected(session):
+        return "The call was rejected"
+    if not session.first_media_at or session.first_media_at + traces.FEATURES_LIFETIME <= now():
+        return _NOTHING_KEPT
+    if result.speech_seconds < MIN_SPEECH_SECONDS:
+        return (
+            f"The call had {int(result.speech_seconds)} s of speech with the face in view, "
+            f"and a profile needs {MIN_SPEECH_SECONDS} s"
+        )
+    if session.has_portrait and result.checks["face_match"] != "pass":
+        return "The caller's face could not be compared with the portrait"
+    if session.liveness == "challenge" and result.checks["challenge"] != "pass":
+        return "The caller did not pass a challenge, so the call could have been a recording"
+    return None
+
+
+def _is_rejected(session: CallSession) -> bool:
+    """Escalating does not take a rejection back."""
+    outcomes = [made["outcome"] for made in session.decisions if made["outcome"] != "escalate"]
+    return outcomes[-1:] == ["reject"]
+
+
+def _with_remedy(cause: str) -> str:
+    return f"{cause}. Send the person an enrolment link instead."

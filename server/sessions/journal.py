@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from detector.errors import MienError
 from profiles import outbox
 from profiles.database import Database, locked, now, timestamp
+from profiles.tables import Profile
 from server.fleet.leases import holder_of_call
 from server.tables import ENDED, CallSession, Event, State
 from streaming.events import CallEvent, Challenge, Verdict
@@ -76,7 +77,9 @@ class Change:
             state=session.state,
             verdict=session.verdict,
             next_step=(session.result or {}).get("next_step"),
+            liveness=session.liveness,
             decision=session.decision,
+            decisions=session.decisions,
         )
 
 
@@ -86,15 +89,28 @@ class Journal:
         self.announce: Callable[[str, list[Body]], None] = lambda session_id, events: None
 
     @contextmanager
-    def change(self, session_id: str, by_call_on: str | None = None) -> Iterator[Change]:
+    def change(
+        self, session_id: str, by_call_on: str | None = None, with_its_profile: bool = False
+    ) -> Iterator[Change]:
         """A call names its replica, and is refused once that no longer holds the lease."""
         with self.database.begin() as db:
-            change = Change(db, found(locked(db, CallSession, session_id)))
+            change = Change(db, lock(db, session_id, with_its_profile))
             if by_call_on and holder_of_call(db, session_id) != by_call_on:
                 raise MienError("not_publishing", "The caller's connection has ended.")
             yield change
         if change.events:
             self.announce(session_id, change.events)
+
+
+def lock(db: Session, session_id: str, with_its_profile: bool = False) -> CallSession:
+    """Locks a session, and on request the profile that was made from it.
+
+    The profile comes first, as in an erasure, or each could wait for the other.
+    """
+    made = select(CallSession.enrolled_as).filter_by(id=session_id)
+    if with_its_profile and (profile_id := db.scalar(made)):
+        locked(db, Profile, profile_id)
+    return found(locked(db, CallSession, session_id))
 
 
 def found(session: CallSession | None) -> CallSession:
@@ -112,6 +128,21 @@ def is_overdue(session: CallSession) -> bool:
 def require_open(session: CallSession) -> None:
     if session.state in ENDED or is_overdue(session):
         raise MienError("session_ended", "This session has ended. Ask for a new link.")
+
+
+def require_completed(session: CallSession) -> None:
+    if session.state != "completed":
+        raise MienError(
+            "session_not_completed",
+            f"This is for a completed session; this one is {session.state}.",
+        )
+
+
+def require_person(session: CallSession) -> None:
+    if session.is_person_erased:
+        raise MienError(
+            "person_erased", "The person was erased, so this session takes no new links or notes."
+        )
 
 
 def bodies(db: Session, session_id: str, after: int = 0, limit: int | None = None) -> list[Body]:

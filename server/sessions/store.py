@@ -2,20 +2,24 @@
 
 import hashlib
 import json
-from datetime import timedelta
-from typing import Annotated, Literal
+from datetime import datetime, timedelta
+from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, false, or_, select
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
 
 from detector.errors import MienError
 from detector.units import Array
-from profiles.database import new_id, now, timestamp
-from profiles.paging import DateFilter, Page, Paging
-from profiles.store import lock_profile
+from profiles.database import new_id, now
+from profiles.paging import DateFilter, Page, Paging, searchable
+from profiles.search import ids_matching, is_among
+from profiles.store import lock_profile, not_ready
 from server.sessions import consent, journal
+from server.sessions.decisions import DecisionRequest, add_decision
 from server.sessions.journal import Body, Journal
+from server.sessions.lifecycle import LONGEST_CALL, RECONNECT_GRACE
 from server.sessions.traces import array_to_bytes
 from server.tables import CallSession, Liveness, State
 from streaming.events import Verdict
@@ -51,11 +55,10 @@ class SessionFilter(DateFilter):
     verdict: Verdict | None = None
     profile_id: str | None = None
     reference: str | None = None
-
-
-class DecisionRequest(BaseModel, extra="forbid"):
-    outcome: Literal["approve", "reject", "escalate"]
-    note: str | None = Field(default=None, max_length=2000)
+    search: str | None = Field(
+        default=None, max_length=200, description="Part of the reference or the name, in any case."
+    )
+    person_erased: bool | None = None
 
 
 class SessionStore:
@@ -69,7 +72,9 @@ class SessionStore:
             is_first_contact=wanted.profile_id is None,
             has_portrait=False,
             reference=wanted.reference,
+            folded_reference=searchable(wanted.reference or ""),
             labels=wanted.metadata,
+            decisions=[],
             show_score_to_caller=wanted.show_score_to_caller,
             min_speech_seconds=wanted.min_speech_seconds,
             liveness=wanted.liveness,
@@ -84,6 +89,8 @@ class SessionStore:
             with self._database.begin() as db:
                 if wanted.profile_id is not None:
                     profile = lock_profile(db, wanted.profile_id)
+                    if profile.status != "ready":
+                        raise not_ready(profile)
                     profile.last_used_at, session.consent = now(), consent.of_enrolment(profile)
                 if wanted.consent_attested:
                     session.consent = consent.given(session, "attested")
@@ -111,8 +118,30 @@ class SessionStore:
             return journal.found(db.get(CallSession, session_id))
 
     def page(self, paging: Paging, only: SessionFilter) -> Page[CallSession]:
-        equal = only.model_dump(include={"state", "verdict", "profile_id", "reference"})
-        return paging.of(self._database, CallSession, *only.conditions(CallSession), **equal)
+        conditions = only.conditions(CallSession)
+        if only.profile_id is not None:
+            was_theirs = CallSession.erased_profile_id == only.profile_id
+            conditions.append(CallSession.of(only.profile_id) | was_theirs)
+        if only.person_erased is not None:
+            is_erased = CallSession.erased_profile_id.is_not(None)
+            conditions.append(is_erased if only.person_erased else ~is_erased)
+        if only.search is not None:
+            conditions.append(self._mentions(only.search))
+        equal = only.model_dump(include={"state", "verdict", "reference"})
+        return paging.of(self._database, CallSession, *conditions, **equal)
+
+    def _mentions(self, text: str) -> ColumnElement[bool]:
+        """Whether a session's reference or the name of its person holds this text."""
+        if not (wanted := searchable(text)):
+            return false()
+        with self._database() as db:
+            named = ids_matching(db, text)
+        return or_(
+            CallSession.id == text.strip(),
+            CallSession.folded_reference.contains(wanted, autoescape=True),
+            is_among(CallSession.profile_id, named),
+            is_among(CallSession.enrolled_as, named),
+        )
 
     def events(self, session_id: str, after: int) -> list[Body]:
         with self._database() as db:
@@ -124,13 +153,8 @@ class SessionStore:
 
     def result_and_outlook(self, session: CallSession) -> tuple[Result, Reason | None]:
         """Also why a live call would not be genuine if it ended now. Its rolling verdict may be."""
-        if session.result:
-            return Result.model_validate(session.result), None
-        is_stale = now() - (session.last_event_at or session.created_at) > SCORE_LIFETIME
         with self._database() as db:
-            tally, min_speech = journal.fold(db, session.id), session.min_speech_seconds
-        outlook = tally.result(min_speech).reason if session.state == "live" else None
-        return tally.so_far(is_stale, min_speech), outlook
+            return result_and_outlook(db, session)
 
     def note_consent(self, session_id: str) -> None:
         with self._journal.change(session_id) as change:
@@ -143,11 +167,34 @@ class SessionStore:
             require_room_for_a_portrait(change.session)
             change.session.portrait, change.session.has_portrait = array_to_bytes(embedding), True
 
-    def decide(self, session_id: str, decision: DecisionRequest, by: str) -> None:
-        with self._journal.change(session_id) as change:
-            require_completed(change.session)
-            change.session.decision = {**decision.model_dump(), "by": by, "at": timestamp(now())}
-            change.report("decided")
+    def decide(
+        self, session_id: str, decision: DecisionRequest, by: str, is_staff: bool = True
+    ) -> list[str]:
+        """Gives the sessions that must now be cancelled, as their profile is suspended."""
+        with self._journal.change(session_id, with_its_profile=True) as change:
+            return add_decision(change, decision, by, is_staff)
+
+
+def result_and_outlook(db: Session, session: CallSession) -> tuple[Result, Reason | None]:
+    if session.result:
+        return Result.model_validate(session.result), None
+    tally = journal.fold(db, session.id)
+    min_speech = session.min_speech_seconds
+    outlook = tally.result(min_speech).reason if session.state == "live" else None
+    return tally.so_far(_is_stale(session), min_speech), outlook
+
+
+def ends_at(session: CallSession) -> datetime | None:
+    """When a live session that nobody is calling will complete by itself."""
+    if session.state != "live" or not (session.last_event_at and session.first_media_at):
+        return None
+    if session.is_on_call and not _is_stale(session):
+        return None
+    return min(session.last_event_at + RECONNECT_GRACE, session.first_media_at + LONGEST_CALL)
+
+
+def _is_stale(session: CallSession) -> bool:
+    return now() - (session.last_event_at or session.created_at) > SCORE_LIFETIME
 
 
 def require_first_contact(session: CallSession) -> None:
@@ -160,11 +207,3 @@ def require_room_for_a_portrait(session: CallSession) -> None:
     journal.require_open(session)
     if session.state != "created":
         raise MienError("session_started", "The call has begun. Give a portrait before it does.")
-
-
-def require_completed(session: CallSession) -> None:
-    if session.state != "completed":
-        raise MienError(
-            "session_not_completed",
-            f"This is for a completed session; this one is {session.state}.",
-        )

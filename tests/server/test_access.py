@@ -50,6 +50,7 @@ ADMITTED = {
     f"GET {SESSION}": WATCHERS | CALLER,
     f"DELETE {SESSION}": ADMIN,
     f"POST {SESSION}/tokens": STAFF,
+    f"POST {SESSION}/viewer-links": STAFF,
     f"POST {SESSION}/consent": CALLER,
     f"PUT {SESSION}/portrait": STAFF,
     f"POST {SESSION}/challenges": DECIDERS,

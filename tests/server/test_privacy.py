@@ -119,6 +119,7 @@ def test_erasure_reaches_the_first_contact_that_made_the_profile(
     workspace, new_session, record_call
 ):
     record_call(session_id := new_session(None))
+    record_call(session_id)
     workspace.lifecycle.end(session_id, "completed")
     profile = enrol_caller(workspace.jobs, session_id, "newcomer", True, "a key")
     assert count_traces(workspace)
