@@ -73,7 +73,7 @@ def _shortcoming(session: CallSession, result: Result) -> str | None:
     if session.has_portrait and result.checks["face_match"] != "pass":
         return "The caller's face could not be compared with the portrait"
     if session.liveness == "challenge" and result.checks["challenge"] != "pass":
-        return "The caller did not pass a challenge, so the call could have been a recording"
+        return "The caller did not pass the spoken digits, so the call could have been a recording"
     return None
 
 

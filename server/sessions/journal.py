@@ -50,9 +50,9 @@ class Change:
         """Digits never outlive their connection, even one whose server gave out."""
         asked = [x for x in bodies(self.db, self.session.id) if x["type"] == "challenge"]
         if asked and asked[-1]["status"] == "pending":
-            unanswered = Challenge.model_validate({**asked[-1], "status": "unanswered"})
+            cut_short = Challenge.model_validate({**asked[-1], "status": "interrupted"})
             last_heard_at = self.session.last_event_at  # this is no sign of the caller
-            self.append(unanswered.model_dump(mode="json"))
+            self.append(cut_short.model_dump(mode="json"))
             self.session.last_event_at = last_heard_at
 
     def enter(self, state: State, verdict: Verdict) -> None:
@@ -152,4 +152,5 @@ def bodies(db: Session, session_id: str, after: int = 0, limit: int | None = Non
 
 def fold(db: Session, session_id: str) -> Tally:
     events = (body for body in bodies(db, session_id) if body["type"] != "state")
-    return reduce(Tally.after, map(_CALL_EVENT.validate_python, events), Tally())
+    start = Tally(needs_challenge=found(db.get(CallSession, session_id)).liveness == "challenge")
+    return reduce(Tally.after, map(_CALL_EVENT.validate_python, events), start)

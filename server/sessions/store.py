@@ -180,7 +180,7 @@ def result_and_outlook(db: Session, session: CallSession) -> tuple[Result, Reaso
         return Result.model_validate(session.result), None
     tally = journal.fold(db, session.id)
     min_speech = session.min_speech_seconds
-    outlook = tally.result(min_speech).reason if session.state == "live" else None
+    outlook = tally.outlook(min_speech) if session.state == "live" else None
     return tally.so_far(_is_stale(session), min_speech), outlook
 
 

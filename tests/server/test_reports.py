@@ -7,8 +7,8 @@ from detector.checks.fusion import CHECK_NAMES
 from detector.errors import MienError
 from server.reports.report import build_report
 from server.reports.signing import SigningKey, sign, verify
-from server.reports.wording import CHECKS
 from server.sessions.store import DecisionRequest
+from streaming.wording import CHECKS
 
 
 @pytest.fixture
