@@ -19,7 +19,7 @@ class _Second(NamedTuple):
     accuses: bool = False
 
 
-def timeline(steps: Sequence[Step], findings: Set[str] = frozenset(CHECKS)) -> dict[str, Any]:
+def timeline(steps: Sequence[Step], findings: Set[str]) -> dict[str, Any]:
     """The report's timeline. Only a check among the call's `findings` is said to have failed."""
     flagged = []
     for kind, run in groupby(_seconds(steps), lambda second: second.kind):

@@ -70,10 +70,3 @@ def _explain(check: str, outcome: Outcome, tally: Tally, is_off: bool) -> dict[s
         "finding": finding,
         "label": wording.LABELS[finding],
     }
-
-
-MEANINGS = wording.MEANINGS
-
-
-def explain(check: str, outcome: Outcome, is_off: bool) -> dict[str, str]:
-    return _explain(check, outcome, Tally(), is_off)

@@ -1,9 +1,13 @@
 import json
 import subprocess
 import sys
+from typing import get_args
 
 import pytest
 
+from detector.errors import MienError
+from server.cli import output
+from streaming.events import Challenge, ChallengeStatus
 from streaming.synthetic import OWNER, STRANGER
 from tests.support import CALL_CHECKS, CHECKS
 
@@ -26,6 +30,31 @@ def test_suspect_and_inconclusive_have_exit_codes_of_their_own(mien, stranger_ca
     assert "suspect" in mien.run("verify", "owner", stranger_call, expect=1).stdout
     silent = mien.json("verify", "owner", clip(voice=False), expect=3)
     assert (silent["score"], silent["reason"]["code"]) == (None, "no_speech")
+
+
+def test_verify_needs_as_much_speech_as_a_call(mien, clip):
+    result = mien.json("verify", "owner", clip(OWNER, 4, seed=2), expect=3)
+    assert result["score"] > 0.7
+    assert (result["reason"]["code"], result["speech_needed"] > 0) == ("too_little_speech", True)
+    assert "keep talking" not in str(result)
+
+
+@pytest.mark.parametrize("status", get_args(ChallengeStatus))
+def test_a_calls_challenge_is_printed(capsys, status):
+    event = Challenge(id="chal", status=status, digits="48217", seconds=20, attempt=1)
+    output.print_event(event.model_dump())
+    assert f"digits 48217  {event.message}" in capsys.readouterr().out
+
+
+def test_users_text_cannot_steer_the_terminal(capsys):
+    text = "Zoë\x1b[2J\r\u202eevil\u200b"
+    output.out.print(f"Deleted {text}.")
+    output.print_table(["Name"], [[f"{text}\n"]])
+    output.report_error(MienError("unreadable", f"{text} cannot be used."))
+    printed = "".join(capsys.readouterr())
+    assert printed.count(r"Zoë\u001b[2J\r\u202eevil\u200b") == 3
+    assert printed.replace("\n", "").isprintable()
+    assert printed.count("\n") == 4
 
 
 def test_nothing_vouches_without_talking_identity(mien, owner_call):

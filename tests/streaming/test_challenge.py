@@ -93,6 +93,19 @@ def test_the_right_digits_pass_as_soon_as_they_are_said(answer, filmed):
     assert answer(*filmed) in (("passed", 3), ("passed", 4))
 
 
+@pytest.mark.parametrize(
+    ("share", "shown", "status"),
+    [(0.4, "48217", "interrupted"), (1, "48217", "passed"), (1, "48317", "misheard")],
+)
+def test_a_hang_up_takes_back_no_whole_answer(runner, checkpoint, filmed, share, shown, status):
+    samples, features = filmed
+    said = features[: round(share * np.flatnonzero(features.voice)[-1])]
+    listener = Answer(shown, runner, checkpoint, lambda features: True)
+    for at, sound in zip(range(0, len(said), FPS), samples.reshape(-1, SAMPLE_RATE), strict=False):
+        assert listener.hear(sound, said[at : at + FPS], False) is None
+    assert listener.cut_short() == status
+
+
 @pytest.mark.parametrize("shown", ["48317", "48271"])
 def test_other_digits_are_misheard_after_time_for_a_correction(answer, filmed, shown):
     status, seconds = answer(*filmed, digits=shown)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from detector.checks.fusion import CHECK_NAMES, probability
+from detector.checks.fusion import CHECK_NAMES, outcomes, probability
 from streaming.events import CallEvent, Challenge, Hint, Score, Span
 from streaming.hints import SILENT, HintCode
 from streaming.verdict import Tally
@@ -34,7 +34,7 @@ def steps(seconds, start=0, first_contact=False):
             yield Score(
                 window=window,
                 score=probability(min(evidence.values())),
-                checks={},
+                checks=outcomes(evidence, min(evidence.values())),
                 evidence=evidence,
                 new_speech=1,
                 first_contact=first_contact,
@@ -200,6 +200,11 @@ def test_enrolling_again_is_advised_only_when_nothing_leans_against_the_caller()
         (["passed", "pending"], "not_run", "retry"),
         (["passed", "misheard"], "fail", "retry"),
         (["unanswered", "pending"], "fail", "retry"),
+        (["interrupted"], "not_run", "retry"),
+        (["passed", "interrupted"], "not_run", "retry"),
+        (["interrupted", "passed"], "pass", None),
+        (["misheard", "interrupted"], "fail", "retry"),
+        (["lips_still", "interrupted", "passed"], "fail", "review"),
         (["lips_still"], "fail", "review"),
         (["lips_still", "passed"], "fail", "review"),
     ],
@@ -213,6 +218,27 @@ def test_only_a_passed_challenge_lets_a_call_end_genuine(statuses, check, next_s
 def test_a_failed_challenge_lapses_the_rolling_verdict_until_one_passes():
     verdicts = rolling([*[OWNER] * 8, *answers("misheard", "passed"), OWNER])
     assert verdicts[-5:] == ["genuine", *["inconclusive"] * 2, *["genuine"] * 2]
+
+
+no_pass = st.sampled_from(["pending", "misheard", "unanswered", "lips_still", "interrupted"])
+
+
+@given(st.lists(st.just(OWNER) | st.sampled_from(HintCode) | no_pass.map(challenge), max_size=30))
+def test_without_a_required_pass_no_verdict_is_ever_genuine(call):
+    start = Tally(needs_challenge=True)
+    for tally in accumulate(steps([OWNER] * 6 + call), Tally.after, initial=start):
+        so_far = tally.so_far(is_stale=False)
+        assert "genuine" not in (tally.verdict, so_far.verdict, tally.result().verdict)
+        assert so_far.reason and tally.outlook()
+
+
+def test_a_match_that_awaits_its_digits_says_so():
+    tally = reduce(Tally.after, steps([OWNER] * 6), Tally(needs_challenge=True))
+    assert tally.awaits_challenge
+    assert tally.so_far(is_stale=False).reason == tally.outlook()
+    assert "yet to say" in tally.outlook().message
+    passed = reduce(Tally.after, answers("passed"), tally)
+    assert (passed.verdict, passed.awaits_challenge) == ("genuine", False)
 
 
 @given(any_call)
