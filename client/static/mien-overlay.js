@@ -152,8 +152,12 @@ export class MienOverlay extends HTMLElement {
     this.#reflect("verdict", shown.verdict);
     this.#reflect("state", shown.state);
     this.#reflect("challenge", shown.challenge?.status ?? null);
+    this.#reflect("liveness", shown.liveness);
     this.toggleAttribute("stale", shown.stale);
+    const token = this.getAttribute("token");
     this.#panel.draw(shown, {
+      hasSession: this.#target("token") !== null,
+      forCaller: shown.verdict === null || token === this.getAttribute("publish-token"),
       hasVideo: this.querySelector("video") !== null,
       connected: this.#connected,
       publishing: this.hasAttribute("publish-token"),

@@ -7,7 +7,9 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.client.script import SESSION
+from server.routes import pages
+from tests.client.prompts import OLD_SAFARI, SCREENS, expect_in_view, send_digits, stop_clock
+from tests.client.script import SESSION, refusal
 
 PUBLISH = """async () => {
   window.camera = () => navigator.mediaDevices.getUserMedia({ video: true, audio: true });
@@ -21,6 +23,16 @@ SENDS_THE_VIDEOS_TRACKS = """() => {
   const sent = peers[0]?.getSenders().map(({ track }) => track) ?? [];
   return ids(sent) === ids(video.srcObject.getTracks());
 }"""
+HOST_PAGE = """<!doctype html><meta name="viewport" content="width=device-width">
+<script type="module" src="/static/mien-overlay.js"></script><h1>A call</h1><p>With a caller</p>
+<mien-overlay session="ses_1" token="secret"><video></video></mien-overlay>"""
+
+
+def open_host_page(script):
+    headers = {"Content-Type": "text/html", **pages.HEADERS}
+    script.page.route("**/host", lambda route: route.fulfill(body=HOST_PAGE, headers=headers))
+    script.visit("/host")
+    script.wait_until(lambda: script.greetings)
 
 
 def test_a_score_shows_then_expires(script):
@@ -128,10 +140,10 @@ def test_a_session_that_ends_without_a_verdict_shows_none(script, state):
 
 def test_challenges_are_emitted_and_old_digits_are_not_shown(script):
     script.open_overlay()
-    events = [script.challenge("pending", age=60)]
+    events = [send_digits(script, "pending", age=60)]
     script.wait_until(lambda: script.seen("mien-challenge"))
     assert script.overlay.locator("#challenge").is_hidden()
-    events += [script.challenge("lips_still"), script.challenge("pending", "90356", attempt=2)]
+    events += [send_digits(script, "lips_still"), send_digits(script, "pending", "90356", 2)]
     expect(script.overlay.locator("#digits")).to_have_text("90356")
     expect(script.overlay.locator("#challenge-title")).to_contain_text("lips did not move")
     assert script.seen("mien-challenge") == events
@@ -153,3 +165,72 @@ def test_it_follows_the_tracks_on_one_connection_and_stops_none(script):
     script.wait_until(lambda: script.sent(f"DELETE {SESSION}/whip/1"))
     assert len(script.sent(f"POST {SESSION}/whip")) == 1
     assert script.page.evaluate("opened.map((track) => track.readyState)") == ["live"] * 6
+
+
+def test_an_agent_sees_whether_the_caller_was_shown_to_be_live(script):
+    script.session["liveness"] = "challenge"
+    stop_clock(script)
+    script.open_overlay()
+    liveness = script.overlay.locator("#liveness")
+    script.score("inconclusive", awaits_challenge=True, checks={"lip_sync": "fail"})
+    expect(script.overlay.locator("#summary")).to_have_text("Waiting for the spoken digits.")
+    expect(liveness).to_have_text("Not yet shown to be live.")
+    expect(script.overlay.locator("#checks")).to_contain_text("Counts against")
+
+    title = script.overlay.locator("#challenge-title")
+    for status, state in [
+        ("passed", "passed"),
+        ("interrupted", "passed"),
+        ("misheard", "unproven"),
+    ]:
+        event = send_digits(script, status)
+        expect(title).to_contain_text(event["message"])
+        expect(script.overlay).to_have_attribute("liveness", state)
+    send_digits(script, "interrupted", attempt=2)
+    send_digits(script, "pending", attempt=2)
+    expect(title).to_have_text("The caller is to say:")
+
+    reason = {"message": "The digits were not passed."}
+    script.session |= {"reason": reason, "checks": {"lip_sync": "fail", "challenge": "fail"}}
+    script.end("completed")
+    expect(script.overlay.locator("#summary")).to_have_text(reason["message"])
+    expect(liveness).to_have_text("Not shown to be live.")
+    expect(script.overlay.locator("#checks")).to_contain_text("Counted against")
+    expect(script.overlay.locator("#challenge")).to_be_hidden()
+
+
+@pytest.mark.parametrize("browser_is", ["", OLD_SAFARI], ids=["new", "old"])
+def test_the_verdict_the_hint_and_the_digits_are_in_view_under_a_strict_policy(script, browser_is):
+    script.session["liveness"] = "challenge"
+    script.page.add_init_script(browser_is)
+    stop_clock(script)
+    open_host_page(script)
+    expect(script.overlay.locator("#frame")).to_have_css("display", "grid")
+    send_digits(script, "lips_still")
+    send_digits(script, "pending", attempt=2)
+    for screen in SCREENS:
+        script.page.set_viewport_size(screen)
+        expect_in_view(script, "#verdict", "#liveness", "#hint", "#digits")
+
+
+def test_the_wrong_token_for_publishing_is_named(script):
+    script.answers[f"POST {SESSION}/whip"] = refusal(403, "forbidden")
+    script.open_overlay()
+    script.page.evaluate(PUBLISH)
+    expect(script.overlay.locator("#error")).to_contain_text("publish-token")
+    assert [error["code"] for error in script.seen("mien-error")] == ["dead_link"]
+    script.overlay.evaluate("(overlay) => overlay.removeAttribute('token')")
+    expect(script.overlay.locator("#status")).to_have_text("Waiting for a session and its token.")
+
+
+def test_a_server_that_does_not_answer_is_reported_until_it_does(script):
+    answer = script.answers[f"GET {SESSION}"]
+    script.answers[f"GET {SESSION}"] = lambda route: route.abort()
+    script.page.clock.install()
+    script.visit("/overlay")
+    script.wait_until(lambda: script.sent(f"GET {SESSION}"))
+    script.page.clock.fast_forward(6000)
+    expect(script.overlay.locator("#error")).to_contain_text("cannot be reached")
+    script.answers[f"GET {SESSION}"] = answer
+    expect(script.overlay.locator("#error")).to_be_empty()
+    assert [error["code"] for error in script.seen("mien-error")] == ["server_unreachable"]

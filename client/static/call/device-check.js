@@ -32,6 +32,7 @@ export function deviceCheckView({ join, failed }, signal) {
     const attempt = ++latest;
     const outdated = () => signal.aborted || attempt !== latest;
     joinButton.disabled = true;
+    setText(problem, "");
     stopTracks(stream); // A phone opens one camera at a time.
     try {
       const opened = await openCamera(devices);
@@ -40,7 +41,6 @@ export function deviceCheckView({ join, failed }, signal) {
       onCameraLost(stream, (error) => outdated() || failed(error));
       meter.listen(stream);
       setText(note, ADVICE);
-      setText(problem, "");
       joinButton.disabled = false;
       retry.hidden = true;
       await listDevices(choices, stream);

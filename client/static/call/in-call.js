@@ -8,7 +8,14 @@ import { button, errorLine, titleBar } from "../lib/widgets.js";
 import { cameraPreview, onCameraLost, stopTracks } from "../media/camera.js";
 import { LastingLink } from "../media/lasting-link.js";
 import { muteButton } from "../media/mute-button.js";
+import { keepAwake } from "../media/wake-lock.js";
+import { hasFailed } from "../overlay/challenge.js";
+import { guidance } from "./wording.js";
 
+// The overlay meets these too, and the page then shows an ending or a problem.
+const ENDS_THE_CALL = ["dead_link", "session_ended"];
+
+/** `ended(how, liveness)` gets the session's last state or "left", and the overlay's liveness. */
 export function inCallView({ api, id, stream, ended, failed }, signal) {
   const voice = el("audio", { autoplay: true });
   const problem = errorLine();
@@ -17,7 +24,29 @@ export function inCallView({ api, id, stream, ended, failed }, signal) {
     { session: id, token: api.credential, "publish-token": api.credential },
     cameraPreview(stream),
   );
+  const advice = el("span#guidance", { role: "status" });
+  const mute = muteButton(() => stream);
+  const end = (how) => ended(how, overlay.getAttribute("liveness"));
   let listener = null;
+  let lastDigits = null;
+
+  function advise() {
+    const state = {
+      liveness: overlay.getAttribute("liveness"),
+      isAsked: overlay.getAttribute("challenge") === "pending",
+      hasFailed: hasFailed(lastDigits),
+      isMuted: stream.getAudioTracks().some((track) => !track.enabled),
+    };
+    setText(advice, guidance(state));
+  }
+
+  function digitsChanged({ detail }) {
+    lastDigits = detail.status;
+    advise();
+    // On a phone held sideways, the digits are below the edge of the screen.
+    if (overlay.getAttribute("challenge") === "pending")
+      overlay.scrollIntoView({ block: "nearest" });
+  }
 
   function listenToAgent() {
     setText(problem, "");
@@ -28,7 +57,7 @@ export function inCallView({ api, id, stream, ended, failed }, signal) {
       {
         connected: (received) => (voice.srcObject = received),
         error: (error, { retrying }) => {
-          if (retrying) return;
+          if (retrying || ENDS_THE_CALL.includes(error.code)) return;
           listener = null;
           setText(problem, "The agent's voice cannot reach you. Leave the call and join again.");
         },
@@ -39,8 +68,12 @@ export function inCallView({ api, id, stream, ended, failed }, signal) {
   overlay.addEventListener("mien-publish", listenToAgent);
   overlay.addEventListener("mien-error", ({ detail }) => detail.retrying || failed(detail));
   overlay.addEventListener("mien-state", ({ detail }) => {
-    if (hasEnded(detail.state)) ended(detail.state);
+    if (hasEnded(detail.state)) end(detail.state);
   });
+  overlay.addEventListener("mien-challenge", digitsChanged);
+  new MutationObserver(advise).observe(overlay, { attributeFilter: ["liveness", "challenge"] });
+  mute.addEventListener("click", advise);
+  keepAwake(signal);
   onCameraLost(stream, failed);
   onLeave(signal, () => {
     overlay.remove();
@@ -49,13 +82,13 @@ export function inCallView({ api, id, stream, ended, failed }, signal) {
   });
   return el(
     "section.medium.stack.in-call",
-    titleBar("Face the camera and talk", "You hear the agent here when they speak."),
+    titleBar("Face the camera and talk", advice),
     overlay,
     problem,
     el(
       "div.pair",
-      muteButton(() => stream),
-      button("Leave the call", () => ended("left"), "danger"),
+      mute,
+      button("Leave the call", () => end("left"), "danger"),
     ),
     voice,
   );

@@ -17,6 +17,7 @@ export class LevelMeter {
   listen(stream) {
     this.close();
     this.#context = new AudioContext();
+    this.#context.resume().catch(() => {}); // Safari starts one that no tap made as suspended.
     const analyser = new AnalyserNode(this.#context, { fftSize: 4096 });
     this.#context.createMediaStreamSource(stream).connect(analyser);
     const samples = new Float32Array(analyser.fftSize);

@@ -2,68 +2,54 @@
 
 import { Api, hasEnded, sessionPath } from "../lib/api.js";
 import { consentView } from "../lib/consent-view.js";
-import { MienError } from "../lib/errors.js";
-import { blameLink, outcomeView, readLink, show, showProblem } from "../lib/page.js";
+import { MienError, isRefusal } from "../lib/errors.js";
+import { outcomeView, readLink, show, showProblem } from "../lib/page.js";
 import { button } from "../lib/widgets.js";
+import { canCall } from "../media/link.js";
 import { deviceCheckView } from "./device-check.js";
 import { inCallView } from "./in-call.js";
+import { consentWords, ending, forCaller } from "./wording.js";
 
-const ENDINGS = {
-  completed: {
-    shape: "ended",
-    title: "The call has ended",
-    text: "Thank you. Your camera and microphone are off, and you can close this page.",
-  },
-  expired: {
-    shape: "waiting",
-    title: "This link has expired",
-    text: "It was not used in time. Ask whoever sent it for a new one.",
-  },
-  cancelled: {
-    shape: "ended",
-    title: "This check was cancelled",
-    text: "Your camera and microphone are off. If you still need it, ask for a new link.",
-  },
-  left: {
-    shape: "ended",
-    title: "You have left the call",
-    text: "Your camera and microphone are off. You can join again for about a minute.",
-  },
-};
-
-const CONSENT = {
-  title: "Confirm that it is you",
-  lead: "This is a short video call, in which your face and voice are checked.",
-  plan: [
-    "Check your camera and microphone.",
-    "Face the camera and talk as you usually do. You may be asked to say a few digits.",
-    "Whoever sent you this link sees you, hears you and gets the result.",
-  ],
-  note: "You can leave at any time.",
-};
+const WATCH_MS = 4000;
 
 const { id, token } = readLink("session");
 const api = new Api(token);
+const read = () => api.json("GET", sessionPath(id));
 let agreed = false;
 
 /** Checks the link first, so that nobody turns on a camera for a call that cannot happen. */
 function begin() {
   show(async (signal) => {
-    const session = await api.json("GET", sessionPath(id)).catch(blameLink);
-    if (hasEnded(session.state)) return outcomeView(ENDINGS[session.state]);
+    const session = await read().catch((error) => {
+      throw forCaller(error);
+    });
+    if (hasEnded(session.state)) return outcomeView(ending(session.state));
     if (!isSecureContext) throw new MienError("insecure_origin");
+    if (!canCall()) throw new MienError("calls_unsupported");
+    watchLink(signal);
     if (agreed) return deviceCheckView({ join, failed }, signal);
-    return consentView({ ...CONSENT, statement: session.consent_statement }, agree);
+    return consentView(consentWords(session), agree);
   });
+}
+
+/** Outside the call no events arrive, and a view must not offer a call that is no longer open. */
+async function watchLink(signal) {
+  let isOver = false;
+  while (!isOver) {
+    await new Promise((resolve) => setTimeout(resolve, WATCH_MS));
+    if (signal.aborted) return;
+    isOver = await read().then(({ state }) => hasEnded(state), isRefusal);
+  }
+  if (!signal.aborted) begin();
 }
 
 async function agree() {
   try {
-    await api.json("POST", `${sessionPath(id)}/consent`).catch(blameLink);
+    await api.json("POST", `${sessionPath(id)}/consent`);
     agreed = true;
   } catch (error) {
     // begin() has a view for each of these.
-    if (!["dead_link", "session_ended"].includes(error.code)) throw error;
+    if (!isRefusal(error) && error.code !== "session_ended") throw forCaller(error);
   }
   begin();
 }
@@ -72,13 +58,18 @@ function join(stream) {
   show((signal) => inCallView({ api, id, stream, ended, failed }, signal));
 }
 
-function ended(how) {
-  show(() => outcomeView(ENDINGS[how], how === "left" && button("Join again", begin, "primary")));
+function ended(how, liveness) {
+  const lacksDigits = liveness === "unproven";
+  show((signal) => {
+    if (how !== "left") return outcomeView(ending(how, lacksDigits));
+    watchLink(signal);
+    return outcomeView(ending(how, lacksDigits), button("Join again", begin, "primary"));
+  });
 }
 
 function failed(error) {
   if (error.code === "session_ended") begin();
-  else showProblem(error, begin);
+  else showProblem(forCaller(error), begin);
 }
 
 begin();

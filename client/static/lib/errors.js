@@ -33,6 +33,9 @@ const MESSAGES = {
   already_publishing:
     "This call is open in another tab or on another device. It continues here once that closes.",
   publish_failed: "This browser could not set up the call. Check that WebRTC is turned on.",
+  calls_unsupported:
+    "Video calls are turned off in this browser, or it is too old for them. Open the link in " +
+    "an up-to-date Safari, Chrome or Firefox.",
 };
 
 /** Other words for a code, where more is known of its cause. */
@@ -44,6 +47,11 @@ export const SPECIAL_MESSAGES = {
     "Video and sound do not get through on this network, and the server's relay turned them " +
     "down. Try another network, and tell whoever sent you here: their relay is set up wrongly.",
   outage: MESSAGES.media_lost,
+  token:
+    "The session or its token is wrong, or no longer valid: it may have expired or been " +
+    "replaced. Ask for a new one.",
+  publish_token:
+    "The publish-token is wrong, or no longer valid. It must be this session's caller token.",
 };
 
 /** An error with a stable `code` and a `message` that is fit to show. */

@@ -17,6 +17,8 @@ const PROBLEMS = {
   camera_lost: { title: "Your camera has stopped", shape: "camera" },
   server_unreachable: { title: "There is no connection" },
   ice_failed: { title: "The call cannot connect" },
+  calls_unsupported: { title: "This browser cannot make the call", final: true },
+  call_refused: { title: "The call cannot start" },
 };
 
 const pageTitle = document.title;

@@ -10,7 +10,8 @@ const CONSTRAINTS = {
     frameRate: { ideal: 30 },
     facingMode: { ideal: "user" },
   },
-  // Both reshape the voice that is being measured.
+  // Both reshape the voice that is being measured. They are wishes, never `exact`: Safari has
+  // neither, and must still open the microphone.
   audio: { noiseSuppression: false, autoGainControl: false },
 };
 

@@ -14,6 +14,9 @@ const LONGEST_SIDE = 1920;
 
 const lost = () => new MienError("media_lost");
 
+/** False where WebRTC is turned off, and in Firefox before 113. */
+export const canCall = () => "connectionState" in (window.RTCPeerConnection?.prototype ?? {});
+
 export class MediaLink {
   #api;
   #on;

@@ -1,13 +1,21 @@
-// The digits that the caller is to say, and how the last try went.
+// The digits that the caller is to say, how the last try went, and what that shows of liveness.
 
 import { el, setText } from "../lib/dom.js";
-import { CHALLENGE_OUTCOMES } from "../lib/wording.js";
 
-const TO_CALLER = {
-  passed: "Thank you. The digits were understood.",
-  misheard: "The digits were not understood.",
-  unanswered: "No digits were heard.",
+const LIVENESS = {
+  unproven: { live: "Not yet shown to be live.", past: "Not shown to be live." },
+  passed: { live: "Shown to be live by the digits.", past: "Shown to be live by the digits." },
+  attested: {
+    live: "Liveness is attested, not checked.",
+    past: "Liveness was attested, not checked.",
+  },
 };
+
+/** Digits that were interrupted are neither passed nor failed. */
+export const hasFailed = (status) => ["misheard", "unanswered", "lips_still"].includes(status);
+
+export const livenessText = (liveness, ended) =>
+  LIVENESS[liveness]?.[ended ? "past" : "live"] ?? "";
 
 export function challengeBox() {
   // A screen reader gets one sentence instead, with no countdown and no five-digit number.
@@ -18,15 +26,16 @@ export function challengeBox() {
   ];
 }
 
-export function drawChallenge(root, { challenge, verdict }) {
+export function drawChallenge(root, challenge, forCaller) {
   const box = root.getElementById("challenge");
   const spoken = root.getElementById("challenge-spoken");
   box.hidden = !challenge;
   if (!challenge) return setText(spoken, "");
   const pending = challenge.status === "pending";
   const digits = pending ? [...challenge.digits] : [];
-  const title = verdict === null ? callerTitle(challenge) : agentTitle(challenge);
+  const title = titleOf(challenge, forCaller);
   box.dataset.status = challenge.status;
+  box.classList.toggle("compact", !forCaller);
   setText(root.getElementById("challenge-title"), title);
   setText(root.getElementById("challenge-time"), pending ? timeLeft(challenge) : "");
   setText(spoken, `${title} ${digits.join(", ")}`.trim());
@@ -36,16 +45,13 @@ export function drawChallenge(root, { challenge, verdict }) {
   }
 }
 
-function callerTitle({ status, attempt, before }) {
-  if (status !== "pending") return TO_CALLER[status] ?? TO_CALLER.misheard;
-  if (attempt === 1) return "Say these digits aloud, one by one:";
-  return `${TO_CALLER[before] ?? TO_CALLER.misheard} Say these new ones:`;
-}
-
-function agentTitle({ status, attempt, before }) {
-  if (status !== "pending") return `Digits: ${CHALLENGE_OUTCOMES[status].toLowerCase()}.`;
-  if (attempt === 1) return "The caller is to say:";
-  return `${CHALLENGE_OUTCOMES[before] ?? CHALLENGE_OUTCOMES.misheard}. Try ${attempt}:`;
+/** An outcome's words come from the server, which tells a caller less than an agent. */
+function titleOf({ status, message = "", attempt, before }, forCaller) {
+  if (status !== "pending") return forCaller ? message : `Digits: ${message}`;
+  if (attempt === 1 || !hasFailed(before?.status)) {
+    return forCaller ? "Say these digits aloud, one by one:" : "The caller is to say:";
+  }
+  return `${before.message ?? ""} ${forCaller ? "Say these new ones:" : `Try ${attempt}:`}`;
 }
 
 const timeLeft = ({ secondsLeft }) =>

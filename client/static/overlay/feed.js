@@ -3,6 +3,7 @@
 import { Api, hasEnded, sessionPath } from "../lib/api.js";
 import { Backoff } from "../lib/backoff.js";
 import { MienError, SPECIAL_MESSAGES, isRefusal } from "../lib/errors.js";
+import { faultInSetup } from "./diagnosis.js";
 
 const FIRST_RETRY_MS = 250;
 const OUTAGE_MS = 5000;
@@ -23,6 +24,8 @@ export class Feed {
   #backoff = new Backoff(FIRST_RETRY_MS);
   #hasConnected = false;
   #cause = "server_unreachable";
+  #isOutage = false;
+  #reportedCode = null;
   #retryTimer;
   #outageTimer;
 
@@ -55,14 +58,14 @@ export class Feed {
 
   async #connect() {
     this.#outageTimer ??= setTimeout(() => {
-      const message = this.#hasConnected ? SPECIAL_MESSAGES.outage : undefined;
-      this.#on.error(new MienError(this.#cause, message), { retrying: true });
+      this.#isOutage = true;
+      this.#explain();
     }, OUTAGE_MS);
-    this.#cause = "server_unreachable";
     let session;
     try {
       session = await this.#api.json("GET", this.#path);
     } catch (error) {
+      this.#cause = "server_unreachable";
       if (isRefusal(error)) this.#refuse();
       else this.#retry(error);
       return;
@@ -79,11 +82,18 @@ export class Feed {
     const url = new URL(`${this.#api.server}${this.#path}/events`, location.href);
     url.protocol = url.protocol.replace("http", "ws");
     url.searchParams.set("after", this.#seq);
-    this.#socket = new WebSocket(url);
+    try {
+      this.#socket = new WebSocket(url);
+    } catch {
+      return this.#retry(); // Safari throws where the page's policy blocks the socket.
+    }
     this.#socket.onopen = () => {
       this.#socket.send(JSON.stringify({ token: this.#token }));
       clearTimeout(this.#outageTimer);
       this.#outageTimer = null;
+      this.#isOutage = false;
+      this.#reportedCode = null;
+      this.#cause = "server_unreachable";
       this.#hasConnected = true;
       this.#on.connected(true);
     };
@@ -130,12 +140,28 @@ export class Feed {
     this.#dropSocket();
     this.#retryTimer = setTimeout(() => this.#connect(), this.#backoff.next(error));
     this.#on.connected(false);
+    this.#explain();
+  }
+
+  /** Reports each cause once: a fault in the setup at once, and an outage when it has lasted. */
+  async #explain() {
+    let error = await faultInSetup(this.#api.server);
+    if (!error && this.#isOutage) {
+      error = new MienError(this.#cause, this.#hasConnected ? SPECIAL_MESSAGES.outage : undefined);
+    }
+    const isConnected = this.#outageTimer === null && this.#socket !== null;
+    if (!error || error.code === this.#reportedCode || isConnected || this.#closed) return;
+    this.#reportedCode = error.code;
+    // A page's policy lasts as long as the page.
+    const retrying = error.code !== "blocked_by_policy";
+    if (!retrying) this.close();
+    this.#on.error(error, { retrying });
   }
 
   #refuse() {
     if (this.#closed) return;
     this.close();
-    this.#on.error(new MienError("dead_link"), { retrying: false });
+    this.#on.error(new MienError("dead_link", SPECIAL_MESSAGES.token), { retrying: false });
   }
 
   #dropSocket() {

@@ -3,30 +3,38 @@
 import { hasEnded } from "../lib/api.js";
 import { el, setText } from "../lib/dom.js";
 import { icon, setIcon } from "../lib/icons.js";
-import { RESULTS, VERDICTS, checkName } from "../lib/wording.js";
-import { challengeBox, drawChallenge } from "./challenge.js";
+import { VERDICTS, checkName } from "../lib/wording.js";
+import { challengeBox, drawChallenge, livenessText } from "./challenge.js";
 import { drawGauge, drawTimeline, gauge, timeline } from "./charts.js";
-import { styles } from "./styles.js";
+import { applyStyles } from "./styles.js";
 
 const POLITE = { "aria-live": "polite" };
+// The element waits for these to be put right, but they do not pass by themselves.
+const NEEDS_ACTION = ["origin_not_allowed"];
+// A check's `fail` may be slight. Only the report says whether it amounts to a finding.
+const RESULTS = {
+  live: { pass: "Passing", fail: "Counts against", not_run: "Not run" },
+  past: { pass: "Passed", fail: "Counted against", not_run: "Not run" },
+};
 
 function frame() {
   const lines = [el("p#status", POLITE), el("p#hint", POLITE), el("p#error", { role: "alert" })];
+  const verdict = [el("p#verdict", POLITE), el("p#summary"), el("p#liveness", POLITE)];
   return el(
     "div#frame",
+    el("div#headline", { hidden: true }, icon(), el("div", verdict)),
     el("div#picture", el("slot")),
-    el("div", challengeBox(), el("div#notice", icon(), el("div", lines))),
+    el("div#prompts", challengeBox(), el("div#notice", icon(), el("div", lines))),
     el(
       "section#panel",
       { "aria-label": "Verification", hidden: true },
-      el("div#headline", icon(), el("div", el("p#verdict", POLITE), el("p#summary"))),
       gauge(),
       timeline(),
       el(
         "div.block",
         el("div#checks-label.caption"),
         el("ul#checks", { "aria-labelledby": "checks-label" }),
-        el("p#no-checks", "None has run."),
+        el("p#no-checks"),
       ),
     ),
   );
@@ -38,7 +46,7 @@ export class Panel {
 
   constructor(root) {
     this.#root = root;
-    root.adoptedStyleSheets = [styles];
+    applyStyles(root);
     root.append(frame());
   }
 
@@ -48,12 +56,13 @@ export class Panel {
     frame.classList.toggle("with-video", link.hasVideo);
     frame.classList.toggle("with-panel", shown.verdict !== null);
     this.#drawNotice(shown, link);
-    drawChallenge(this.#root, shown);
-    this.#get("panel").hidden = shown.verdict === null;
+    drawChallenge(this.#root, shown.challenge, link.forCaller);
+    for (const id of ["headline", "panel"]) this.#get(id).hidden = shown.verdict === null;
     if (shown.verdict === null) return;
     setIcon(this.#get("headline"), shown.verdict);
     setText(this.#get("verdict"), VERDICTS[shown.verdict].title);
     setText(this.#get("summary"), summary(shown));
+    setText(this.#get("liveness"), livenessText(shown.liveness, hasEnded(shown.state)));
     drawGauge(this.#root, shown);
     drawTimeline(this.#root, shown);
     this.#drawChecks(shown);
@@ -62,10 +71,11 @@ export class Panel {
   #drawNotice(shown, link) {
     const error = hasEnded(shown.state) ? null : link.error;
     // "Say a few sentences" would contradict "Say these digits".
-    const contradicts = shown.challenge && ["listening", "no_speech"].includes(shown.hint?.code);
+    const isAsking = shown.challenge?.status === "pending";
+    const contradicts = isAsking && ["listening", "no_speech"].includes(shown.hint?.code);
     const hint = error || contradicts ? null : shown.hint;
     let [tone, status] = connectionStatus(shown, link);
-    if (error) tone = error.retrying ? "hint" : "error";
+    if (error) tone = error.retrying && !NEEDS_ACTION.includes(error.code) ? "hint" : "error";
     else if (hint) tone = hint.code === "listening" ? "live" : "hint";
     const notice = this.#get("notice");
     notice.dataset.tone = tone;
@@ -77,13 +87,15 @@ export class Panel {
     this.#get("status").classList.toggle("unseen", hint !== null);
   }
 
-  #drawChecks({ checks, stale }) {
+  #drawChecks({ checks, stale, state }) {
     setText(this.#get("checks-label"), stale ? "Checks, expired" : "Checks");
-    const key = JSON.stringify(checks);
+    const words = RESULTS[hasEnded(state) ? "past" : "live"];
+    const key = JSON.stringify([checks, words]);
     if (key === this.#drawnChecks) return;
     this.#drawnChecks = key;
-    const rows = Object.entries(checks).map(([name, result]) => checkRow(name, result));
+    const rows = Object.entries(checks).map(([name, result]) => checkRow(name, result, words));
     this.#get("checks").replaceChildren(...rows);
+    setText(this.#get("no-checks"), hasEnded(state) ? "None ran." : "None has run.");
     this.#get("no-checks").hidden = rows.length > 0;
   }
 
@@ -92,7 +104,9 @@ export class Panel {
   }
 }
 
-function connectionStatus({ state, verdict, silent }, { connected, publishing, sending }) {
+function connectionStatus({ state, verdict, silent }, link) {
+  const { hasSession, connected, publishing, sending } = link;
+  if (!hasSession) return ["waiting", "Waiting for a session and its token."];
   if (state === "completed") {
     return ["ended", verdict ? "Call ended. This verdict is final." : "Call ended."];
   }
@@ -106,17 +120,21 @@ function connectionStatus({ state, verdict, silent }, { connected, publishing, s
   return ["live", "Connected."];
 }
 
-function summary({ verdict, stale, firstContact }) {
+function summary({ state, verdict, reason, stale, firstContact, awaitsDigits }) {
+  if (state === "completed") {
+    return verdict === "genuine" ? "Matched the enrolment." : (reason ?? "");
+  }
   if (verdict === "inconclusive" && firstContact) return "There is no enrolment to match.";
   if (verdict === "inconclusive" && stale) return "The last score has expired.";
+  if (verdict === "inconclusive" && awaitsDigits) return "Waiting for the spoken digits.";
   return VERDICTS[verdict].summary;
 }
 
-function checkRow(name, result) {
+function checkRow(name, result, words) {
   return el(
     "li",
     { "data-check": name, "data-result": result },
     el("span", checkName(name)),
-    el("span.result", icon(result), RESULTS[result] ?? RESULTS.not_run),
+    el("span.result", icon(result), words[result] ?? words.not_run),
   );
 }

@@ -1,7 +1,7 @@
 // Publishes whatever a <video> plays, for as long as it has something to play.
 
 import { Api, sessionPath } from "../lib/api.js";
-import { MienError } from "../lib/errors.js";
+import { MienError, SPECIAL_MESSAGES } from "../lib/errors.js";
 import { stopTracks } from "../media/camera.js";
 import { LastingLink } from "../media/lasting-link.js";
 
@@ -96,6 +96,7 @@ export class Publisher {
   #failed(error, { retrying }) {
     this.connected = false;
     if (!retrying) this.close();
+    if (error.code === "dead_link") error.message = SPECIAL_MESSAGES.publish_token;
     this.#on.error(error, { retrying });
   }
 }

@@ -2,6 +2,7 @@
 // Times are milliseconds on the server's clock, and are always passed in.
 
 import { hasEnded } from "../lib/api.js";
+import { hasFailed } from "./challenge.js";
 
 const SCORE_LIFE_MS = 3000;
 const HINT_LIFE_MS = 2500;
@@ -21,11 +22,21 @@ export class Reading {
   #history = [];
   #challenge = null;
   #firstContact = false;
+  #reason = null;
+  #liveness = null;
+  /** The status of the last digits that were passed or failed. */
+  #answer = null;
 
   applySession(session) {
+    // A caller's record has no checks, and the events that it missed may hold a pass.
+    const missedTheEnd = hasEnded(session.state) && !hasEnded(this.state) && !session.checks;
     this.#advance(session.state, session.verdict);
     this.#firstContact = session.first_contact ?? false;
-    if (session.state === "completed") this.#finalChecks = session.checks;
+    this.#liveness = missedTheEnd ? null : (session.liveness ?? null);
+    if (session.state === "completed") {
+      this.#finalChecks = session.checks;
+      this.#reason = session.reason?.message ?? null;
+    }
   }
 
   applyEvent(event) {
@@ -36,7 +47,11 @@ export class Reading {
     } else if (event.type === "hint") {
       this.#hint = { ...event, time };
     } else if (event.type === "challenge") {
-      this.#challenge = { ...event, time, before: this.#challenge?.status };
+      const { status, message } = this.#challenge ?? {};
+      this.#challenge = { ...event, time, before: { status, message } };
+      // No later answer makes up for a voice without lips.
+      const isAnswer = event.status === "passed" || hasFailed(event.status);
+      if (isAnswer && this.#answer !== "lips_still") this.#answer = event.status;
     }
     if (event.type === "score" || event.type === "hint") {
       this.#history = this.#history.filter((point) => time - point.time <= HISTORY_MS);
@@ -52,6 +67,7 @@ export class Reading {
     const hinting = !ended && now - this.#hint?.time <= HINT_LIFE_MS;
     const expired = this.#verdict === "genuine" && !fresh && !ended;
     const finalChecks = Object.keys(this.#finalChecks ?? {}).length ? this.#finalChecks : null;
+    const last = this.#history[this.#history.length - 1];
     return {
       state: this.state,
       verdict: expired ? "inconclusive" : this.#verdict,
@@ -60,12 +76,24 @@ export class Reading {
       checks: finalChecks ?? this.#score?.checks ?? {},
       hint: hinting ? this.#hint : null,
       challenge: ended ? null : this.#challengeAt(now),
+      liveness: this.#livenessNow(),
+      awaitsDigits: fresh && Boolean(this.#score.awaits_challenge),
+      reason: this.#reason,
       firstContact: this.#firstContact,
-      silent: now - this.#history.at(-1)?.time > SCORE_LIFE_MS,
+      silent: now - last?.time > SCORE_LIFE_MS,
       history: this.#history,
       // A finished call keeps its last minute in view.
-      until: ended ? (this.#history.at(-1)?.time ?? now) : now,
+      until: ended ? (last?.time ?? now) : now,
     };
+  }
+
+  /** "passed", "unproven" or "attested"; null if that is not known. */
+  #livenessNow() {
+    if (hasEnded(this.state) && this.state !== "completed") return null;
+    const final = this.#finalChecks?.challenge;
+    if (final ? final === "pass" : this.#answer === "passed") return "passed";
+    if (this.#liveness === "attested" && this.#answer === null) return "attested";
+    return this.#liveness && "unproven";
   }
 
   #challengeAt(now) {

@@ -1,10 +1,9 @@
-// A constructed sheet needs no request and no exception in the page's Content-Security-Policy.
+// The overlay's looks. They are added by script, which no Content Security Policy forbids.
 
+import { el } from "../lib/dom.js";
 import { GENUINE_ZONE, SUSPECT_ZONE } from "../lib/score-chart.js";
 
-export const styles = new CSSStyleSheet();
-
-styles.replaceSync(`
+const RULES = `
   :host {
     display: block;
     container-type: inline-size;
@@ -35,8 +34,8 @@ styles.replaceSync(`
   #picture { display: none; background: #0e1729; }
   .with-video #picture { display: grid; align-items: center; }
   ::slotted(video) {
-    display: block; width: 100%; max-height: var(--mien-video-height, 70vh);
-    aspect-ratio: 4 / 3; object-fit: contain;
+    display: block; width: 100%; aspect-ratio: 4 / 3; object-fit: contain;
+    max-height: var(--mien-video-height, clamp(160px, 100vh - 360px, 70vh));
   }
 
   /* Tall enough for two lines, so that hints come and go without moving the page. */
@@ -49,6 +48,7 @@ styles.replaceSync(`
 
   #challenge { padding: 14px 20px; background: #16356b; color: #fff; text-align: center; }
   #challenge[data-status="passed"] { background: var(--good); }
+  #challenge[data-status="interrupted"] { background: #39465f; }
   #challenge-title { font-size: 17px; font-weight: 600; }
   #digits { display: flex; justify-content: center; gap: 8px; margin: 10px 0 8px; }
   #digits:empty { display: none; }
@@ -57,18 +57,27 @@ styles.replaceSync(`
     font-size: 44px; font-weight: 650; line-height: 62px;
   }
   #challenge-time { font-size: 14px; font-variant-numeric: tabular-nums; }
-
-  #panel {
-    display: grid; gap: 20px 32px; align-content: start; padding: 0 20px 20px;
-    border-top: 1px solid var(--line);
+  #challenge.compact {
+    display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0 12px; align-content: center;
+    padding: 8px 20px; text-align: left;
   }
+  .compact #challenge-title { font-size: 14px; }
+  .compact #digits { grid-area: 2 / 1 / 3 / 3; justify-content: start; margin: 4px 0 2px; }
+  .compact #digits span { flex-basis: 36px; font-size: 26px; line-height: 36px; text-align: center; }
+
   #headline {
-    grid-column: 1 / -1; display: flex; gap: 14px; align-items: center;
-    margin: 0 -20px; padding: 18px 20px; background: var(--tone-soft); color: var(--tone);
+    display: flex; gap: 14px; align-items: center; padding: 10px 20px;
+    background: var(--tone-soft); color: var(--tone);
   }
   #headline .icon { width: 40px; height: 40px; stroke-width: 1.6; }
   #verdict { font-size: 24px; font-weight: 650; line-height: 1.2; letter-spacing: -0.01em; }
-  #summary { font-size: 14px; }
+  #summary, #liveness { font-size: 14px; }
+  :host([liveness="unproven"]) #liveness { color: #664400; font-weight: 650; }
+
+  #panel {
+    display: grid; gap: 20px 32px; align-content: start; padding: 20px;
+    border-top: 1px solid var(--line);
+  }
 
   .block { min-width: 0; }
   .caption, .axis { display: flex; justify-content: space-between; align-items: baseline; }
@@ -104,12 +113,20 @@ styles.replaceSync(`
   .result { flex: none; display: flex; gap: 4px; align-items: center; font-weight: 600; }
   .result .icon { width: 16px; height: 16px; stroke-width: 2.4; }
   [data-result="pass"] .result { color: var(--good); }
-  [data-result="fail"] .result { color: var(--bad); }
-  :host([stale]) .result { color: var(--muted); font-weight: 400; }
+  [data-result="fail"] .result { color: #664400; }
+  :host([verdict="suspect"]) [data-result="fail"] .result { color: var(--bad); }
+  :host([stale]) #checks .result { color: var(--muted); font-weight: 400; }
 
+  /* Hints and digits are level with the verdict, so that no video pushes them out of view. */
   @container (min-width: 720px) {
-    #frame.with-video.with-panel { grid-template: 1fr auto / minmax(0, 1fr) 320px; }
-    .with-video #panel { grid-area: 1 / 2 / 3; border-top: 0; border-left: 1px solid var(--line); }
+    #frame.with-video.with-panel { grid-template: auto 1fr / minmax(0, 1fr) 320px; }
+    .with-video.with-panel #prompts { grid-area: 1 / 1; display: flex; flex-wrap: wrap; }
+    .with-video.with-panel #challenge { flex: 1 1 280px; }
+    .with-video.with-panel #notice { flex: 1.3 1 300px; }
+    .with-video.with-panel #picture { grid-area: 2 / 1; }
+    .with-video #headline { grid-area: 1 / 2; }
+    .with-video #panel { grid-area: 2 / 2; border-top: 0; }
+    .with-video :is(#headline, #panel) { border-left: 1px solid var(--line); }
     #frame:not(.with-video) #panel { grid-template-columns: 1fr 1.3fr 1.1fr; }
   }
   @media (prefers-reduced-motion: reduce) {
@@ -119,4 +136,23 @@ styles.replaceSync(`
     .zone { border: 1px solid; }
     #needle { background: CanvasText; }
   }
-`);
+`;
+
+export function applyStyles(root) {
+  if ("adoptedStyleSheets" in root) {
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync(RULES);
+    root.adoptedStyleSheets = [sheet];
+    return;
+  }
+  // Safari before 16.4 constructs no sheet, and a strict policy blocks a <style>.
+  const link = el("link", {
+    rel: "stylesheet",
+    crossorigin: "anonymous",
+    href: new URL("empty.css", import.meta.url),
+    onload: () => link.sheet.insertRule(`@media all { ${RULES} }`),
+    // Without a sheet the words still read well, but a drawing would fill the page.
+    onerror: () => root.querySelectorAll("svg").forEach(({ style }) => (style.display = "none")),
+  });
+  root.append(link);
+}

@@ -1,0 +1,83 @@
+// What the caller's page says. A caller cannot mend the server, so its own messages stay out.
+
+import { MienError, isOutage, isRefusal } from "../lib/errors.js";
+
+const DEVICES_OFF = "Your camera and microphone are off.";
+const DIGITS_STEP = {
+  challenge:
+    "Face the camera and say a few sentences. Digits then appear: say them aloud in English. " +
+    "The check is not finished without them.",
+  attested: "Face the camera and talk as you usually do. You may be asked to say a few digits.",
+};
+
+export const consentWords = (session) => ({
+  title: "Confirm that it is you",
+  lead: "This is a short video call, in which your face and voice are checked.",
+  plan: [
+    "Check your camera and microphone.",
+    DIGITS_STEP[session.liveness] ?? DIGITS_STEP.attested,
+    "Whoever sent you this link sees you, hears you and gets the result.",
+  ],
+  statement: session.consent_statement,
+  note: "You can leave at any time.",
+});
+
+/** What to do now. It never says that the check is finished, which only the call's end does. */
+export function guidance({ liveness, isAsked, hasFailed, isMuted }) {
+  if (isMuted) return "Your microphone is muted. Press Unmute to be heard.";
+  if (isAsked) return "Say the digits in English, facing the camera.";
+  if (hasFailed) return "The digits did not pass. Stay on the call: you may be given new ones.";
+  if (liveness === "unproven") return "Say a few sentences. You will then be shown digits to say.";
+  return "Stay on the call until it ends. You hear the agent here when they speak.";
+}
+
+/** `how` is the session's last state, or "left". `lacksDigits` is true only where that was seen. */
+export function ending(how, lacksDigits = false) {
+  return {
+    completed: {
+      shape: "ended",
+      title: "The call has ended",
+      text: lacksDigits
+        ? `It ended without the digits being passed, so you may be asked to call again. ${DEVICES_OFF}`
+        : `Thank you. ${DEVICES_OFF} You can close this page.`,
+    },
+    expired: {
+      shape: "waiting",
+      title: "This link has expired",
+      text: "It was not used in time. Ask whoever sent it for a new one.",
+    },
+    cancelled: {
+      shape: "ended",
+      title: "This check was cancelled",
+      text: `${DEVICES_OFF} If you still need the check, ask for a new link.`,
+    },
+    left: {
+      shape: lacksDigits ? "hint" : "ended",
+      tone: lacksDigits && "warn",
+      title: "You have left the call",
+      text: lacksDigits
+        ? `The check is not finished: you still have digits to say. Join again within a minute. ${DEVICES_OFF}`
+        : `${DEVICES_OFF} You can join again for about a minute.`,
+    },
+  }[how];
+}
+
+const REWORDED = {
+  dead_link:
+    "This link is incomplete or no longer valid. If you were sent a newer one, open that. " +
+    "Otherwise ask the sender for a new link.",
+  server_unreachable: "The service is not answering. Check your connection, then try again.",
+  call_refused:
+    "The service could not start this check. Try again in a minute. If that fails too, tell " +
+    "whoever sent you the link.",
+};
+
+/** The error as a caller should read it. */
+export function forCaller(error) {
+  let { code } = error;
+  if (isRefusal(error)) code = "dead_link";
+  else if (isOutage(error)) code = "server_unreachable";
+  // Only a fault that the browser found by itself has a message here.
+  else if (!new MienError(code).message) code = "call_refused";
+  return new MienError(code, REWORDED[code] ?? error.message);
+}
