@@ -3,7 +3,7 @@
 import json
 import time
 from contextlib import suppress
-from datetime import timedelta
+from datetime import date, timedelta
 from importlib import import_module
 from pkgutil import iter_modules
 from unittest import SkipTest
@@ -210,3 +210,59 @@ def test_a_token_that_is_replaced_while_its_request_is_held_back_is_refused(serv
         yield offer[100:]
 
     assert post_offer(server, session, slowly()).status_code == 401
+
+
+def test_a_link_that_is_shared_after_the_call_only_reads(server):
+    session = server.new_session(None)
+    path = f"/v1/sessions/{session['id']}"
+    agent = bearer(session["agent_token"])
+    server.http.post(f"{path}/complete", headers=agent)
+    rejection = {"outcome": "reject", "decisions_seen": 0}
+    answers = [server.http.put(f"{path}/decision", json=rejection, headers=agent) for _ in range(2)]
+    assert [answer.status_code for answer in answers] == [200, 409]
+
+    link = server.http.post(f"{path}/viewer-links").json()
+    assert link["viewer_url"].endswith(f"#session={session['id']}&token={link['viewer_token']}")
+    colleague = bearer(link["viewer_token"])
+    seen = server.http.get(path, headers=colleague).json()
+    assert (seen["can_act"], seen["decision"]["by"]) == (False, "agent link")
+    assert seen["tokens_issued_at"] == session["tokens_issued_at"]
+    assert server.http.get(f"{path}/report", headers=colleague).is_success
+    assert server.http.get(path, headers=agent).json()["can_act"]
+
+    renewed = server.http.post(f"{path}/tokens").json()["tokens_issued_at"]
+    assert renewed == server.http.get(path).json()["tokens_issued_at"] > seen["tokens_issued_at"]
+    assert server.http.get(path, headers=colleague).status_code == 401
+
+
+@pytest.mark.parametrize("path", ["/v1/sessions", "/v1/audit"])
+def test_a_list_takes_plain_dates_and_refuses_what_is_empty_or_ambiguous(server, path):
+    day = date.fromisoformat(server.new_session(None)["created_at"][:10])
+    assert server.http.get(path, params={"created_after": day}).json()["data"]
+    assert not server.http.get(path, params={"created_after": day + timedelta(2)}).json()["data"]
+    assert not server.http.get(path, params={"created_before": day - timedelta(1)}).json()["data"]
+
+    dates = "", "20270103", "1798761600", "1.5", "2027-02-30", "03/01/2027", "2027-01-03T10:00"
+    queries = [f"created_{end}={text}" for text in dates for end in ("after", "before")]
+    filters = "subject", "reference", "search", "profile_id", "state", "cursor"
+    queries += [f"{name}={blank}" for name in filters for blank in ("", "%20")]
+    queries += ["limit=1&limit=2", "created_after=0001-01-01T00:00:00%2B05:00"]
+    for query in queries:
+        error = server.http.get(f"{path}?{query}").json()["error"]
+        assert error["code"] == "invalid_request"
+        assert error["message"].startswith(f"The parameter `{query.partition('=')[0]}` ")
+
+
+def test_a_faulty_request_gets_a_sentence_that_names_the_field(server):
+    sentences = {
+        '{"reference": 7}': "The field `reference` must be text.",
+        '{"expires_in": 9999999}': "The field `expires_in` must be at most 2592000.",
+        '{"liveness": "none"}': "The field `liveness` must be 'challenge' or 'attested'.",
+        '{"metadata": {"{a}": 1}}': "The field `metadata.{a}` must be text.",
+        json.dumps({"metadata": {"k" * 41: ""}}): "A key of the field `metadata` is too long",
+        '{"profile": "x"}': "The field `profile` is not one that this request takes.",
+        "[]": "The request's body must be a JSON object.",
+        "{": "The request's body is not valid JSON.",
+    }
+    for body, sentence in sentences.items():
+        assert sentence in server.http.post("/v1/sessions", content=body).json()["error"]["message"]

@@ -1,5 +1,6 @@
 """What lies on the disk, for how long, and what an export holds."""
 
+import io
 import json
 import sqlite3
 import zipfile
@@ -12,8 +13,15 @@ from sqlalchemy import func, select, text
 
 from detector.errors import MienError
 from detector.features import Features
+from profiles.outbox import Message
 from profiles.paging import Paging
+from server.credentials import digest_of_secret
+from server.export import write_export
+from server.reports.report import build_report
+from server.sessions.decisions import DecisionRequest
 from server.sessions.first_contact import enrol_caller
+from server.sessions.links import SessionLinks
+from server.sessions.store import SessionFilter
 from server.tables import Trace
 from tests.postgres import on_both_databases
 from tests.support import wait_for
@@ -161,3 +169,89 @@ def test_an_export_holds_one_persons_data_and_no_others(mien, workspace, new_ses
         assert json.loads(archive.read("audit.json"))[0]["action"] == "profile.create"
         assert sum("fingerprint" in name for name in archive.namelist()) == 7
         assert not any(other in name for name in archive.namelist())
+
+
+@pytest.fixture
+def noted(workspace, new_session):
+    """Makes a completed session with a note, metadata and links that name its person."""
+
+    def make(name="owner"):
+        session_id = new_session(name, reference="case 1", metadata={"who": "Unmistakable"})
+        tokens = SessionLinks(workspace.journal).issue(session_id)
+        workspace.lifecycle.end(session_id, "completed")
+        for outcome in ("escalate", "approve"):
+            decision = DecisionRequest(outcome=outcome, note="Unmistakable rang")
+            workspace.sessions.decide(session_id, decision, "desk 1")
+        return session_id, tokens
+
+    return make
+
+
+def test_notes_and_metadata_are_encrypted_also_in_waiting_webhooks(workspace, noted):
+    session_id, _ = noted()
+    disk = on_disk(workspace.settings.home)
+    assert session_id.encode() in disk
+    assert b"Unmistakable" not in disk
+
+
+@on_both_databases
+def test_erasure_ends_tokens_and_removes_what_was_written(workspace, new_session, noted):
+    profile_id = workspace.find_profile("owner").id
+    past, tokens = noted()
+    other, others_tokens = noted(None)
+    shared, _ = SessionLinks(workspace.journal).share(past)
+    waiting = new_session(metadata={"who": "Unmistakable"})
+    assert workspace.eraser.erase_profile(profile_id, "a key") == [waiting]
+
+    def holds(token):
+        return workspace.credentials.still_holds(digest_of_secret(token))
+
+    def listed(**only):
+        return {x.id for x in workspace.sessions.page(Paging(9), SessionFilter(**only)).rows}
+
+    def webhooks():
+        with workspace.database() as db:
+            return db.execute(select(Message.subject, Message.body)).all()
+
+    assert not any(map(holds, (tokens.caller, tokens.agent, tokens.viewer, shared)))
+    assert holds(others_tokens.viewer)
+    assert {subject for subject, _ in webhooks()} == {past, waiting, other}
+    assert {subject for subject, body in webhooks() if "Unmistakable" in body} == {other}
+    report = build_report(workspace.database, past)
+    assert "Unmistakable" not in json.dumps(report)
+    assert (report["session"]["person_erased"], len(report["decisions"])) == (True, 2)
+    with pytest.raises(MienError, match="no new links"):
+        SessionLinks(workspace.journal).issue(past)
+    with pytest.raises(MienError, match="or notes"):
+        workspace.sessions.decide(past, DecisionRequest(outcome="reject", note="a name"), "desk 1")
+
+    assert listed(profile_id=profile_id) == listed(person_erased=True) == {past, waiting}
+    workspace.eraser.erase_profile(profile_id, "a key", with_sessions=True)
+    assert listed() == {subject for subject, _ in webhooks()} == {other}
+    with pytest.raises(MienError, match="no profile"):
+        workspace.eraser.erase_profile(profile_id, "a key", with_sessions=True)
+
+
+@on_both_databases
+def test_an_export_that_races_an_erasure_is_whole(workspace, new_session, record_call, noted):
+    profile_id = workspace.find_profile("owner").id
+    record_call(session_id := new_session())
+    workspace.lifecycle.end(session_id, "completed")
+    noted()
+    write_export(workspace, profile_id, before := io.BytesIO())
+
+    class Raced(io.BytesIO):
+        def write(self, content):
+            if not self.getvalue():
+                workspace.eraser.erase_profile(profile_id, "a key", with_sessions=True)
+            return super().write(content)
+
+    def contents(file):
+        with zipfile.ZipFile(file) as archive:
+            return {entry.filename: entry.file_size for entry in archive.infolist()}
+
+    write_export(workspace, profile_id, raced := Raced())
+    assert contents(raced) == contents(before)
+    assert not workspace.sessions.page(Paging(9), SessionFilter()).rows
+    with pytest.raises(MienError, match="no profile"):
+        write_export(workspace, profile_id, io.BytesIO())

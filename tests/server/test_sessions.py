@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -10,11 +11,14 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 
 from detector.errors import MienError
+from profiles.database import now, timestamp
 from profiles.outbox import Message
 from profiles.paging import Paging
+from server.credentials import digest_of_secret
 from server.sessions.challenger import Challenger
 from server.sessions.journal import fold
-from server.sessions.store import DecisionRequest, SessionFilter, SessionRequest
+from server.sessions.links import SessionLinks
+from server.sessions.store import DecisionRequest, SessionFilter, SessionRequest, ends_at
 from tests.postgres import on_both_databases
 
 pytestmark = on_both_databases
@@ -176,3 +180,56 @@ def test_digits_are_fresh_each_time_and_run_out(workspace, new_session, seconds)
     assert len({event["digits"] for event in asked}) > 7
     workspace.lifecycle.end(session_id, "completed")
     assert result_of(workspace, session_id).verdict == "inconclusive"
+
+
+def test_of_renewals_at_one_moment_only_the_last_holds(workspace, new_session):
+    session_id = new_session()
+    renew = partial(SessionLinks(workspace.journal).issue, ends_the_earlier=True)
+    for _ in range(5):
+        with ThreadPoolExecutor(4) as pool:
+            sets = list(pool.map(renew, [session_id] * 4))
+        valid = {
+            tokens.issued_at
+            for tokens in sets
+            for token in (tokens.caller, tokens.agent, tokens.viewer)
+            if workspace.credentials.still_holds(digest_of_secret(token))
+        }
+        assert valid == {workspace.sessions.get(session_id).tokens_issued_at}
+        assert len({timestamp(tokens.issued_at) for tokens in sets}) == 4
+
+
+def test_a_session_completes_when_it_said_that_it_would(
+    workspace, new_session, record_call, travel
+):
+    def end_after(seconds):
+        travel(seconds=seconds)
+        workspace.lifecycle.end_the_overdue()
+        return ends_at(workspace.sessions.get(session_id))
+
+    session_id = new_session()
+    assert end_after(0) is None
+    record_call(session_id)
+    assert end_after(1) is None
+    workspace.lifecycle.note_hang_up(session_id)
+    promised = end_after(0)
+    assert end_after((promised - now()).total_seconds() - 0.1) == promised
+    assert end_after(0.2) is None
+    assert workspace.sessions.get(session_id).state == "completed"
+
+
+def test_a_search_finds_part_of_a_reference_or_name_in_any_case(workspace, new_session):
+    references = ("Straße ÉMILE 7", "100%_a\\b", "a\0b", "100 x ab")
+    street, signs, nul, plain = (new_session(None, reference=text) for text in references)
+    own = new_session()
+    with workspace.journal.change(first := new_session(None)) as change:
+        change.session.enrolled_as = profile_id = workspace.find_profile("owner").id
+
+    def found(**only):
+        return {x.id for x in workspace.sessions.page(Paging(9), SessionFilter(**only)).rows}
+
+    assert found(search="STRASSE émi") == found(search=street) == {street}
+    assert found(search="%") == found(search="_A\\") == {signs}
+    assert found(search="\0") == {nul}
+    assert found(search="0") == {signs, plain}
+    assert found(search="WNE") == found(profile_id=profile_id) == {own, first}
+    assert found(search="\u200b") == found(search="WNE", state="live") == set()
