@@ -1,11 +1,12 @@
-// The page of a viewer's link: one session, live and afterwards, with no key.
+// The page of an agent's link or a read-only link: one session, live and afterwards, with no key.
 
 import { Api, sessionPath } from "./lib/api.js";
 import { MienError } from "./lib/errors.js";
 import { blameLink, readLink, show } from "./lib/page.js";
 import { sessionView } from "./session/view.js";
 
-const CALLERS_LINK = "This link is the caller's and shows no verdict. Open the agent's link.";
+const CALLERS_LINK =
+  "This link is the caller's and shows no verdict. Ask for the agent's link, or a read-only one.";
 
 const { id, token } = readLink("session");
 const api = new Api(token);

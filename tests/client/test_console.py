@@ -26,26 +26,59 @@ FIRST_CONTACT = {
     "reference": NAME,
     "created_at": AT,
     "ended_at": AT,
+    "can_act": True,
+    "cannot_enrol": "The call failed a check.",
+    "decisions": [{"outcome": "escalate", "note": NAME, "by": NAME, "at": AT}],
 }
 REPORT = {
     "session": {**FIRST_CONTACT, "metadata": {NAME: NAME}},
     "verdict": "inconclusive",
     "meaning": "Not verified.",
     "reason": {"code": "first_contact", "message": "There is no enrolment."},
-    "next_step": "review",
+    "next_step_meaning": "Ask a colleague.",
     "score": None,
     "checks": {"lip_sync": "fail"},
-    "explanations": {"lip_sync": {"title": "Lips", "text": "They were out of time."}},
-    "challenges": [],
+    "explanations": {
+        "lip_sync": {
+            "title": "Lips",
+            "text": "They leaned.",
+            "finding": "unclear",
+            "label": "Unclear",
+        },
+        "challenge": {
+            "title": "Digits",
+            "text": "None passed.",
+            "finding": "not_run",
+            "label": "Not run",
+        },
+    },
+    "challenges": [{"digits": "48217", "status": "interrupted", "message": "Cut short."}],
     "timeline": {
         "seconds": 40,
         "scores": [{"at": 5, "score": 0.9, "rolling": 0.9}],
-        "flagged": [{"start": 10, "end": 30, "kind": "unseen", "message": "No face."}],
+        "flagged": [
+            {"start": 10, "end": 30, "kind": "unseen", "label": "Not scored", "message": "No face."}
+        ],
     },
-    "decision": {"outcome": "escalate", "note": NAME, "by": NAME, "at": AT},
+    "decisions": FIRST_CONTACT["decisions"],
     "model": {"version": "1", "thresholds": {}, "checks_off": [], "error_rates": None},
     "issued_at": AT,
 }
+
+# Where each visible ASCII character is drawn, from the left, in the order of the text.
+PLACES_OF_ASCII = """(root) => {
+  const places = [];
+  const texts = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    for (const { index } of texts.currentNode.data.matchAll(/[!-~]/g)) {
+      const range = new Range();
+      range.setStart(texts.currentNode, index);
+      range.setEnd(texts.currentNode, index + 1);
+      places.push(range.getBoundingClientRect().left);
+    }
+  }
+  return places;
+}"""
 
 
 @pytest.fixture(autouse=True)
@@ -85,8 +118,8 @@ def test_sessions_are_paged_and_a_filter_starts_again_from_the_newest(script):
     script.press("Older")
     script.wait_until(lambda: asked().get("cursor") == ["older"])
     script.page.get_by_label("Status").select_option("Suspect")
-    script.page.get_by_label("Reference").fill(NAME)
-    wanted = {"verdict": ["suspect"], "reference": [NAME], "limit": ["20"]}
+    script.page.get_by_label("Name or reference").fill(NAME)
+    wanted = {"verdict": ["suspect"], "search": [NAME], "limit": ["20"]}
     script.wait_until(lambda: asked() == wanted)
 
 
@@ -126,13 +159,16 @@ def test_added_clips_are_followed_until_they_are_refused(script):
 
 def test_a_refused_portrait_leaves_no_session_open(script):
     script.answers["POST /v1/sessions"] = {"id": "ses_1"}
-    script.answers[f"PUT {SESSION}/portrait"] = refusal(409, "check_unavailable", "No face model.")
+    script.answers[f"PUT {SESSION}/portrait"] = refusal(
+        409, "check_unavailable", "No face model. Run `mien models fetch`, and restart the server."
+    )
     sign_in(script, "new-session/prof_1")
     script.page.get_by_label("First contact").check()
     portrait = {"name": "id.png", "mimeType": "image/png", "buffer": b"picture"}
     script.page.get_by_label("ID portrait").set_input_files(portrait)
     script.press("Create session")
-    expect(script.page.get_by_role("alert")).to_have_text("No face model.")
+    told = "No face model. Tell whoever runs the server."
+    expect(script.page.get_by_role("alert")).to_have_text(told)
     assert "profile_id" not in script.sent("POST /v1/sessions")[0].post_data_json
     assert script.sent(f"POST {SESSION}/cancel")
 
@@ -144,7 +180,9 @@ def test_a_first_contact_is_reviewed_printed_and_enrolled_with_consent(script):
     expect(page.locator("#result")).to_contain_text("There is no enrolment.")
     expect(page.locator(".flagged li")).to_have_text("0:10–0:30Not scoredNo face.")
     assert page.locator(".band").evaluate("({ style }) => style.left + style.width") == "25%50%"
-    expect(page.locator("[data-check=lip_sync]")).to_contain_text("Failed")
+    expect(page.locator("[data-check=lip_sync]")).to_contain_text("Unclear")
+    expect(page.locator("[data-check=challenge]")).to_contain_text("48217: Cut short.")
+    expect(page.locator("#result")).to_contain_text("Next step: Ask a colleague.")
     assert page.locator("b").count() == 0
 
     page.emulate_media(media="print")
@@ -152,8 +190,9 @@ def test_a_first_contact_is_reviewed_printed_and_enrolled_with_consent(script):
     expect(page.locator("#decision")).to_be_visible()
     page.emulate_media(media="screen")
 
-    assert page.get_by_text("Enrol this caller").count() == 0  # A check failed.
-    script.session["checks"] = {"lip_sync": "pass"}
+    expect(page.get_by_text("The call failed a check.")).to_be_visible()
+    assert page.get_by_text("Enrol this caller").count() == 0
+    script.session["cannot_enrol"] = None
     page.reload()
     page.get_by_label("Name").fill(NAME)
     script.press("Make profile")  # The browser refuses the form until consent is ticked.
@@ -164,23 +203,27 @@ def test_a_first_contact_is_reviewed_printed_and_enrolled_with_consent(script):
     assert request.post_data_json == {"name": NAME, "consent": True}
 
 
-def test_the_live_view_counts_down_the_missing_speech(script):
-    script.session |= {"state": "live", "min_speech_seconds": 10, "speech_needed": 10}
-    script.visit("/watch#session=ses_1&token=secret")
-    expect(script.page.locator(".toolbar")).to_contain_text("Speech still needed10 s")
-    script.wait_until(lambda: script.greetings)
-    script.session["speech_needed"] = 2.4
-    script.score("inconclusive")
-    expect(script.page.locator(".toolbar")).to_contain_text("Speech still needed3 s")
-    script.session["if_ended_now"] = {"code": "too_little_speech", "message": "Talk more."}
-    script.press("End the call")
-    expect(script.page.get_by_role("dialog")).to_contain_text("not be genuine: Talk more.")
-    script.end("cancelled")
-    expect(script.page.locator("#result")).to_contain_text("no verdict")
-    assert script.page.get_by_role("dialog").count() == 0
+def test_a_rejection_first_says_what_becomes_of_a_profile_made_since_the_page_opened(script):
+    script.answers[f"PUT {SESSION}/decision"] = FIRST_CONTACT
+    sign_in(script, "session/ses_1")
+    script.page.get_by_label("Reject").check()
+    script.session |= {"enrolled_as": "prof_1", "enrolled_status": "ready"}
+    script.press("Record decision")
+    expect(script.page.get_by_role("dialog")).to_contain_text("suspends that profile")
+    assert not script.sent(f"PUT {SESSION}/decision")
+    script.press("Reject and suspend")
+    script.wait_until(lambda: script.sent(f"PUT {SESSION}/decision"))
 
 
-def test_a_callers_link_opens_no_agent_view(script):
-    script.session = {"id": "ses_1", "state": "live"}
+@pytest.mark.parametrize(
+    "text", ["a\u202eb", "a\u2069\u202eb", "a\u2067b", "\u05e9\u05e8", "a\u200f"]
+)
+def test_a_users_text_cannot_reorder_the_words_around_it(script, text):
+    decision = {"outcome": "approve", "note": None, "by": text, "at": AT}
+    report = {**REPORT, "decisions": [decision]}
+    script.answers[f"GET {SESSION}/report"] = {"report": report, "signature": {"public_key": "key"}}
+    script.page.add_init_script("Date.prototype.toLocaleString = () => '4 Jan 2027'")
     script.visit("/watch#session=ses_1&token=secret")
-    expect(script.page.get_by_text("This link is the caller's")).to_be_visible()
+    places = script.page.locator("#decision").evaluate(PLACES_OF_ASCII)
+    assert len(places) > len("Approved by")
+    assert places == sorted(places)

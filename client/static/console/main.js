@@ -1,6 +1,6 @@
 // The console: signs in, then shows the view that the address names.
 
-import { el } from "../lib/dom.js";
+import { el, userText } from "../lib/dom.js";
 import { show } from "../lib/page.js";
 import { button } from "../lib/widgets.js";
 import { readAddress } from "./address.js";
@@ -53,9 +53,10 @@ function drawMenu(current) {
     const onclick = ({ target }) => target.hash === location.hash && route();
     return el("a", { href: `#/${tab}`, "aria-current": tab === current && "page", onclick }, label);
   };
+  const name = el("span.small.muted", userText(staff.name));
   menu.replaceChildren(
     el("nav", { "aria-label": "Console" }, Object.entries(TABS).map(link)),
-    el("div.account", el("span.small.muted", staff.name), button("Sign out", signOut, "plain")),
+    el("div.account", name, button("Sign out", signOut, "plain")),
   );
 }
 

@@ -1,15 +1,29 @@
 // Makes a session for an enrolled person, or for a first contact with an optional ID portrait.
 
 import { sessionPath } from "../lib/api.js";
-import { el } from "../lib/dom.js";
+import { el, setText } from "../lib/dom.js";
 import { field, form, segments, select, textInput } from "../lib/widgets.js";
-import { formPage, go, profileChoices } from "./parts.js";
+import { formPage, go } from "./parts.js";
+import { PersonPicker, askedFor, isAnyoneEnrolled } from "./person-picker.js";
 import { rememberLinks } from "./session-links.js";
 
 const KINDS = [
   ["enrolled", "Enrolled person"],
   ["first", "First contact"],
 ];
+const LIVENESS = [
+  ["challenge", "Spoken digits"],
+  ["attested", "I attest it"],
+];
+const LIVENESS_ADVICE = {
+  challenge:
+    "mien asks the caller to say random digits, in English. The call cannot end genuine until " +
+    "they pass.",
+  attested:
+    "Only if you will talk with the caller, and hear them answer questions that they could not " +
+    "foresee. mien asks for no digits, so a played video of the person could end genuine. The " +
+    "report says that liveness was attested.",
+};
 const LIFETIMES = [
   [86_400, "1 day"],
   [3600, "1 hour"],
@@ -21,17 +35,13 @@ const FIRST_CONTACT =
 // The API's default, 4 s, is its floor. An agent in a conversation easily gets more.
 const SPEECH_SECONDS = 10;
 
-/** `id` is the profile to offer first. */
+/** `id` is the profile to begin with. */
 export async function newSessionView({ api, id }) {
-  const choices = await profileChoices(api, id);
-  const people = select("profile_id", id ? choices : [["", "Choose a person"], ...choices]);
-  people.required = true;
+  const { profile, notice } = await askedFor(api, id);
+  const person = new PersonPicker(api, { label: "Person", chosen: profile });
   const portrait = el("input", { type: "file", name: "portrait", accept: "image/jpeg,image/png" });
   const parts = {
-    enrolled: el(
-      "fieldset",
-      field("Person", people, "For someone who is not listed, start from their profile."),
-    ),
+    enrolled: el("fieldset.stack", notice, person.node),
     first: el(
       "fieldset.stack",
       el("p.message.info", FIRST_CONTACT),
@@ -42,7 +52,8 @@ export async function newSessionView({ api, id }) {
       ),
     ),
   };
-  const kind = segments("The caller is", "kind", KINDS, choices.length ? "enrolled" : "first");
+  const firstKind = id || (await isAnyoneEnrolled(api)) ? "enrolled" : "first";
+  const kind = segments("The caller is", "kind", KINDS, firstKind);
   const showKind = () => {
     const chosen = kind.querySelector(":checked").value;
     for (const [name, part] of Object.entries(parts)) part.hidden = part.disabled = name !== chosen;
@@ -53,7 +64,8 @@ export async function newSessionView({ api, id }) {
   const fields = [
     kind,
     Object.values(parts),
-    field("Reference (optional)", textInput("reference", { maxlength: 200 }), "Your case number."),
+    livenessField(),
+    field("Reference (optional)", textInput("reference"), "Your case number."),
     el(
       "div.pair",
       field("Link lasts", select("expires_in", LIFETIMES)),
@@ -68,9 +80,18 @@ export async function newSessionView({ api, id }) {
   );
 }
 
-async function create(api, { profile_id, portrait, reference, expires_in, speech }) {
+function livenessField() {
+  const node = segments("Proof that the caller is live", "liveness", LIVENESS);
+  const advice = el("p.small.muted", { "aria-live": "polite" }, LIVENESS_ADVICE.challenge);
+  node.append(advice);
+  node.addEventListener("change", ({ target }) => setText(advice, LIVENESS_ADVICE[target.value]));
+  return node;
+}
+
+async function create(api, { profile_id, portrait, liveness, reference, expires_in, speech }) {
   const session = await api.json("POST", "/v1/sessions", {
     profile_id,
+    liveness,
     reference: reference.trim() || undefined,
     expires_in: Number(expires_in),
     min_speech_seconds: Number(speech),

@@ -3,9 +3,6 @@
 import { el, setText } from "../lib/dom.js";
 import { button, confirmed, field, guarded, textInput, titleBar } from "../lib/widgets.js";
 
-// More than a list can usefully show; anyone else is reached from their profile.
-const MOST_CHOICES = 200;
-
 export const linkButton = (label, href, look = "") =>
   el("a", { href, class: `button ${look}` }, label);
 
@@ -37,19 +34,6 @@ export function copyField(label, url, advice) {
   input.replaceWith(row);
   row.append(input, copy);
   return node;
-}
-
-/** Pairs of id and name for a list to choose from: the newest ready profiles, and `chosenId`. */
-export async function profileChoices(api, chosenId) {
-  const list = (filter) =>
-    api.json("GET", `/v1/profiles?${new URLSearchParams({ status: "ready", ...filter })}`);
-  const pages = await Promise.all([
-    chosenId ? list({ name: chosenId }) : { data: [] },
-    list({ limit: MOST_CHOICES }),
-  ]);
-  const names = new Map(pages.flatMap(({ data }) => data).map(({ id, name }) => [id, name]));
-  const shared = (name) => [...names.values()].filter((other) => other === name).length > 1;
-  return [...names].map(([id, name]) => [id, shared(name) ? `${name} (${id})` : name]);
 }
 
 export function eraseButton({ api, path, problem, title, text, then }) {

@@ -2,50 +2,87 @@
 
 import { sessionPath } from "../lib/api.js";
 import { el } from "../lib/dom.js";
-import { button, confirmed, errorLine, guarded } from "../lib/widgets.js";
+import { button, confirmed, errorLine, guarded, openDialog } from "../lib/widgets.js";
 import { dateTime } from "../lib/wording.js";
 import { copyField } from "./parts.js";
 
-const RENEW = {
-  title: "Make new links?",
-  text: "The old ones stop working, and a caller who is connected is cut off.",
-  action: "Make them",
-  look: "primary",
-};
+const RENEW = "All earlier links stop working: the caller's, the agent's and the read-only ones.";
+const RENEW_DURING_CALL =
+  "The caller is cut off, and the session ends 60 s after that unless they join by the new link.";
+const AGENTS_USE = "Its holder can talk, ask for digits, end the call and decide.";
+const VIEWERS_USE = "Its holder can watch and read, and change nothing.";
 
 const storageKey = (id) => `mien.links.${id}`;
 
-export function rememberLinks(id, { caller_url, viewer_url }) {
-  sessionStorage.setItem(storageKey(id), JSON.stringify({ caller_url, viewer_url }));
+export function rememberLinks(id, { caller_url, agent_url, viewer_url, tokens_issued_at }) {
+  const links = { caller_url, agent_url, viewer_url, tokens_issued_at };
+  sessionStorage.setItem(storageKey(id), JSON.stringify(links));
 }
 
-export function linksCard(api, { id, expires_at: expiry }) {
+/** Gives a `node`, and `update(session)` for when the session has been read again. */
+export function linksCard(api, session) {
   const problem = errorLine();
-  const content = el("div.pair.links");
+  const content = el("div.stack");
+  let drawn = null;
   const renew = guarded(problem, async () => {
-    if (!(await confirmed(RENEW))) return;
-    rememberLinks(id, await api.json("POST", `${sessionPath(id)}/tokens`));
-    draw();
+    const text = session.state === "live" ? `${RENEW} ${RENEW_DURING_CALL}` : RENEW;
+    const question = { title: "Make new links?", text, action: "Make them", look: "primary" };
+    if (!(await confirmed(question))) return;
+    rememberLinks(session.id, await api.json("POST", `${sessionPath(session.id)}/tokens`));
+    update(session);
   });
 
-  function draw() {
-    const links = JSON.parse(sessionStorage.getItem(storageKey(id)));
-    if (!links) return content.append(el("p.muted", "Only the tab that made the links has them."));
-    content.replaceChildren(
-      copyField(
-        "Caller's link",
-        links.caller_url,
-        `Send it to the caller. It lasts until ${dateTime(expiry)}.`,
-      ),
-      copyField(
-        "Viewer's link",
-        links.viewer_url,
-        "For a colleague with no key. Never for the caller.",
-      ),
-    );
+  function update(latest) {
+    session = latest;
+    const links = JSON.parse(sessionStorage.getItem(storageKey(session.id)));
+    // This tab's may be the later ones, if the session was read before it renewed them.
+    const areValid = Date.parse(links?.tokens_issued_at) >= Date.parse(session.tokens_issued_at);
+    const key = areValid ? links.caller_url : session.tokens_issued_at;
+    if (key === drawn) return;
+    drawn = key;
+    content.replaceChildren(...(areValid ? linkFields(links, session) : absence(links, session)));
   }
 
-  draw();
-  const title = el("div.spread", el("h2", "Links"), button("Make new links", renew, "plain"));
-  return el("section.card.field.compact", title, content, problem);
+  update(session);
+  const actions = [
+    shareButton(api, session, problem, "plain"),
+    button("Make new links", renew, "plain"),
+  ];
+  const title = el("div.spread", el("h2", "Links"), el("div.actions", actions));
+  return { node: el("section.card.field.compact", title, content, problem), update };
+}
+
+function linkFields(links, { expires_at: expiry }) {
+  const advice = `Send the caller this one only. They must join by ${dateTime(expiry)}.`;
+  return [
+    copyField("Caller's link", links.caller_url, advice),
+    el(
+      "div.pair.links",
+      copyField("Agent's link", links.agent_url, `For a colleague with no key. ${AGENTS_USE}`),
+      copyField("Read-only link", links.viewer_url, `For a colleague with no key. ${VIEWERS_USE}`),
+    ),
+  ];
+}
+
+function absence(links, { tokens_issued_at: issued }) {
+  if (!links) return [el("p.muted", "Only the tab that made the links has them.")];
+  const text =
+    `New links were made elsewhere, on ${dateTime(issued)}. ` +
+    "The ones that this tab made no longer work.";
+  return [el("p.message", { "data-tone": "warn", role: "alert" }, text)];
+}
+
+/** Makes one more read-only link, during the call or after it. No other link is ended. */
+export function shareButton(api, { id }, problem, look) {
+  const share = guarded(problem, async () => {
+    const link = await api.json("POST", `${sessionPath(id)}/viewer-links`);
+    const until = dateTime(link.expires_at);
+    const advice = `${VIEWERS_USE} It is shown only here, and lasts until ${until}.`;
+    const close = button("Close", () => dialog.close());
+    const dialog = openDialog("Share this session", [
+      copyField("New read-only link", link.viewer_url, advice),
+      el("div.actions.end", close),
+    ]);
+  });
+  return button("Share read-only", share, look);
 }

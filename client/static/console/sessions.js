@@ -1,34 +1,30 @@
 // The list of sessions, and a newcomer's first steps while it is empty.
 
-import { el } from "../lib/dom.js";
-import { badge, field, select, steps, textInput, titleBar } from "../lib/widgets.js";
+import { el, userText } from "../lib/dom.js";
+import { badge, field, select, steps, titleBar } from "../lib/widgets.js";
 import { DECISIONS, STATES, VERDICTS, callerName, dateTime } from "../lib/wording.js";
-import { pagedList } from "./paged-list.js";
-import { linkButton, profileChoices } from "./parts.js";
+import { readAddress } from "./address.js";
+import { dateFilters, dateRange, pagedList, searchFilter } from "./paged-list.js";
+import { linkButton } from "./parts.js";
+import { PersonPicker, findProfile } from "./person-picker.js";
 
 const TONES = { genuine: "good", suspect: "bad", inconclusive: "warn", live: "brand" };
-const DAY_MS = 86_400_000;
-const PERIODS = [
-  ["", "Any time"],
-  [1, "Last 24 hours"],
-  [7, "Last 7 days"],
-  [30, "Last 30 days"],
-];
 
 /** `id` is a profile to filter by. */
 export async function sessionsView({ api, id }, signal) {
+  if (id) history.replaceState(null, "", `#/sessions?profile_id=${id}`);
   const verdicts = Object.entries(VERDICTS).map(([verdict, { title }]) => [verdict, title]);
   const statuses = [["", "Any"], ...Object.entries(STATES), ...verdicts];
-  const person = select("profile_id", [["", "Anyone"], ...(await profileChoices(api, id))]);
-  if (id) person.selectedIndex = 1;
+  const chosen = await personInAddress(api);
+  const person = new PersonPicker(api, { label: "Person", chosen, isRequired: false });
   const options = {
     api,
     path: "/v1/sessions",
     filters: [
-      field("Person", person),
+      searchFilter("Name or reference"),
+      person.node,
       field("Status", select("status", statuses)),
-      field("Created", select("days", PERIODS)),
-      field("Reference", textInput("reference", { placeholder: "Exact match" })),
+      dateFilters(),
     ],
     query,
     columns: ["Person", "Reference", "Created", "Decision", "Status"],
@@ -42,12 +38,17 @@ export async function sessionsView({ api, id }, signal) {
   );
 }
 
-function query({ profile_id, status, days, reference }) {
+async function personInAddress(api) {
+  const id = readAddress().params.get("profile_id");
+  return id ? ((await findProfile(api, id)) ?? { id, name: "Erased profile" }) : null;
+}
+
+function query({ search, profile_id, status, ...dates }) {
   return {
+    search: search.trim(),
     profile_id,
-    reference: reference.trim(),
     [status in VERDICTS ? "verdict" : "state"]: status,
-    created_after: days && new Date(Date.now() - days * DAY_MS).toISOString(),
+    ...dateRange(dates),
   };
 }
 
@@ -56,8 +57,8 @@ function cells(session) {
   // A suspicion never clears, so it is worth seeing before the call has ended.
   const shown = state === "completed" || verdict === "suspect" ? verdict : state;
   return [
-    el("a", { href: `#/session/${id}` }, callerName(session)),
-    reference,
+    el("a", { href: `#/session/${id}` }, userText(callerName(session))),
+    reference && userText(reference),
     dateTime(session.created_at),
     decision && DECISIONS[decision.outcome],
     badge(VERDICTS[shown]?.title ?? STATES[shown], TONES[shown]),

@@ -3,10 +3,11 @@
 import { sessionPath } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { onLeave, show, showProblem } from "../lib/page.js";
-import { field, form, segments, select } from "../lib/widgets.js";
+import { field, form, segments } from "../lib/widgets.js";
 import { muteButton } from "../media/mute-button.js";
 import { sessionView } from "../session/view.js";
-import { formPage, go, linkButton, profileChoices } from "./parts.js";
+import { formPage, go, linkButton } from "./parts.js";
+import { PersonPicker, askedFor, isAnyoneEnrolled } from "./person-picker.js";
 import { cameraSource, fileSource } from "./sources.js";
 
 const LEAD = "Be the caller and the agent at once, and see the verdict as you talk.";
@@ -15,12 +16,13 @@ const SOURCES = [
   ["file", "Video file"],
 ];
 
-/** `id` is the profile to offer first. */
+/** `id` is the profile to begin with. */
 export async function trialView({ api, id, reload }, signal) {
-  const choices = await profileChoices(api, id);
-  if (!choices.length) {
+  const { profile, notice } = await askedFor(api, id);
+  if (!profile && !(await isAnyoneEnrolled(api))) {
     const enrol = el("div.actions", linkButton("Enrol a person", "#/enrol", "primary"));
-    return formPage("Try a call", LEAD, el("p", "Enrol someone first, such as yourself."), enrol);
+    const advice = el("p", "Enrol someone first, such as yourself.");
+    return formPage("Try a call", LEAD, notice, advice, enrol);
   }
   const input = el("input", { type: "file", name: "file", accept: "video/*", required: true });
   const advice = "A video that was enrolled or played before ends suspect, as a replay.";
@@ -39,6 +41,7 @@ export async function trialView({ api, id, reload }, signal) {
     try {
       const session = await api.json("POST", "/v1/sessions", {
         profile_id,
+        liveness: "attested", // The agent is the caller, and knows who is there.
         reference: "Trial call",
       });
       if (signal.aborted) return source.release();
@@ -51,7 +54,8 @@ export async function trialView({ api, id, reload }, signal) {
     }
   }
 
-  const fields = [field("Check the caller against", select("profile_id", choices)), kind, filePart];
+  const person = new PersonPicker(api, { label: "Check the caller against", chosen: profile });
+  const fields = [notice, person.node, kind, filePart];
   return formPage("Try a call", LEAD, form(fields, "Start call", start));
 }
 

@@ -29,7 +29,7 @@ export class Api {
   /** Resolves to the Response. `path` may also be a whole URL, as a Location header may be. */
   async fetch(method, path, { headers, timeout = TIMEOUT_MS, ...options } = {}) {
     // fetch() reports a credential that cannot be a header as if the network had failed.
-    if (!/^[\x21-\x7e]+$/.test(this.credential)) {
+    if (!/^[\x20-\x7e]+$/.test(this.credential)) {
       throw new MienError("unauthorized", "That is not a valid key or token.", 401);
     }
     let response;

@@ -66,11 +66,36 @@ export class MienError extends Error {
   }
 }
 
+// The server's words for these tell a program or an operator what to do.
+const FOR_PAGES = {
+  profile_not_found: "This profile was erased, or never existed.",
+  session_not_found: "This session was erased, or never existed.",
+};
+const OPERATORS_TERMS = /`|MIEN_[A-Z]|\/v1\//;
+const VALIDATION_FAULT = /^(?:body|query|path|header)(?:\.(\w+))?[^:]*: (.*)/s;
+
+/** A server's error in words for someone who has neither a terminal nor the API's reference. */
+export function plainMessage({ code, message }) {
+  if (Object.hasOwn(FOR_PAGES, code)) return FOR_PAGES[code];
+  const [, name = "request", fault] = message.match(VALIDATION_FAULT) ?? [];
+  if (fault) return validationMessage(name.replaceAll("_", " "), fault.split("; ")[0]);
+  if (!OPERATORS_TERMS.test(message)) return message;
+  const sentences = message.replaceAll(/\. (?=[A-Z`])/g, ".\n").split("\n");
+  const cause = sentences.filter((sentence) => !OPERATORS_TERMS.test(sentence)).join(" ");
+  return `${cause || "The server is not set up for this."} Tell whoever runs the server.`;
+}
+
+function validationMessage(name, fault) {
+  const [, most] = fault.match(/at most (\d+) characters/) ?? [];
+  if (most) return `The ${name} is too long. Shorten it to ${most} characters.`;
+  return `The ${name} was not accepted. Check it, then try again.`;
+}
+
 /** The error in an HTTP response. A proxy's error page is not JSON, hence the fallbacks. */
 export function responseError(status, text) {
   try {
-    const { code, message } = JSON.parse(text).error;
-    return new MienError(code, message, status);
+    const { error } = JSON.parse(text);
+    return new MienError(error.code, plainMessage(error), status);
   } catch {
     if ([502, 503, 504].includes(status)) return new MienError("server_unreachable");
     const message =

@@ -10,6 +10,7 @@ const SHAPES = {
   inconclusive: `${RING}M9.4 9.6a2.6 2.6 0 1 1 4 2.2c-.9.6-1.4 1-1.4 2M12 17v.1`,
   pass: "M5 12.5l4.5 4.5L19 7",
   fail: "M6.5 6.5l11 11M17.5 6.5l-11 11",
+  unclear: "M8.5 8.5a3.5 3.5 0 1 1 5.4 3c-1.2.8-1.9 1.4-1.9 3M12 18.5v.1",
   not_run: "M7 12h10",
   waiting: `${RING}M12 7v5l3 2`,
   live: "M4 10v4M8 7v10M12 4v16M16 8v8M20 10.5v3",

@@ -15,6 +15,16 @@ export const button = (label, onclick, look) =>
 /** Takes no room until it is given a text, which a screen reader then reads out. */
 export const errorLine = () => el("p.message.error", { role: "alert" });
 
+export function showError(line, { code, message }) {
+  line.dataset.code = code;
+  setText(line, message);
+}
+
+/** With `codes`, only an error that has one of them is cleared. */
+export function clearError(line, codes) {
+  if (!codes || codes.includes(line.dataset.code)) setText(line, "");
+}
+
 export const badge = (text, tone) => el("span.badge", { "data-tone": tone }, text);
 
 export const card = (title, ...content) => el("section.card.stack", el("h2", title), content);
@@ -114,12 +124,12 @@ export function guarded(problem, work) {
     if (control.hasAttribute("aria-disabled")) return;
     // Not `disabled`, which would take the keyboard's focus away.
     control.setAttribute("aria-disabled", "true");
-    setText(problem, "");
+    clearError(problem);
     try {
       await work(control);
     } catch (error) {
       if (!(error instanceof MienError)) throw error;
-      setText(problem, error.message);
+      showError(problem, error);
     } finally {
       control.removeAttribute("aria-disabled");
     }
@@ -131,7 +141,8 @@ export function form(fields, action, submit) {
   const problem = errorLine();
   const onsubmit = guarded(problem, () => submit(Object.fromEntries(new FormData(node))));
   const buttons = el("div.actions", el("button.primary", action));
-  const node = el("form.stack", { onsubmit }, fields, problem, buttons);
+  const oninput = () => clearError(problem); // It was about the values as they were.
+  const node = el("form.stack", { onsubmit, oninput }, fields, problem, buttons);
   return node;
 }
 

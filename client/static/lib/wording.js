@@ -1,8 +1,10 @@
 // The server's names and numbers in plain words.
 
+import { userText } from "./dom.js";
+
 export const VERDICTS = {
   genuine: { title: "Genuine", summary: "Matches the enrolment." },
-  suspect: { title: "Suspect", summary: "May be another person or a forgery." },
+  suspect: { title: "Suspect", summary: "May be another person, a forgery or a recording." },
   inconclusive: { title: "Inconclusive", summary: "Not enough evidence either way." },
 };
 
@@ -15,15 +17,6 @@ export const STATES = {
 };
 
 export const DECISIONS = { approve: "Approved", reject: "Rejected", escalate: "Escalated" };
-
-export const CHALLENGE_OUTCOMES = {
-  pending: "Not answered before the call ended",
-  passed: "Said correctly",
-  misheard: "Not understood",
-  unanswered: "No answer was heard",
-  interrupted: "Cut short before an answer",
-  lips_still: "Heard, but the lips did not move with them",
-};
 
 const ENROLMENT_METHODS = {
   upload: "Videos uploaded by staff",
@@ -50,8 +43,6 @@ const CHECKS = {
   challenge: "Spoken digits",
   replay: "Replay",
 };
-
-export const RESULTS = { pass: "Passed", fail: "Failed", not_run: "Not run" };
 
 export function checkName(name) {
   if (Object.hasOwn(CHECKS, name)) return CHECKS[name];
@@ -85,8 +76,8 @@ export const callerName = (session) =>
   session.first_contact ? "First contact" : (session.profile_name ?? "Erased profile");
 
 export function enrolmentStory({ at, method, vouched_by: voucher }) {
-  const vouched = voucher ? ` Vouched for by ${voucher}.` : "";
-  return `${ENROLMENT_METHODS[method] ?? method}, ${dateTime(at)}.${vouched}`;
+  const vouched = voucher && [" Vouched for by ", userText(voucher), "."];
+  return [`${ENROLMENT_METHODS[method] ?? method}, ${dateTime(at)}.`, vouched];
 }
 
 export const consentStory = ({ at, via, statement }) =>

@@ -1,7 +1,8 @@
-// The agent's own decision, which is recorded beside the verdict and never changes it.
+// People's own decisions, which are recorded beside the verdict and never change it.
 
-import { el } from "../lib/dom.js";
-import { badge, card, field, form, segments } from "../lib/widgets.js";
+import { el, userText } from "../lib/dom.js";
+import { MienError } from "../lib/errors.js";
+import { badge, card, confirmed, field, form, segments } from "../lib/widgets.js";
 import { DECISIONS, exactTime } from "../lib/wording.js";
 
 const OUTCOMES = [
@@ -10,28 +11,82 @@ const OUTCOMES = [
   ["escalate", "Escalate"],
 ];
 const TONES = { approve: "good", reject: "bad", escalate: "warn" };
+const CONFLICT =
+  "Your decision was not recorded, because another was made after you opened this page. It is " +
+  "shown above. If yours still stands, record it again.";
+// By the status of the profile that was made from the call.
+const REJECT_QUESTIONS = {
+  ready: {
+    title: "Reject, and suspend the profile?",
+    text:
+      "A profile was made from this call. Rejecting the call suspends that profile, so that " +
+      "nobody is checked against it, and cancels its open sessions. It is restored if someone " +
+      "who is signed in to the console later approves this call.",
+    action: "Reject and suspend",
+  },
+  processing: {
+    title: "Reject, and stop the enrolment?",
+    text: "A profile is being made from this call. Once the call is rejected, it cannot be used.",
+    action: "Reject and stop",
+  },
+};
 
-export function decisionCard(api, path, decision) {
-  const status = el("div#decision.field", { role: "status" }, recorded(decision));
-  const fields = [
-    segments("Outcome", "outcome", OUTCOMES, decision?.outcome ?? null),
-    field("Note (optional)", el("textarea", { name: "note", rows: 2 }, decision?.note)),
-  ];
-  async function record({ outcome, note }) {
-    const body = { outcome, note: note.trim() || undefined };
-    const session = await api.json("PUT", `${path}/decision`, body);
-    status.replaceChildren(recorded(session.decision));
+/** `changed(session)` is called when the session has been read again. */
+export function decisionCard({ api, path, session, decisions, changed }) {
+  const list = el("div#decision.field", { role: "status" }, history(decisions));
+  if (!session.can_act) return card("Decisions", list);
+
+  function show(latest) {
+    decisions = latest.decisions;
+    list.replaceChildren(history(decisions));
+    changed(latest);
   }
-  return card("Decision", status, form(fields, "Record decision", record));
+
+  /** Read afresh, as the profile may have been made after this page was opened. */
+  async function mayReject() {
+    if (!session.first_contact) return true;
+    const latest = await api.json("GET", path);
+    const isStale = latest.decisions.length !== decisions.length; // The server will refuse it.
+    const question = REJECT_QUESTIONS[latest.enrolled_status];
+    return isStale || !question || confirmed(question);
+  }
+
+  async function record({ outcome, note = "" }) {
+    if (outcome === "reject" && !(await mayReject())) return;
+    const body = { outcome, note: note.trim() || undefined, decisions_seen: decisions.length };
+    try {
+      show(await api.json("PUT", `${path}/decision`, body, { timeout: 60_000 }));
+    } catch (error) {
+      if (error.code !== "decision_conflict") throw error;
+      show(await api.json("GET", path));
+      throw new MienError(error.code, CONFLICT);
+    }
+    entry.reset();
+  }
+
+  const fields = [
+    segments("Outcome", "outcome", OUTCOMES, null),
+    session.person_erased
+      ? el("p.small.muted", "This person was erased, so no note can be kept.")
+      : field("Note (optional)", el("textarea", { name: "note", rows: 2, dir: "auto" })),
+  ];
+  const entry = form(fields, "Record decision", record);
+  return card("Decisions", list, entry);
 }
 
-function recorded(decision) {
-  if (!decision) return el("p.small.muted", "None is recorded. It never changes the verdict.");
-  const { outcome, note, by, at } = decision;
-  const who = el("span.small.muted", ` by ${by}, ${exactTime(at)}`);
-  return el(
-    "div.field",
-    el("p", badge(DECISIONS[outcome], TONES[outcome]), who),
-    note && el("p", note),
-  );
+function history(decisions) {
+  if (!decisions.length) {
+    return el("p.small.muted", "None is recorded. A decision never changes the verdict.");
+  }
+  const row = ({ outcome, note, by, at }, index) => {
+    const isLatest = index === decisions.length - 1;
+    const who = [" by ", userText(by), `, ${exactTime(at)}`, !isLatest && " (replaced)"];
+    const label = badge(DECISIONS[outcome], isLatest && TONES[outcome]);
+    return el(
+      "li",
+      el("p", label, el("span.small.muted", who)),
+      note && el("p.note", userText(note)),
+    );
+  };
+  return el("ol.decisions", decisions.map(row));
 }

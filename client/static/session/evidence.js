@@ -1,46 +1,38 @@
 // The parts of a report that say what was checked, on whom, and how well the checks are known.
 
-import { el } from "../lib/dom.js";
+import { el, userText } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { card, facts, table } from "../lib/widgets.js";
-import {
-  CHALLENGE_OUTCOMES,
-  RESULTS,
-  checkName,
-  consentStory,
-  duration,
-  enrolmentStory,
-  exactTime,
-} from "../lib/wording.js";
+import { checkName, consentStory, duration, enrolmentStory, exactTime } from "../lib/wording.js";
 
-export function checksCard({ checks, explanations, challenges }) {
-  const tries = challenges.map(({ digits, status }) =>
-    el("p.small.muted", el("span.figure", digits), `: ${CHALLENGE_OUTCOMES[status].toLowerCase()}`),
+export function checksCard({ explanations, challenges }) {
+  const tries = challenges.map(({ digits, message }) =>
+    el("p.small.muted", el("span.figure", digits), `: ${message}`),
   );
-  const row = ([name, { title, text }]) => {
-    const result = checks[name] ?? "not_run";
-    return el(
+  const row = ([name, { title, text, finding, label }]) =>
+    el(
       "li",
-      { "data-check": name, "data-result": result },
-      el("div.spread", el("h3", title), el("span.result", icon(result), RESULTS[result])),
+      { "data-check": name, "data-result": finding },
+      el("div.spread", el("h3", title), el("span.result", icon(finding), label)),
       el("p.small.muted", text),
       name === "challenge" && tries,
     );
-  };
   return card("Checks", el("ul.checks", Object.entries(explanations).map(row)));
 }
 
 export function detailsCard({ session, profile, consent, score, speech_seconds: speech }) {
   const nobody = session.first_contact ? "None: a first contact" : "Erased";
   const enrolments = profile?.enrolments.map((part) => el("p", enrolmentStory(part)));
-  const metadata = Object.entries(session.metadata ?? {}).map((pair) => el("p", pair.join(": ")));
+  const metadata = Object.entries(session.metadata ?? {}).map(([key, value]) =>
+    el("p", userText(key), ": ", userText(value)),
+  );
   return card(
     "Details",
     facts([
-      ["Profile", profile ? [profile.name, " ", el("code", profile.id)] : nobody],
+      ["Profile", profile ? [userText(profile.name), " ", el("code", profile.id)] : nobody],
       ["Enrolment", enrolments],
       ["Session", el("code", session.id)],
-      ["Reference", session.reference],
+      ["Reference", session.reference && userText(session.reference)],
       ["Metadata", metadata.length > 0 && metadata],
       ["Started", session.started_at && exactTime(session.started_at)],
       ["Ended", exactTime(session.ended_at)],
@@ -77,9 +69,7 @@ export function modelCard({ model, issued_at: issued }, signature) {
     ]),
     el(
       "p.small.muted",
-      "The signature covers the downloaded file, not this page or a print of it. Check it with ",
-      el("code", "mien report verify"),
-      ".",
+      "The signature covers the downloaded file, not this page or a print of it.",
     ),
   );
 }

@@ -2,23 +2,40 @@
 
 import "../mien-overlay.js";
 import { hasEnded, sessionPath } from "../lib/api.js";
-import { el, setText } from "../lib/dom.js";
+import { el } from "../lib/dom.js";
+import { isRefusal } from "../lib/errors.js";
 import { onLeave, showProblem } from "../lib/page.js";
-import { button, confirmed, errorLine, guarded, titleBar } from "../lib/widgets.js";
-import { CHALLENGE_OUTCOMES, callerName } from "../lib/wording.js";
+import { button, clearError, confirmed, errorLine, guarded } from "../lib/widgets.js";
+import { keepAwake } from "../media/wake-lock.js";
+import { digitsStatus, endCountdown, speechProgress } from "./call-status.js";
+import { followSession } from "./follow.js";
 import { remoteCaller } from "./remote-caller.js";
-import { SpeechProgress } from "./speech-progress.js";
+import { sessionTitle } from "./title.js";
 
 const MEANING =
   "“Genuine” means that the caller matches the enrolment, no more. Hints are those that the " +
   "caller sees.";
+const LIVENESS = {
+  challenge:
+    "mien asks for digits by itself, at a pause. The call cannot end genuine until they pass.",
+  attested:
+    "Whoever made this session attests that the caller is live, so mien asks for no digits.",
+};
+const CANCEL = {
+  title: "Cancel this session?",
+  text: "The caller's link stops working. There is no verdict, unless it is already suspect.",
+  action: "Cancel it",
+};
 
 /** `caller` makes the picture and its controls; a trial call brings its own. */
 export function liveView({ api, session, reload, extras, caller = remoteCaller }, signal) {
+  const canAct = session.can_act;
   const path = sessionPath(session.id);
   const problem = errorLine();
   const overlay = el("mien-overlay", { session: session.id, token: api.credential });
-  const speech = new SpeechProgress(api, session, overlay);
+  const speech = speechProgress();
+  const digits = digitsStatus(overlay);
+  const countdown = endCountdown(signal);
 
   const finish = (action, question) =>
     guarded(problem, async () => {
@@ -26,56 +43,90 @@ export function liveView({ api, session, reload, extras, caller = remoteCaller }
       await api.json("POST", `${path}/${action}`, null, { timeout: 30_000 });
       if (!signal.aborted) reload();
     });
-  const challenge = challengeControls({ api, path, overlay, problem });
   const complete = finish("complete", async () => endQuestion(await api.json("GET", path)));
   const end = button("End the call", complete, "primary");
-  const cancel = button("Cancel session", finish("cancel", cancelQuestion));
-  const controls = caller({ api, path, overlay, problem }, signal);
-  const view = el(
-    "section.stack.live",
-    titleBar(callerName(session), session.reference, cancel, end),
-    el("div.toolbar", el("div.actions", controls, challenge.ask), challenge.outcome, speech.node),
-    problem,
-    overlay,
-    el("p.small.muted", MEANING),
+  const cancel = button(
+    "Cancel session",
+    finish("cancel", () => CANCEL),
   );
-
-  function enter(state) {
-    // What leads up to the call comes first until it begins, and then makes room.
-    if (extras && state === "created") view.firstChild.after(extras);
-    else if (extras) view.append(extras);
-    end.disabled = state !== "live";
-    if (hasEnded(state)) reload();
-  }
-
-  overlay.addEventListener("mien-state", ({ detail }) => enter(detail.state));
-  overlay.addEventListener("mien-error", ({ detail }) => {
-    if (!detail.retrying) showProblem(detail, reload);
-  });
-  onLeave(signal, () => overlay.remove());
-  enter(session.state);
-  return view;
-}
-
-function challengeControls({ api, path, overlay, problem }) {
   const ask = button(
     "Ask for digits",
     guarded(problem, () => api.json("POST", `${path}/challenges`)),
   );
-  const outcome = el("p#challenge-outcome.small");
-  overlay.addEventListener("mien-challenge", ({ detail: { status } }) => {
-    if (outcome.dataset.status === "lips_still") return; // No later answer puts that right.
-    const words = status === "pending" ? "Waiting for the answer" : CHALLENGE_OUTCOMES[status];
-    outcome.dataset.status = status;
-    setText(outcome, `Digits: ${words.toLowerCase()}`);
+  const controls = caller({ api, path, overlay, problem, canAct }, signal);
+  const title = sessionTitle(session);
+  const footer = el("div.spread", el("p.small.muted", `${MEANING} ${LIVENESS[session.liveness]}`));
+  const view = el(
+    "section.stack.live",
+    title,
+    countdown.node,
+    el("div.toolbar", el("div.actions", controls, canAct && ask), digits.node, speech.node),
+    problem,
+    overlay,
+    footer,
+  );
+
+  function update(latest) {
+    session = latest;
+    for (const part of [speech, digits, countdown, extras]) part?.update(session);
+    enableAsking();
+  }
+
+  function enableAsking() {
+    const isAsking = overlay.getAttribute("challenge") === "pending";
+    ask.disabled = isAsking || overlay.getAttribute("state") !== "live" || Boolean(session.ends_at);
+  }
+
+  function enter(state) {
+    // What leads up to the call comes first until it begins, and then makes room.
+    if (extras && state === "created") title.after(extras.node);
+    else if (extras) view.append(extras.node);
+    if (canAct) title.querySelector(".actions").replaceChildren(state === "live" ? end : cancel);
+    if (canAct && state === "live") footer.append(cancel);
+    if (hasEnded(state)) reload();
+  }
+
+  /** To staff, a session that was erased is no "dead link": loading it again says what it is. */
+  function stop(error) {
+    const explain = (cause) => (isRefusal(cause) ? reload() : showProblem(error, reload));
+    api.json("GET", path).then(
+      () => signal.aborted || showProblem(error, reload),
+      (cause) => signal.aborted || explain(cause),
+    );
+  }
+
+  followSession({ api, session, overlay }, update, signal);
+  new MutationObserver(enableAsking).observe(overlay, { attributeFilter: ["challenge", "state"] });
+  overlay.addEventListener("mien-state", ({ detail }) => enter(detail.state));
+  overlay.addEventListener("mien-error", ({ detail }) => detail.retrying || stop(detail));
+  forgetOutdatedErrors(overlay, problem);
+  fitToWindow(view, overlay, signal);
+  keepAwake(signal);
+  onLeave(signal, () => overlay.remove());
+  update(session);
+  enter(session.state);
+  return view;
+}
+
+/** An error goes when an event shows that its cause has. */
+function forgetOutdatedErrors(overlay, problem) {
+  overlay.addEventListener("mien-challenge", () => clearError(problem, ["challenge_pending"]));
+  overlay.addEventListener("mien-verdict", ({ detail }) => {
+    if (detail.window) clearError(problem, ["not_publishing", "server_unreachable"]);
   });
-  const enable = () => {
-    const asking = overlay.getAttribute("challenge") === "pending";
-    ask.disabled = asking || overlay.getAttribute("state") !== "live";
-  };
-  new MutationObserver(enable).observe(overlay, { attributeFilter: ["challenge", "state"] });
-  enable();
-  return { ask, outcome };
+}
+
+/** Tells the style sheet how much of the window is left for the overlay. */
+function fitToWindow(view, overlay, signal) {
+  function measure() {
+    const room = document.documentElement.clientHeight - overlay.offsetTop;
+    view.style.setProperty("--room", `${room}px`);
+  }
+  addEventListener("resize", measure, { signal });
+  // In the next frame, as a new height of the picture is itself a change of size.
+  const observer = new ResizeObserver(() => requestAnimationFrame(measure));
+  observer.observe(view);
+  onLeave(signal, () => observer.disconnect());
 }
 
 function endQuestion({ if_ended_now: reason }) {
@@ -85,13 +136,5 @@ function endQuestion({ if_ended_now: reason }) {
     text: `It ends for the caller too, and the verdict becomes final.${warning}`,
     action: "End and review",
     look: "primary",
-  };
-}
-
-function cancelQuestion() {
-  return {
-    title: "Cancel this session?",
-    text: "The caller's link stops working. There is no verdict, unless it is already suspect.",
-    action: "Cancel it",
   };
 }

@@ -3,18 +3,18 @@
 import { el, setText } from "../lib/dom.js";
 import { isOutage } from "../lib/errors.js";
 import { onLeave } from "../lib/page.js";
-import { button, guarded } from "../lib/widgets.js";
+import { button, clearError, guarded, showError } from "../lib/widgets.js";
 import { onCameraLost, openMicrophone, stopTracks } from "../media/camera.js";
 import { MediaLink } from "../media/link.js";
 
 // The overlay already says that the caller is gone, or that the session is over.
 const EXPECTED = ["not_publishing", "media_lost", "session_ended"];
 const RETRY_MS = 10_000;
-const TALK_LOST = "Your microphone is off: its connection dropped, or another agent took over.";
+const TALK_LOST = "Your microphone is off: its connection ended. Turn it on again to talk.";
 
 /** Puts the caller's picture into the overlay, and returns the buttons that go with it. */
 export function remoteCaller(live, signal) {
-  return [talkButton(live, signal), watch(live, signal)];
+  return [live.canAct && talkButton(live, signal), watch(live, signal)];
 }
 
 function watch({ api, path, overlay, problem }, signal) {
@@ -27,11 +27,10 @@ function watch({ api, path, overlay, problem }, signal) {
     if (detail.state === "live") overlay.append(video);
   });
   let link = null;
-  let complaint = null;
   let retryAt = 0;
 
   function connected(stream) {
-    if (problem.textContent === complaint) setText(problem, "");
+    clearError(problem, ["no_picture"]);
     video.srcObject = stream;
     video.play().catch(({ name }) => {
       // A page that nobody has clicked on yet may play a picture, but no sound.
@@ -46,10 +45,12 @@ function watch({ api, path, overlay, problem }, signal) {
     // A last frame left standing would look like a caller who is still there.
     link = video.srcObject = null;
     retryAt = performance.now() + 1000 * retryAfter;
-    if (EXPECTED.includes(code) || (isOutage(fault) && code !== "server_full")) return;
+    if (EXPECTED.includes(code) || (isOutage(fault) && code !== "server_full")) {
+      return clearError(problem, ["no_picture"]);
+    }
     retryAt = performance.now() + RETRY_MS;
-    complaint = `The caller's video cannot be shown. ${message}`;
-    setText(problem, complaint);
+    const complaint = `The caller's video cannot be shown. ${message}`;
+    showError(problem, { code: "no_picture", message: complaint });
   }
 
   // The stream ends with the caller's connection. A window in an event shows that there is one.
@@ -91,7 +92,7 @@ function talkButton({ api, path, problem }, signal) {
 
   function error({ code, message }) {
     turnOff();
-    setText(problem, code === "media_lost" ? TALK_LOST : message);
+    showError(problem, { code, message: code === "media_lost" ? TALK_LOST : message });
   }
 
   function turnOff() {

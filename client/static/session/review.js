@@ -3,20 +3,17 @@
 import { sessionPath } from "../lib/api.js";
 import { download, el } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { button, errorLine, guarded, titleBar } from "../lib/widgets.js";
-import { STATES, VERDICTS, callerName } from "../lib/wording.js";
+import { button, errorLine, guarded } from "../lib/widgets.js";
+import { STATES, VERDICTS } from "../lib/wording.js";
 import { decisionCard } from "./decision.js";
 import { checksCard, detailsCard, modelCard } from "./evidence.js";
 import { timelineCard } from "./timeline.js";
+import { sessionTitle } from "./title.js";
 
-const NEXT_STEPS = {
-  retry: "Hold another call, in a new session.",
-  re_enrol: "Confirm who the person is in another way, then enrol them again.",
-  review: "Review the case, and confirm who the caller is in another way.",
-};
+const LIVENESS = { challenge: "Liveness by digits: ", attested: "Liveness attested: " };
 
 const WITHOUT_VERDICT = {
-  expired: "Nobody called before the link expired, so there is no verdict and no report.",
+  expired: "No call was connected before the link expired, so there is no verdict and no report.",
   cancelled: "The session was cancelled, so there is no verdict and no report.",
 };
 
@@ -26,9 +23,9 @@ export async function reviewView({ api, session, extras }) {
     const words = { title: STATES[state], meaning: WITHOUT_VERDICT[state] };
     return el(
       "section.stack",
-      titleBar(callerName(session), session.reference),
-      banner({ ...words, shape: "ended", next_step: session.next_step }),
-      extras,
+      sessionTitle(session),
+      banner({ ...words, shape: "ended" }),
+      extras?.node,
     );
   }
   const path = sessionPath(session.id);
@@ -40,23 +37,22 @@ export async function reviewView({ api, session, extras }) {
     download(await response.blob(), `mien-report-${session.id}.json`);
   });
   const actions = [button("Print", () => print()), button("Download signed report", save)];
+  const changed = (latest) => extras?.update(latest);
+  const decisions = decisionCard({ api, path, session, decisions: report.decisions, changed });
   return el(
     "section.stack.review",
-    titleBar(callerName(session), session.reference, actions),
+    sessionTitle(session, actions),
     problem,
     banner({ ...report, title: VERDICTS[report.verdict].title, shape: report.verdict }),
     timelineCard(report.timeline),
-    el(
-      "div.columns",
-      checksCard(report),
-      el("div.stack", decisionCard(api, path, report.decision), extras),
-    ),
+    el("div.columns", checksCard(report), el("div.stack", decisions, extras?.node)),
     detailsCard(report),
     modelCard(report, signature),
   );
 }
 
-function banner({ shape, title, verdict, reason, meaning, next_step: next }) {
+function banner({ shape, title, verdict, reason, meaning, ...report }) {
+  const line = (selector, label, text) => text && el(selector, el("strong", label), text);
   return el(
     "div#result.banner",
     { "data-verdict": verdict },
@@ -66,7 +62,8 @@ function banner({ shape, title, verdict, reason, meaning, next_step: next }) {
       el("h2", title),
       reason && el("p.reason", reason.message),
       el("p", meaning),
-      next && el("p", el("strong", "Next step: "), NEXT_STEPS[next]),
+      line("p#liveness", LIVENESS[report.liveness] ?? "Liveness: ", report.liveness_meaning),
+      line("p", "Next step: ", report.next_step_meaning),
     ),
   );
 }

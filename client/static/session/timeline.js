@@ -5,10 +5,10 @@ import { drawTrace, scoreChart } from "../lib/score-chart.js";
 import { badge, card } from "../lib/widgets.js";
 import { clockTime } from "../lib/wording.js";
 
-const KINDS = { failed: ["Check failed", "bad"], unseen: ["Not scored", "warn"] };
+const TONES = { failed: "bad", unclear: "warn", unseen: null };
 
 export function timelineCard({ seconds, scores, flagged }) {
-  if (!seconds) return card("Timeline", el("p.muted", "No video or sound arrived."));
+  if (!seconds) return card("Timeline", el("p.muted", "No second of a call was measured."));
   const chart = scoreChart();
   drawTrace(chart, scores, seconds);
   const times = [0, seconds / 2, seconds].map((time) => el("span", clockTime(time)));
@@ -38,7 +38,7 @@ function band({ start, end, kind }, seconds) {
   return node;
 }
 
-function row({ start, end, kind, message }) {
+function row({ start, end, kind, label, message }) {
   const span = el("span.figure", `${clockTime(start)}–${clockTime(end)}`);
-  return el("li", span, badge(...KINDS[kind]), el("span.cause", message));
+  return el("li", span, badge(label, TONES[kind]), el("span.cause", message));
 }

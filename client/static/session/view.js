@@ -6,7 +6,7 @@ import { reviewView } from "./review.js";
 
 /**
  * `context` holds the `api`, the `session`, and `reload()`, which shows it afresh. The console
- * adds `extras`, nodes for what only a key may do.
+ * adds `extras` for what only a key may do: a `node`, and `update(session)`.
  */
 export function sessionView(context, signal) {
   return hasEnded(context.session.state) ? reviewView(context) : liveView(context, signal);
