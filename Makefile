@@ -56,9 +56,8 @@ build/mediapipe/.installed:
 	@touch $@
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; newest = 13 if "$(RUNTIME)" == "gpu" else 14; \
-		sys.exit(0 if (3, 11) <= sys.version_info[:2] <= (3, newest) else \
-		f"mien needs Python 3.11 to 3.{newest}. Name one: make run PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info[:2] <= (3, 14) else \
+		"mien needs Python 3.11 to 3.14. Name one: make run PYTHON=python3.12")'
 	@$(PYTHON) -c 'import platform, sys; mac = platform.mac_ver()[0]; \
 		sys.exit("On macOS, PyTorch needs Apple silicon and macOS 14 or later." if mac and \
 		(platform.machine() != "arm64" or int(mac.split(".")[0]) < 14) else 0)'

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import httpx
@@ -31,6 +32,23 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.1)
     return result
+
+
+def stop_clock(monkeypatch, at):
+    """Stops mien's clock in this process. Gives a function that moves it on, as by `hours=1`."""
+
+    class Clock(datetime):
+        time = at
+
+        @classmethod
+        def now(cls, zone):
+            return cls.time
+
+    def travel(**span):
+        Clock.time += timedelta(**span)
+
+    monkeypatch.setattr("profiles.database.datetime", Clock)
+    return travel
 
 
 def is_running(process):
@@ -87,10 +105,9 @@ class Mien:
             return re.search(r"(http://\S+)/#key=(\S+)\n", log.read_text())
 
         try:
-            url, key = wait_for(link).groups()
-            if key.startswith("mien_sign_in_"):
-                asking = {"headers": bearer(key), "timeout": PATIENCE_SECONDS}
-                key = httpx.post(f"{url}/v1/sign-in", **asking).json()["key"]
+            url, code = wait_for(link).groups()
+            asking = {"headers": bearer(code), "timeout": PATIENCE_SECONDS}
+            key = httpx.post(f"{url}/v1/sign-in", **asking).json()["key"]
             with httpx.Client(base_url=url, headers=bearer(key), timeout=PATIENCE_SECONDS) as http:
                 yield Server(self, process, log, url, key, http)
         finally:

@@ -1,5 +1,3 @@
-from datetime import timedelta
-
 import pytest
 
 import profiles.database
@@ -10,6 +8,7 @@ from server.workspace import Workspace
 from streaming.feature_stream import seconds_of
 from streaming.file_source import MediaFile
 from streaming.verifier import Verifier
+from tests.support import stop_clock
 
 
 @pytest.fixture
@@ -74,16 +73,4 @@ def record_call(workspace, examiner, seconds):
 @pytest.fixture
 def travel(monkeypatch):
     """Stops this process's clock, and moves it on."""
-
-    class Clock(profiles.database.datetime):
-        time = profiles.database.now()
-
-        @classmethod
-        def now(cls, zone):
-            return cls.time
-
-    def by(**span):
-        Clock.time += timedelta(**span)
-
-    monkeypatch.setattr(profiles.database, "datetime", Clock)
-    return by
+    return stop_clock(monkeypatch, profiles.database.now())
