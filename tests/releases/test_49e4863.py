@@ -52,6 +52,7 @@ def receiver(monkeypatch):
             self.send_response_only(204)
             self.end_headers()
 
+    monkeypatch.setattr(ThreadingHTTPServer, "request_queue_size", len(KNOWN["webhooks"]))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
         server.messages = {}
@@ -69,11 +70,11 @@ def calls(runner, clip, owner_call, stranger_call):
 
 
 def assert_every_record_reads_as_it_did(http, workspace):
+    assert_holds(http.get("/v1/audit", params={"limit": 200}).json()["data"], KNOWN["audit"])
     for path, known in ANSWERS.items():
         assert_holds(http.get(path).json(), known, path)
     for session_id, events in KNOWN["events"].items():
         assert workspace.sessions.events(session_id, 0) == events
-    assert_holds(http.get("/v1/audit", params={"limit": 200}).json()["data"], KNOWN["audit"])
     states = {session["state"] for session in ANSWERS["/v1/sessions"]["data"]}
     assert states == {"created", "live", "completed", "expired", "cancelled"}
     session = http.get(f"/v1/sessions/{SESSIONS['suspect']['id']}").json()
@@ -128,7 +129,8 @@ def test_everything_is_there_and_works(source, request, tmp_path, receiver, call
         assert_keys_and_links_open_what_they_did(http)
         assert_knows_the_owner_and_their_earlier_call(workspace, calls)
         travel(hours=1)
-        wait_for(lambda: receiver.messages.keys() >= KNOWN["webhooks"].keys())
+        waiting = KNOWN["webhooks"].keys()
+        wait_for(lambda: receiver.messages.keys() >= waiting or travel(minutes=10))
         assert_holds(receiver.messages, KNOWN["webhooks"])
         left = f"/v1/sessions/{SESSIONS['live']['id']}"
         wait_for(lambda: http.get(left).json()["state"] == "completed")
