@@ -104,11 +104,13 @@ class PictureBuffer(JitterBuffer):
         super().remove(count)
 
     def _make_room(self, sequence: int) -> None:
-        newest = sequence if self._newest is None else self._newest
+        if self._origin is None:
+            return
+        newest = self._origin if self._newest is None else self._newest
         self._newest = newest if uint16_gt(newest, sequence) else sequence
         # After a longer gap, as from an outage, nothing is worth a wait: it is never sent again.
         follows_on = uint16_add(sequence, -newest) < RTP_HISTORY_SIZE
-        if self._origin is None or not follows_on or uint16_gt(self._origin, sequence):
+        if not follows_on or uint16_gt(self._origin, sequence):
             return
         span = uint16_add(sequence, -self._origin) + 1
         # A frame that filled it would, on leaving, be taken for a new beginning.

@@ -67,6 +67,13 @@ def test_an_outage_is_no_excess_and_nobody_waits_for_what_it_lost():
     assert not buffer.overflows
 
 
+def test_a_step_in_sequence_numbers_with_a_straggler_is_no_excess():
+    buffer = PictureBuffer(lambda _: False)
+    for number in range(20):
+        buffer.add(packet(number + 20_000 * (number % 2), number, b"frame", marker=1))
+    assert (buffer.capacity, buffer.overflows) == (512, 0)
+
+
 def test_a_missing_picture_is_blamed_on_what_caused_it():
     now = 0.0
     buffer = PictureBuffer(lambda _: False, lambda: now)
