@@ -118,6 +118,7 @@ def forget_dropped_columns(connection: Connection, table: str) -> None:
         connection.exec_driver_sql("PRAGMA user_version=1")
     else:
         connection.exec_driver_sql(f"CLUSTER {table} USING pk_{table}")
+        connection.exec_driver_sql(f"ANALYZE {table}")  # the new columns have no statistics yet
 
 
 def finish_migration(database: Database) -> None:

@@ -81,8 +81,9 @@ class Credentials:
             return [key for key in db.scalars(query) if self._is_valid(key)]
 
     def revoke(self, key_or_subject: str) -> None:
-        """One key, or all the tokens of a session or link."""
-        named = or_(Credential.id == key_or_subject, Credential.subject == key_or_subject)
+        """Ends a key and the tokens that depend on it, or all the tokens of a session or link."""
+        columns = Credential.id, Credential.issued_by, Credential.subject
+        named = or_(*(column == key_or_subject for column in columns))
         with self._database.begin() as db:
             db.execute(delete(Credential).where(named))
 

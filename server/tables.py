@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import JSON, ColumnElement, Double, ForeignKey, Index, String
+from sqlalchemy import JSON, ColumnElement, Double, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from profiles.database import Table
@@ -25,11 +25,19 @@ def _belongs_to(parent: str, on_delete: str = "CASCADE") -> ForeignKey:
     return ForeignKey(f"{parent}.id", ondelete=on_delete)
 
 
+def _index_of_the_erased(column: str) -> Index:
+    only = text("erased_profile_id IS NOT NULL")
+    return Index(f"ix_erased_sessions_{column}", column, sqlite_where=only, postgresql_where=only)
+
+
 class CallSession(Listed, Table):
     __tablename__ = "sessions"
-    __table_args__ = tuple(
-        Index(f"ix_sessions_{column}", column, "created_at")
-        for column in ("state", "verdict", "profile_id", "reference")
+    __table_args__ = (
+        *(
+            Index(f"ix_sessions_{column}", column, "created_at")
+            for column in ("state", "verdict", "profile_id", "reference")
+        ),
+        *map(_index_of_the_erased, ("erased_profile_id", "created_at")),
     )
 
     # The record of a call outlives the erasure of its person.
@@ -39,7 +47,7 @@ class CallSession(Listed, Table):
     has_portrait: Mapped[bool]
     enrolled_as: Mapped[str | None] = mapped_column(_belongs_to("profiles", "SET NULL"), index=True)
     # Takes the place of either id when the person is erased, so that their sessions can be found.
-    erased_profile_id: Mapped[str | None] = mapped_column(index=True)
+    erased_profile_id: Mapped[str | None]
 
     reference: Mapped[str | None]
     folded_reference: Mapped[str | None]  # what a search looks at
@@ -115,6 +123,7 @@ class Credential(Listed, Table):
     role: Mapped[Role] = mapped_column(String)
     name: Mapped[str]
     subject: Mapped[str | None] = mapped_column(index=True)  # the session or link that it serves
+    issued_by: Mapped[str | None]  # the id of a key whose revocation also ends this token
     expires_at: Mapped[datetime | None] = mapped_column(index=True)
 
 

@@ -53,7 +53,8 @@ def create_session(
             stored.examiner(wanted.profile_id)  # refuses a profile that cannot be used
         session = stored.sessions.create(wanted, idempotency_key)
         stored.audit.note(who.name, "session.create", session.id)
-    tokens = _tokens(request, session.id, SessionLinks(stored.journal).issue(session.id))
+    issued = SessionLinks(stored.journal, who.id).issue(session.id)
+    tokens = _tokens(request, session.id, issued)
     return NewSession(**(dict(full_view(stored, session.id)) | dict(tokens)))
 
 
@@ -77,7 +78,7 @@ def get_session(
 async def renew_tokens(who: Staff, session_id: str, request: Request, services: Injected) -> Tokens:
     """Fresh tokens and links. The earlier ones stop working, and a call made with them ends."""
     stored = services.workspace
-    links = SessionLinks(stored.journal)
+    links = SessionLinks(stored.journal, who.id)
     tokens = await asyncio.to_thread(links.issue, session_id, ends_the_earlier=True)
     await asyncio.to_thread(stored.audit.note, who.name, "session.renew_tokens", session_id)
     await services.disconnect(session_id)
@@ -87,7 +88,7 @@ async def renew_tokens(who: Staff, session_id: str, request: Request, services: 
 @router.post("/{session_id}/viewer-links", status_code=201)
 def share_session(who: Staff, session_id: str, request: Request, stored: Stored) -> ViewerLink:
     """A link that only watches and reads, for a day. Other links keep working."""
-    token, until = SessionLinks(stored.journal).share(session_id)
+    token, until = SessionLinks(stored.journal, who.id).share(session_id)
     stored.audit.note(who.name, "session.share", session_id)
     url = _link(request, "watch", session_id, token)
     return ViewerLink(viewer_token=token, viewer_url=url, expires_at=timestamp(until))

@@ -76,6 +76,10 @@ def _suspend(change: Change, profile_id: str, by: str) -> list[str]:
     profile = lock_profile(db, profile_id)
     if profile.pending:  # its end would make the profile ready
         profile.end_job(_REJECTED.body()["error"])
+        job = "create" if profile.status == "processing" else "add_clips"
+        db.add(audit.entry(by, f"profile.{job}.refused", profile_id))
+        if profile.status == "ready":
+            post_profile(db, "clips_refused", profile)
     if profile.status == "processing":
         profile.status = "failed"
         set_clips(db, profile_id, [])

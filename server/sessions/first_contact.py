@@ -15,6 +15,12 @@ from server.tables import CallSession
 from streaming.verdict import Result
 
 _NOTHING_KEPT = "Nothing of the call is kept, as it had no media or is over a day old"
+# An enrolment that failed for one of these would fail again with the same footage.
+_FAULTS_OF_THE_CALL = {
+    "too_little_speech": "The part of the call that is kept has too little speech",
+    "different_people": "The call did not show the same face throughout",
+    "not_their_voice": "The voice in the call did not follow the lips",
+}
 
 
 def enrol_caller(
@@ -74,7 +80,8 @@ def _shortcoming(session: CallSession, result: Result) -> str | None:
         return "The caller's face could not be compared with the portrait"
     if session.liveness == "challenge" and result.checks["challenge"] != "pass":
         return "The caller did not pass the spoken digits, so the call could have been a recording"
-    return None
+    error = session.enrolled and session.enrolled.error
+    return _FAULTS_OF_THE_CALL.get(error["code"]) if error else None
 
 
 def _is_rejected(session: CallSession) -> bool:

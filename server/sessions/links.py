@@ -25,8 +25,11 @@ class TokenSet:
 
 
 class SessionLinks:
-    def __init__(self, changes: Journal) -> None:
+    """Issues tokens for the holder of one key. Revoking the key ends all but the caller's."""
+
+    def __init__(self, changes: Journal, key_id: str | None = None) -> None:
         self._journal = changes
+        self._key_id = key_id
 
     def issue(self, session_id: str, ends_the_earlier: bool = False) -> TokenSet:
         """A token for each party."""
@@ -40,9 +43,9 @@ class SessionLinks:
             session.tokens_issued_at = issued_at
             until = max(session.expires_at, now()) + TOKENS_OUTLAST_BY
             return TokenSet(
-                caller=_add(change, "caller", until),
-                agent=_add(change, "session_agent", until),
-                viewer=_add(change, "viewer", until),
+                caller=self._add(change, "caller", until),
+                agent=self._add(change, "session_agent", until),
+                viewer=self._add(change, "viewer", until),
                 issued_at=issued_at,
             )
 
@@ -51,10 +54,10 @@ class SessionLinks:
         with self._journal.change(session_id) as change:
             require_person(change.session)
             until = now() + SHARED_LINK_LIFETIME
-            return _add(change, "viewer", until), until
+            return self._add(change, "viewer", until), until
 
-
-def _add(change: Change, role: Role, until: datetime) -> str:
-    row, secret = new_token(role, change.session.id, until)
-    change.db.add(row)
-    return secret
+    def _add(self, change: Change, role: Role, until: datetime) -> str:
+        row, secret = new_token(role, change.session.id, until)
+        row.issued_by = None if role == "caller" else self._key_id
+        change.db.add(row)
+        return secret

@@ -165,6 +165,9 @@ def test_a_revoked_key_stops_at_once_and_the_log_names_its_holder(server):
     assert "<b>desk 2</b>" in server.mien.run("keys", expect=0, COLUMNS="200").stdout
     server.mien.run("keys", "revoke", key["id"], expect=0)
     assert server.http.get("/v1/me", headers=bearer(key["key"])).status_code == 401
+    for party, status in {"agent": 401, "viewer": 401, "caller": 200}.items():
+        seen = server.http.get(f"/v1/sessions/{made['id']}", headers=bearer(made[f"{party}_token"]))
+        assert seen.status_code == status
     [entry] = server.http.get("/v1/audit", params={"subject": made["id"]}).json()["data"]
     assert (entry["actor"], entry["action"]) == ("<b>desk 2</b>", "session.create")
 

@@ -3,20 +3,22 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pytest
 from sqlalchemy import select
+from websockets import ConnectionClosed
 
 from detector.errors import MienError
 from profiles.outbox import Message
-from profiles.store import lock_profile
 from server.reports.report import build_report
 from server.sessions import decisions
 from server.sessions.decisions import DecisionRequest
 from server.sessions.first_contact import enrol_caller, why_not_enrol
 from streaming.events import Challenge
 from tests.postgres import on_both_databases
+from tests.support import bearer, code_of
 
 
 @pytest.fixture
@@ -51,6 +53,16 @@ def first_contact(workspace, new_session, record_call):
         return session_id
 
     return make
+
+
+@pytest.fixture
+def first_contact_of_the_owner(workspace, new_session):
+    """A completed session, recorded as the one that the owner's profile was made from."""
+    profile_id = workspace.find_profile("owner").id
+    workspace.lifecycle.end(session_id := new_session(None), "completed")
+    with workspace.journal.change(session_id) as change:
+        change.session.enrolled_as = profile_id
+    return session_id
 
 
 def enrol(workspace, session_id):
@@ -137,15 +149,16 @@ def test_an_enrolment_that_failed_or_was_rejected_can_be_tried_again(
     assert [x.id for x in workspace.profiles.all() if x.name == "newcomer"] == [last.id]
     assert workspace.sessions.get(session_id).enrolled_as == last.id
 
+    workspace.jobs.fail(last, MienError("different_people", "There are two."))
+    assert "enrolment link instead" in why_not_enrol(workspace.sessions.get(session_id))
+
 
 @on_both_databases
 def test_rejecting_a_first_contact_suspends_its_profile_and_loses_nothing(
-    workspace, new_session, record_call, decide
+    workspace, new_session, record_call, decide, first_contact_of_the_owner
 ):
     profile_id = workspace.find_profile("owner").id
-    workspace.lifecycle.end(first := new_session(None), "completed")
-    with workspace.journal.change(first) as change:
-        change.session.enrolled = lock_profile(change.db, profile_id)
+    first = first_contact_of_the_owner
     assert record_call(going_on := new_session()).tally.verdict == "genuine"
     clips = workspace.profiles.packed_clips(profile_id)
 
@@ -159,3 +172,30 @@ def test_rejecting_a_first_contact_suspends_its_profile_and_loses_nothing(
     decide(first, "approve")
     assert workspace.examiner(profile_id)
     assert workspace.profiles.packed_clips(profile_id) == clips
+
+
+def test_rejection_and_erasure_reach_those_who_are_following_a_session(
+    mien, first_contact_of_the_owner
+):
+    def heard_while(request):
+        session = server.new_session()
+        with server.subscribe(session["id"], session["viewer_token"]) as socket:
+            assert request().is_success
+            last = json.loads(socket.recv(60))
+            with pytest.raises(ConnectionClosed):
+                socket.recv(60)
+        status = server.http.get(
+            f"/v1/sessions/{session['id']}", headers=bearer(session["viewer_token"])
+        ).status_code
+        return last.get("state") or last["error"]["code"], status
+
+    with mien.serve() as server:
+        profile_id = server.profile("owner")["id"]
+        decide = partial(server.http.put, f"/v1/sessions/{first_contact_of_the_owner}/decision")
+        assert heard_while(partial(decide, json={"outcome": "reject"})) == ("cancelled", 200)
+        refused = server.http.post("/v1/sessions", json={"profile_id": profile_id})
+        assert code_of(refused) == "profile_not_ready"
+        assert decide(json={"outcome": "approve"}).json()["enrolled_status"] == "ready"
+
+        ending, status = heard_while(partial(server.http.delete, f"/v1/profiles/{profile_id}"))
+        assert ending in ("cancelled", "unauthorized") and status == 401

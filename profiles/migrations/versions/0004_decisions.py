@@ -68,7 +68,15 @@ def _add_columns() -> None:
         "(SELECT min(created_at) FROM credentials WHERE subject = sessions.id), created_at)"
     )
 
-    op.add_column("sessions", sa.Column("erased_profile_id", sa.String, index=True))
+    op.add_column("credentials", sa.Column("issued_by", sa.String))
+
+    op.add_column("sessions", sa.Column("erased_profile_id", sa.String))
+    is_erased = sa.text("erased_profile_id IS NOT NULL")
+    for column in ("erased_profile_id", "created_at"):
+        name = f"ix_erased_sessions_{column}"
+        op.create_index(
+            name, "sessions", [column], sqlite_where=is_erased, postgresql_where=is_erased
+        )
     op.execute(  # the id of a person who was erased before now is not known
         "UPDATE sessions SET erased_profile_id = '' "
         "WHERE profile_id IS NULL AND NOT is_first_contact"
