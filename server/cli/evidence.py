@@ -39,6 +39,8 @@ def verify(
     session = content["session"]
     out.print(f"The signature is valid. Session {session['id']} ended at {session['ended_at']}.")
     out.print(f"{content['verdict']}: {content['meaning']}")
+    if liveness := content.get("liveness_meaning"):  # older reports have none
+        out.print(liveness)
 
 
 @webhooks.callback(invoke_without_command=True)

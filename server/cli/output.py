@@ -47,7 +47,7 @@ def print_json(content: object) -> None:
 def report_error(error: MienError) -> None:
     if "--json" in sys.argv:
         print_json(error.body())
-    err.print(f"Error: {error.message}", style="red")
+    err.print(f"Error: {printable(error.message)}", style="red")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

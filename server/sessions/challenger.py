@@ -39,8 +39,8 @@ class Challenger:
             challenge = Challenge(
                 id=new_id("chal"), digits=new_digits(), seconds=ANSWER_SECONDS, attempt=attempt
             )
-            self._has_asked = True
             event = self._record(challenge)
+            self._has_asked = True
             self.asked_at = time.monotonic()
             self._asked = challenge
             return event
@@ -56,6 +56,7 @@ class Challenger:
             attempt = 1
         with self._lock, suppress(MienError):  # the session has had all its challenges
             if attempt and not self._has_asked:
+                self._has_asked = True  # a refusal too, as it would come every second
                 self.ask(attempt)
 
     def hear(

@@ -20,6 +20,7 @@ from server.workspace import Workspace
 from streaming.file_source import MediaFile
 from streaming.synthetic import OWNER
 from streaming.verdict import GENUINE_FROM
+from streaming.wording import LIVENESS
 from tests.spoken import write_spoken_clip
 from tests.support import PATIENCE_SECONDS, bearer, code_of
 
@@ -144,4 +145,4 @@ def test_the_owner_who_says_the_digits_is_genuine(default_call, owner_call, tmp_
     report, statuses = asyncio.run(run())
     assert statuses == ["pending", "passed"]
     assert (report["verdict"], report["liveness"]) == ("genuine", "challenge"), report["reason"]
-    assert "had to say random digits" in report["liveness_meaning"]
+    assert report["liveness_meaning"] == LIVENESS["challenge"]

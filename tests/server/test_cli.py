@@ -50,7 +50,7 @@ def test_users_text_cannot_steer_the_terminal(capsys):
     text = "Zoë\x1b[2J\r\u202eevil\u200b"
     output.out.print(f"Deleted {text}.")
     output.print_table(["Name"], [[f"{text}\n"]])
-    output.report_error(MienError("unreadable", f"{text} cannot be used."))
+    output.report_error(MienError("unreadable", f"{text}\n cannot be used."))
     printed = "".join(capsys.readouterr())
     assert printed.count(r"Zoë\u001b[2J\r\u202eevil\u200b") == 3
     assert printed.replace("\n", "").isprintable()
