@@ -27,6 +27,8 @@ def measure(mien: Installation) -> Iterator[Figure]:
             "the newest": {},
             "a page from the middle": {"cursor": cursor},
             "one reference": {"reference": "case 99999"},
+            "a search that finds one": {"search": "SE 99999"},
+            "a search that finds none": {"search": "nobody"},
             "a rare verdict": {"verdict": "suspect"},
             "two filters that nothing meets": {"state": "completed", "verdict": "genuine"},
         }
@@ -52,6 +54,7 @@ def _fill(workspace: Workspace) -> None:
                 "id": new_id("sess"),
                 "created_at": now() - number * APART,
                 "reference": f"case {number}",
+                "folded_reference": f"case {number}",
                 "verdict": "inconclusive" if number % 1000 else "suspect",
             }
             for number in range(1, SESSIONS)
