@@ -76,7 +76,8 @@ class Verifier:
         if isinstance(step, Score):
             step.rolling = self.tally.rolling
             step.checks["challenge"] = self.tally.challenge
-        if step.verdict == "genuine":
+            step.awaits_challenge = self.tally.awaits_challenge
+        if self.tally.is_match:
             self._trusted = window
         return step
 
