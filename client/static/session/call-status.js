@@ -56,7 +56,7 @@ export function endCountdown(signal) {
     node.hidden = endsAt === null;
     if (node.hidden) return setText(news, "");
     const seconds = Math.ceil((endsAt - performance.now()) / 1000);
-    setText(news, "The caller is not connected. Unless they join again, the session ends ");
+    setText(news, "Nothing is arriving from the caller. Unless they return, the session ends ");
     setText(figure, seconds > 0 ? `in ${duration(seconds)}.` : "now.");
   }
 
