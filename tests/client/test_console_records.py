@@ -131,8 +131,9 @@ def test_filters_and_the_page_outlast_a_reload_and_back(agent, server, database)
     agent.go_back()
     expect(references.first).to_have_text("Claim-24")
 
-    agent.goto(f"{agent.url}&after=cut-short&status=unknown")
-    expect(agent).not_to_have_url(f"{agent.url}&after=cut-short&status=unknown")
+    whole = agent.url
+    agent.goto(f"{whole}&after=cut-short&status=unknown")
+    expect(agent).to_have_url(whole)
     expect(references.first).to_have_text("Claim-24")
 
 
@@ -196,3 +197,10 @@ def test_a_stale_decision_is_refused_and_a_shared_link_only_reads(agent, colleag
     colleague.emulate_media(media="print")
     expect(colleague.locator("#liveness")).to_be_visible()
     expect(colleague.locator("#liveness")).to_contain_text("Liveness attested")
+
+    press(agent, "Close")
+    press(agent, "Withdraw links")
+    with agent.expect_response("**/tokens"):
+        press(agent, "Withdraw them")
+    colleague.reload()
+    expect(colleague.locator("h1")).to_have_text("This link does not work")

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from streaming.wording import HINTS
+from streaming.wording import CHECKS, HINTS
 from tests.client.script import SESSION, refusal
 
 
@@ -82,6 +82,7 @@ def test_the_verdict_the_hint_and_the_digits_are_in_view_at_once(script, width, 
     expect(script.title).to_have_text("Sessions")
     script.visit("/#/session/ses_1")
     script.wait_until(lambda: script.greetings)
+    script.score("inconclusive", checks=dict.fromkeys(CHECKS, "pass"))
     script.challenge("pending")
     message = max((words.live for words in HINTS.values()), key=len)
     script.send("hint", code="mouth_still", message=message, verdict="inconclusive")

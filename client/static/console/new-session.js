@@ -37,11 +37,10 @@ const SPEECH_SECONDS = 10;
 
 /** `id` is the profile to begin with. */
 export async function newSessionView({ api, id }) {
-  const { profile, notice } = await askedFor(api, id);
-  const person = new PersonPicker(api, { label: "Person", chosen: profile });
+  const person = new PersonPicker(api, { label: "Person", ...(await askedFor(api, id)) });
   const portrait = el("input", { type: "file", name: "portrait", accept: "image/jpeg,image/png" });
   const parts = {
-    enrolled: el("fieldset.stack", notice, person.node),
+    enrolled: el("fieldset", person.node),
     first: el(
       "fieldset.stack",
       el("p.message.info", FIRST_CONTACT),

@@ -15,6 +15,13 @@ export function go(address) {
   location.hash = address;
 }
 
+/** Lets a button say for a moment that it has worked. */
+export function flashLabel(control, text) {
+  control.dataset.label ??= control.textContent;
+  setText(control, text);
+  setTimeout(() => setText(control, control.dataset.label), 2000);
+}
+
 /** A link to hand to someone else. */
 export function copyField(label, url, advice) {
   const input = textInput(null, { readonly: true, value: url, onfocus: () => input.select() });
@@ -22,8 +29,7 @@ export function copyField(label, url, advice) {
     input.select();
     try {
       await navigator.clipboard.writeText(url);
-      setText(copy, "Copied");
-      setTimeout(() => setText(copy, "Copy"), 2000);
+      flashLabel(copy, "Copied");
     } catch {
       input.focus(); // Plain HTTP has no clipboard, so the link is left selected.
     }

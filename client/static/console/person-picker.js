@@ -17,13 +17,13 @@ const NOT_READY = {
 };
 
 /**
- * Resolves to `{ profile }` if the profile `id` can be called, and otherwise to a `notice` that
+ * Resolves to `{ chosen }` if the profile `id` can be called, and otherwise to a `notice` that
  * says what became of it.
  */
 export async function askedFor(api, id) {
   if (!id) return {};
   const profile = await findProfile(api, id);
-  if (profile?.status === "ready") return { profile };
+  if (profile?.status === "ready") return { chosen: profile };
   const text = [whyNotReady(profile), " Nobody is chosen in their place."];
   return { notice: el("p.message", { "data-tone": "warn", role: "status" }, text) };
 }
@@ -46,6 +46,7 @@ function whyNotReady(profile) {
 export class PersonPicker {
   #api;
   #isRequired;
+  #notice;
   #id = el("input", { type: "hidden", name: "profile_id" });
   #input;
   #list = el("ul", { role: "listbox", tabindex: -1, "aria-label": "People" });
@@ -57,9 +58,13 @@ export class PersonPicker {
   #active = -1;
   #timer;
 
-  /** `chosen` is the profile to begin with. If `isRequired` is false, empty means anyone. */
-  constructor(api, { label, chosen, isRequired = true }) {
+  /**
+   * It begins with the profile `chosen`, or with a `notice` of why that is missing. If `isRequired`
+   * is false it is a filter: empty means anyone, and those who cannot be called are listed too.
+   */
+  constructor(api, { label, chosen, notice, isRequired = true }) {
     this.#api = api;
+    this.#notice = notice;
     this.#isRequired = isRequired;
     this.#input = textInput(null, {
       role: "combobox",
@@ -74,6 +79,7 @@ export class PersonPicker {
       onblur: () => this.#leave(),
     });
     this.node = field(label, this.#input);
+    if (notice) this.node.prepend(notice);
     this.#list.id = `${this.#input.id}-choices`;
     this.#input.setAttribute("aria-controls", this.#list.id);
     this.node.append(el("div.anchor", this.#popup), this.#id, isRequired ? this.#detail : "");
@@ -92,6 +98,7 @@ export class PersonPicker {
 
   #choose(profile) {
     this.#hold(profile);
+    this.#notice?.remove();
     this.#input.value = withoutControls(profile.name);
     this.#close();
     this.#id.dispatchEvent(new Event("input", { bubbles: true }));
@@ -130,7 +137,8 @@ export class PersonPicker {
 
   async #load() {
     const search = this.#search;
-    const params = new URLSearchParams({ status: "ready", limit: BATCH });
+    const params = new URLSearchParams({ limit: BATCH });
+    if (this.#isRequired) params.set("status", "ready");
     if (search.text) params.set(PROFILE_ID.test(search.text) ? "name" : "search", search.text);
     if (search.cursor) params.set("cursor", search.cursor);
     search.isLoading = true;
@@ -190,7 +198,10 @@ export class PersonPicker {
 }
 
 /** Two people may share a name. */
-const describe = ({ id, created_at: created }) => `Enrolled ${dateTime(created)} · ${id}`;
+function describe({ id, status, created_at: created }) {
+  const when = dateTime(created);
+  return `${status === "ready" ? `Enrolled ${when}` : `Made ${when}, ${status}`} · ${id}`;
+}
 
 function summary({ text, people, cursor }) {
   if (cursor) return `The newest ${people.length}. Type more of the name, or scroll on.`;

@@ -4,11 +4,16 @@ import { sessionPath } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { button, confirmed, errorLine, guarded, openDialog } from "../lib/widgets.js";
 import { dateTime } from "../lib/wording.js";
-import { copyField } from "./parts.js";
+import { copyField, flashLabel } from "./parts.js";
 
 const RENEW = "All earlier links stop working: the caller's, the agent's and the read-only ones.";
 const RENEW_DURING_CALL =
   "The caller is cut off, and the session ends 60 s after that unless they join by the new link.";
+const WITHDRAW = {
+  title: "Withdraw all links?",
+  text: "The agent's link and every read-only link to this session stop working.",
+  action: "Withdraw them",
+};
 const AGENTS_USE = "Its holder can talk, ask for digits, end the call and decide.";
 const VIEWERS_USE = "Its holder can watch and read, and change nothing.";
 
@@ -85,4 +90,16 @@ export function shareButton(api, { id }, problem, look) {
     ]);
   });
   return button("Share read-only", share, look);
+}
+
+/** After the call. The links that the server makes in their place are shown to nobody. */
+export function withdrawButton(api, { id }, problem) {
+  const withdraw = guarded(problem, async (control) => {
+    if (!(await confirmed(WITHDRAW))) return;
+    await api.json("POST", `${sessionPath(id)}/tokens`);
+    flashLabel(control, "Withdrawn");
+  });
+  const node = button("Withdraw links", withdraw);
+  node.setAttribute("aria-live", "polite");
+  return node;
 }

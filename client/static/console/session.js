@@ -5,7 +5,7 @@ import { el } from "../lib/dom.js";
 import { card, consentBox, errorLine, form } from "../lib/widgets.js";
 import { sessionView } from "../session/view.js";
 import { eraseButton, go, linkButton, nameField } from "./parts.js";
-import { linksCard, shareButton } from "./session-links.js";
+import { linksCard, shareButton, withdrawButton } from "./session-links.js";
 
 const CONSENT =
   "The caller agrees that mien may store measurements of their face and voice, to verify them " +
@@ -76,6 +76,7 @@ function actions(api, session, isAdmin) {
   });
   const buttons = [
     state === "completed" && !isErased && shareButton(api, session, problem),
+    !isErased && withdrawButton(api, session, problem),
     linkButton("New session", profile ? `#/new-session/${profile}` : "#/new-session"),
     profile && linkButton("Open profile", `#/profile/${profile}`),
     isAdmin && erase,

@@ -14,7 +14,12 @@ const TONES = { genuine: "good", suspect: "bad", inconclusive: "warn", live: "br
 export async function sessionsView({ api, id }, signal) {
   if (id) history.replaceState(null, "", `#/sessions?profile_id=${id}`);
   const verdicts = Object.entries(VERDICTS).map(([verdict, { title }]) => [verdict, title]);
-  const statuses = [["", "Any"], ...Object.entries(STATES), ...verdicts];
+  const statuses = [
+    ["", "Any"],
+    ...Object.entries(STATES),
+    ...verdicts,
+    ["erased", "Person erased"],
+  ];
   const chosen = await personInAddress(api);
   const person = new PersonPicker(api, { label: "Person", chosen, isRequired: false });
   const options = {
@@ -47,7 +52,9 @@ function query({ search, profile_id, status, ...dates }) {
   return {
     search: search.trim(),
     profile_id,
-    [status in VERDICTS ? "verdict" : "state"]: status,
+    verdict: status in VERDICTS && status,
+    state: status in STATES && status,
+    person_erased: status === "erased",
     ...dateRange(dates),
   };
 }

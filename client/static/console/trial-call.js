@@ -18,8 +18,8 @@ const SOURCES = [
 
 /** `id` is the profile to begin with. */
 export async function trialView({ api, id, reload }, signal) {
-  const { profile, notice } = await askedFor(api, id);
-  if (!profile && !(await isAnyoneEnrolled(api))) {
+  const { chosen, notice } = await askedFor(api, id);
+  if (!chosen && !(await isAnyoneEnrolled(api))) {
     const enrol = el("div.actions", linkButton("Enrol a person", "#/enrol", "primary"));
     const advice = el("p", "Enrol someone first, such as yourself.");
     return formPage("Try a call", LEAD, notice, advice, enrol);
@@ -54,8 +54,8 @@ export async function trialView({ api, id, reload }, signal) {
     }
   }
 
-  const person = new PersonPicker(api, { label: "Check the caller against", chosen: profile });
-  const fields = [notice, person.node, kind, filePart];
+  const person = new PersonPicker(api, { label: "Check the caller against", chosen, notice });
+  const fields = [person.node, kind, filePart];
   return formPage("Try a call", LEAD, form(fields, "Start call", start));
 }
 

@@ -83,6 +83,7 @@ export function liveView({ api, session, reload, extras, caller = remoteCaller }
     else if (extras) view.append(extras.node);
     if (canAct) title.querySelector(".actions").replaceChildren(state === "live" ? end : cancel);
     if (canAct && state === "live") footer.append(cancel);
+    if (state === "live") scrollTo(0, 0); // To the verdict, from the links that were being copied.
     if (hasEnded(state)) reload();
   }
 
