@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from importlib import metadata, util
 from pathlib import Path
@@ -20,7 +21,7 @@ from streaming.feature_stream import seconds_of
 from streaming.file_source import MediaFile
 from streaming.synthetic import OWNER, STRANGER, write_clip
 from tests.postgres import Postgres, programs
-from tests.support import SMALL, Mien
+from tests.support import SMALL, Mien, Server
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -33,6 +34,17 @@ for name in list(os.environ):
 os.environ["MIEN_MAX_LAG_SECONDS"] = "120"
 # On a busy machine torch's threads spend most of their time waiting for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """A wrong verdict is explained by the call's seconds, so a failure shows them."""
+    report = yield
+    server = getattr(item, "funcargs", {}).get("server")
+    if report.failed and isinstance(server, Server):
+        with suppress(Exception):  # the server may be what failed
+            report.sections.append(("The newest session", server.newest_session_in_brief()))
+    return report
 
 
 def _skip_outside_ci(reason):

@@ -182,3 +182,15 @@ class Server:
         """All of a session's events. Returns once the session is completed."""
         with self.subscribe(session_id, token, after) as socket:
             return [json.loads(message) for message in socket]
+
+    def newest_session_in_brief(self):
+        """A line for each of its events so far."""
+        session = self.http.get("/v1/sessions").json()["data"][0]
+        lines = []
+        with self.subscribe(session["id"], self.key) as socket, suppress(Exception):
+            while len(lines) < 200:
+                event = json.loads(socket.recv(0.5))
+                shown = ("at", "window", "state", "status", "code", "score", "verdict")
+                failed = [name for name, x in event.get("checks", {}).items() if x == "fail"]
+                lines.append(" ".join(map(str, [*filter(None, map(event.get, shown)), *failed])))
+        return "\n".join(lines)

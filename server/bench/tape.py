@@ -1,7 +1,5 @@
 """A video encoded once as a browser would send it, so that many senders cost little."""
 
-import asyncio
-import time
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import takewhile
@@ -55,11 +53,7 @@ class Tape:
 class TapePlayer(Tracks):
     def __init__(self, tape: Tape, connection: RTCPeerConnection) -> None:
         super().__init__(connection, waiting_frames=len(tape.packets))  # a dropped one breaks VP8
-        self.began = 0.0
         self._tape = tape
 
     async def play(self) -> None:
-        self.began = time.monotonic()
-        for at, kind, packet in self._tape.packets:
-            await asyncio.sleep(self.began + at - time.monotonic())
-            self.send(kind, packet)
+        await self.send_in_time(self._tape.packets)

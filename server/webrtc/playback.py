@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias
 
 import av
 from aiortc import MediaStreamTrack, RTCPeerConnection
@@ -18,6 +18,7 @@ from streaming.media import PictureMaker
 
 VIDEO_RATE = 90_000
 WAITING_FRAMES = 10
+SOUND_FRAMES_A_PICTURE = 5  # that may wait: a lost picture is bridged, and lost sound is not
 CAMERA_SIDE = 1280  # more would be slow to encode
 
 Sendable: TypeAlias = "av.AudioFrame | av.VideoFrame | av.Packet[Any]"
@@ -31,12 +32,21 @@ class _Track(MediaStreamTrack):
         self.kind = kind
         self.wanted = asyncio.Event()
         self.frames: asyncio.Queue[Sendable] = asyncio.Queue(waiting_frames)
+        self.sender: Any = None
+        self.zero: float | None = None  # the monotonic time of a frame whose timestamp is zero
+        self._sent: float | None = None  # the timestamp of the last frame, in seconds
 
     async def recv(self) -> Sendable:
         if self.readyState != "live":
             raise MediaStreamError
         self.wanted.set()
-        return await self.frames.get()
+        if self.zero is not None and self._sent is not None:
+            # aiortc's sender reports date a frame by when it left the encoder. On a busy machine
+            # that would move the sound away from the picture, so they get the time it was taken.
+            self.sender._RTCRtpSender__rtp_time = self.zero + self._sent
+        frame = await self.frames.get()
+        self._sent = _seconds_of(frame)
+        return frame
 
 
 class Tracks:
@@ -44,9 +54,13 @@ class Tracks:
 
     def __init__(self, connection: RTCPeerConnection, waiting_frames: int) -> None:
         self.connection = connection
-        self._tracks = {kind: _Track(kind, waiting_frames) for kind in get_args(Kind)}
+        self.began = 0.0
+        self._tracks: dict[Kind, _Track] = {
+            "audio": _Track("audio", waiting_frames * SOUND_FRAMES_A_PICTURE),
+            "video": _Track("video", waiting_frames),
+        }
         for track in self._tracks.values():
-            connection.addTransceiver(track, "sendonly")
+            track.sender = connection.addTransceiver(track, "sendonly").sender
 
     async def until_connected(self) -> None:
         for track in self._tracks.values():
@@ -56,6 +70,15 @@ class Tracks:
         if not self._tracks[kind].frames.full():  # like a camera, it never waits for an encoder
             self._tracks[kind].frames.put_nowait(frame)
 
+    async def send_in_time(self, frames: Iterable[tuple[float, Kind, Sendable]]) -> None:
+        """Sends each at its time. The clock starts with the first, as a file is slow to open."""
+        for at, kind, frame in frames:
+            self.began = self.began or time.monotonic() - at
+            track = self._tracks[kind]
+            track.zero = track.zero or self.began + at - _seconds_of(frame)
+            await asyncio.sleep(self.began + at - time.monotonic())
+            self.send(kind, frame)
+
 
 class Playback(Tracks):
     def __init__(self, file: MediaFile, connection: RTCPeerConnection) -> None:
@@ -63,18 +86,20 @@ class Playback(Tracks):
         self._file = file
 
     async def play(self) -> None:
-        began = time.monotonic()
-        for at, frame in as_camera_gives(self._file):
-            await asyncio.sleep(began + at - time.monotonic())
-            self.send("video" if isinstance(frame, av.VideoFrame) else "audio", frame)
+        await self.send_in_time(
+            (at, "video" if isinstance(frame, av.VideoFrame) else "audio", frame)
+            for at, frame in as_camera_gives(self._file)
+        )
+
+
+def _seconds_of(frame: Sendable) -> float:
+    return float((frame.pts or 0) * (frame.time_base or 0))
 
 
 def as_camera_gives(file: MediaFile) -> Iterator[tuple[float, av.AudioFrame | av.VideoFrame]]:
     """Upright pictures, and sound in Opus's frames, each with its time."""
-    pictures, resampler = (
-        PictureMaker(CAMERA_SIDE),
-        av.AudioResampler("s16", "stereo", 48_000, frame_size=960, threads=1),
-    )
+    pictures = PictureMaker(CAMERA_SIDE)
+    resampler = av.AudioResampler("s16", "stereo", 48_000, frame_size=960, threads=1)
     for media in file:
         if isinstance(media.frame, av.VideoFrame):
             picture = pictures.convert(media.frame, media.pixel_aspect)

@@ -1,7 +1,9 @@
 """Chromium with a video file as its camera and microphone."""
 
+import re
 import wave
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import cache
 
 import av
 
@@ -29,11 +31,22 @@ def write_devices(video, folder):
     return camera, microphone
 
 
+@cache
+def without_an_address_bar(chromium, path):
+    """Its pop-ups would take two thirds of each new page's CPU time.
+
+    Only the last list of features counts, so this one repeats Playwright's own.
+    """
+    with closing(chromium.launch(executable_path=path)) as browser:
+        command = browser.new_browser_cdp_session().send("SystemInfo.getInfo")["commandLine"]
+    usual = re.findall(r"--disable-features=\S+", command)[-1]
+    return f"{usual},WebUIOmniboxPopup,WebUIOmniboxAimPopup"
+
+
 def launch(chromium, path, *flags, cameras=2):
     fake = f"--use-fake-device-for-media-stream=device-count={cameras}"
-    return chromium.launch(
-        executable_path=path, args=[fake, "--use-fake-ui-for-media-stream", *flags]
-    )
+    usual = fake, "--use-fake-ui-for-media-stream", without_an_address_bar(chromium, path)
+    return chromium.launch(executable_path=path, args=[*usual, *flags])
 
 
 @contextmanager

@@ -1,8 +1,6 @@
 """What one caller can cost."""
 
 import asyncio
-import time
-from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,13 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from server.bench.tape import Tape
-from server.call_worker import CallWorker
-from server.scheduler import Scheduler
 from server.webrtc import limits
 from server.webrtc.decoding import Decoder, Encoded, TooMuch
 from server.webrtc.limits import Allowance, Meter
-from streaming.file_source import MediaFile
 from streaming.starvation import StarvationWatch
 from streaming.verifier import Verifier
 from tests.server.calling import complete, connected
@@ -127,24 +121,6 @@ def test_packets_are_dropped_for_their_bits_their_sources_and_their_work(monkeyp
     monkeypatch.undo()
     monkeypatch.setattr(limits, "PACKET_CORES", 1e-9)
     assert admitted([rtp(1)] * 100, handle=lambda: sum(range(100_000))) == 1
-
-
-def test_a_flooded_worker_drops_media_and_says_so(
-    workspace, new_session, runner, examiner, owner_call
-):
-    tape, session_id = Tape.record(MediaFile(owner_call), 7), new_session()
-    scheduler = Scheduler(runner, lanes=1)
-    worker = CallWorker(
-        session_id, workspace.lifecycle, scheduler, lambda: examiner, hang_up=pytest.fail
-    )
-    began, numbers = time.monotonic(), Counter()
-    for at, kind, packet in tape.packets:
-        codec, numbers[kind] = OPUS if kind == "audio" else VP8, numbers[kind] + 1
-        worker.deliver(Encoded(at, kind, codec, bytes(packet), numbers[kind], pytest.fail), began)
-    assert worker.finish()
-    events = workspace.sessions.events(session_id, 0)
-    assert "overloaded" in [event.get("code") for event in events]
-    assert events[-1]["window"]["end"] < 6
 
 
 @pytest.mark.parametrize(

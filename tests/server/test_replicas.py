@@ -118,7 +118,7 @@ def test_a_call_is_run_from_a_replica_that_does_not_hold_it(pair, clip):
 
         assert other.http.delete(line.location, headers=as_caller).status_code == 200
         await until_hung_up(line.connection)
-        await caller.until(id=asked["id"], status="unanswered")
+        await caller.until(id=asked["id"], status="interrupted")
         await line.close()
         assert post(other, session, "complete").json()["state"] == "completed"
         await until_hung_up(listening)
@@ -179,7 +179,7 @@ def test_a_frozen_replica_loses_its_call_and_its_digits(pair, clip, comes_back):
             if comes_back:
                 await asyncio.to_thread(wait_until_free, other, session)
                 line = await Line.to(other, session, clip(OWNER, 10, seed=2))
-            await agent.until(id=asked["id"], status="unanswered")
+            await agent.until(id=asked["id"], status="interrupted")
         finally:
             frozen.process.send_signal(signal.SIGCONT)
         await until_hung_up(lost.connection)
@@ -191,7 +191,7 @@ def test_a_frozen_replica_loses_its_call_and_its_digits(pair, clip, comes_back):
         await agent.until(state="completed")
         ends = [event["window"]["end"] for event in agent.events if "window" in event]
         assert ends == sorted(set(ends))
-        assert [x["status"] for x in agent.events if "status" in x] == ["pending", "unanswered"]
+        assert [x["status"] for x in agent.events if "status" in x] == ["pending", "interrupted"]
 
     with other.subscribe(session["id"], session["viewer_token"]) as socket:
         asyncio.run(run(Follower(socket)))
