@@ -96,7 +96,7 @@ def test_one_of_thousands_is_picked_by_keyboard_for_a_session_with_digits(agent,
     agent.get_by_label("Reference").fill("x" * 201)
     press(agent, "Create session")
     problem = agent.locator("form .error")
-    expect(problem).to_have_text("The reference is too long. Shorten it to 200 characters.")
+    expect(problem).to_have_text("The reference is too long: the most is 200 characters.")
     agent.get_by_label("Reference").fill("picked")
     expect(problem).to_be_empty()
     press(agent, "Create session")

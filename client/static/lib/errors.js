@@ -70,25 +70,22 @@ export class MienError extends Error {
 const FOR_PAGES = {
   profile_not_found: "This profile was erased, or never existed.",
   session_not_found: "This session was erased, or never existed.",
+  unauthorized: "This key or link is no longer valid. Ask for a new one.",
+  no_files: "Add at least one video.",
 };
-const OPERATORS_TERMS = /`|MIEN_[A-Z]|\/v1\//;
-const VALIDATION_FAULT = /^(?:body|query|path|header)(?:\.(\w+))?[^:]*: (.*)/s;
+const OPERATORS_TERMS = /`(mien|pip) |\bMIEN_[A-Z]{2}| \/v1\//;
+const API_FIELD = /The (?:field|parameter) `(\w+)`/g;
 
 /** A server's error in words for someone who has neither a terminal nor the API's reference. */
 export function plainMessage({ code, message }) {
   if (Object.hasOwn(FOR_PAGES, code)) return FOR_PAGES[code];
-  const [, name = "request", fault] = message.match(VALIDATION_FAULT) ?? [];
-  if (fault) return validationMessage(name.replaceAll("_", " "), fault.split("; ")[0]);
+  if (code === "invalid_request") {
+    return message.replaceAll(API_FIELD, (_, name) => `The ${name.replaceAll("_", " ")}`);
+  }
   if (!OPERATORS_TERMS.test(message)) return message;
   const sentences = message.replaceAll(/\. (?=[A-Z`])/g, ".\n").split("\n");
   const cause = sentences.filter((sentence) => !OPERATORS_TERMS.test(sentence)).join(" ");
   return `${cause || "The server is not set up for this."} Tell whoever runs the server.`;
-}
-
-function validationMessage(name, fault) {
-  const [, most] = fault.match(/at most (\d+) characters/) ?? [];
-  if (most) return `The ${name} is too long. Shorten it to ${most} characters.`;
-  return `The ${name} was not accepted. Check it, then try again.`;
 }
 
 /** The error in an HTTP response. A proxy's error page is not JSON, hence the fallbacks. */
