@@ -46,7 +46,8 @@ class Credentials:
     ) -> tuple[str, str]:
         """Its id and its secret."""
         row, secret = _new(role, name)
-        row.subject, row.expires_at = subject, expires_at
+        row.subject = subject
+        row.expires_at = expires_at
         with self._database.begin() as db:
             db.add(row)
         return row.id, secret

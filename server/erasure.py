@@ -29,7 +29,10 @@ class Eraser:
     def __init__(
         self, database: Database, lifecycle: Lifecycle, jobs: EnrolmentJobs, audit: AuditLog
     ) -> None:
-        self._database, self._lifecycle, self._jobs, self._audit = database, lifecycle, jobs, audit
+        self._database = database
+        self._lifecycle = lifecycle
+        self._jobs = jobs
+        self._audit = audit
 
     def erase_profile(self, profile_id: str, actor: str, with_sessions: bool = False) -> list[str]:
         """Erases a person. Gives the ids of the open sessions that this ended.

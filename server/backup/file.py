@@ -19,7 +19,8 @@ from detector.errors import MienError
 
 MAGIC = b"mien backup 1\n"
 
-_LENGTH_BYTES, _TAG_BYTES = 4, 16
+_LENGTH_BYTES = 4
+_TAG_BYTES = 16
 
 
 def write_parts(path: Path, key: bytes, parts: Iterable[dict[str, Any]]) -> None:
@@ -27,7 +28,8 @@ def write_parts(path: Path, key: bytes, parts: Iterable[dict[str, Any]]) -> None
     if path.exists() and not (path.is_file() and _starts_as_backup(path)):
         raise MienError("bad_backup", f"{path} exists, and is no backup. Name another file.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    cipher, before = AESSIV(key), MAGIC
+    cipher = AESSIV(key)
+    before = MAGIC
     with NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
         try:
             file.write(MAGIC)
@@ -46,7 +48,9 @@ def read_parts(path: Path, key: bytes) -> Iterator[dict[str, Any]]:
     """Raises at the first fault, which may be at the very end."""
     if not _starts_as_backup(path):
         raise MienError("bad_backup", f"{path} is not a file from `mien backup`.")
-    cipher, before, size = AESSIV(key), MAGIC, path.stat().st_size
+    cipher = AESSIV(key)
+    before = MAGIC
+    size = path.stat().st_size
     damaged = MienError("bad_backup", f"{path} is cut short or damaged. Use another copy.")
     with path.open("rb") as file:
         file.seek(len(MAGIC))

@@ -50,7 +50,8 @@ def limited(
     too_large = MienError("too_large", f"The request is over {max_bytes:,} bytes. {remedy}")
     if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
-    received, patience = 0, float(STALL_SECONDS)
+    received = 0
+    patience = float(STALL_SECONDS)
 
     async def receive() -> Message:
         nonlocal received, patience
@@ -64,7 +65,8 @@ def limited(
         size = len(message.get("body", b""))
         # Waiting uses patience up and data earns it back, so a trickle cannot last for ever.
         earned = size / SLOWEST_BYTES_A_SECOND - (time.monotonic() - began)
-        received, patience = received + size, min(patience + earned, STALL_SECONDS)
+        received += size
+        patience = min(patience + earned, STALL_SECONDS)
         if received > max_bytes:
             raise too_large
         check()
@@ -117,7 +119,8 @@ async def footage_of(request: Request, services: Services) -> AsyncIterator[Foot
         async with capped.form(
             max_files=MAX_FILES, max_fields=8, max_part_size=MAX_FIELD_BYTES
         ) as form:
-            name, consent = form.get("name"), str(form.get("consent")).lower() == "true"
+            name = form.get("name")
+            consent = str(form.get("consent")).lower() == "true"
             uploads = [part for part in form.getlist("files") if isinstance(part, UploadFile)]
             if not uploads:
                 raise MienError("no_files", "Attach at least one video, in the form field `files`.")

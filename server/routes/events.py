@@ -41,7 +41,9 @@ async def subscribe(
     await socket.accept()
     with suppress(WebSocketDisconnect, TimeoutError):
         try:
-            token, stored, quotas = await _read_token(socket), services.workspace, quotas_of(socket)
+            token = await _read_token(socket)
+            stored = services.workspace
+            quotas = quotas_of(socket)
             authorise = partial(stored.credentials.authorise, token, PARTIES, session_id)
             who = await asyncio.to_thread(quotas.admit, socket, token, authorise)
             subscriber = Subscriber(socket, stored, session_id, token, after)
@@ -105,7 +107,8 @@ class Subscriber:
 
 
 async def _read_token(socket: WebSocket) -> str:
-    lobby, deadline = quotas_of(socket).ungreeted, asyncio.timeout(None)
+    lobby = quotas_of(socket).ungreeted
+    deadline = asyncio.timeout(None)
     lobby.enter(dismiss := partial(deadline.reschedule, 0))
     try:
         async with deadline:

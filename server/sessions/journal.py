@@ -61,7 +61,8 @@ class Change:
             raise ValueError(f"A session cannot go from {session.state} to {state}")
         session.state = state
         if state in ENDED:
-            session.ended_at, session.portrait = now(), None
+            session.ended_at = now()
+            session.portrait = None
         self.append({"type": "state", "state": state, "verdict": verdict})
         self.report(state)
 

@@ -63,7 +63,8 @@ class SessionFilter(DateFilter):
 
 class SessionStore:
     def __init__(self, changes: Journal) -> None:
-        self._journal, self._database = changes, changes.database
+        self._journal = changes
+        self._database = changes.database
 
     def create(self, wanted: SessionRequest, idempotency_key: str | None = None) -> CallSession:
         session = CallSession(
@@ -91,7 +92,8 @@ class SessionStore:
                     profile = lock_profile(db, wanted.profile_id)
                     if profile.status != "ready":
                         raise not_ready(profile)
-                    profile.last_used_at, session.consent = now(), consent.of_enrolment(profile)
+                    profile.last_used_at = now()
+                    session.consent = consent.of_enrolment(profile)
                 if wanted.consent_attested:
                     session.consent = consent.given(session, "attested")
                 db.add(session)
@@ -165,7 +167,8 @@ class SessionStore:
     def set_portrait(self, session_id: str, embedding: Array) -> None:
         with self._journal.change(session_id) as change:
             require_room_for_a_portrait(change.session)
-            change.session.portrait, change.session.has_portrait = array_to_bytes(embedding), True
+            change.session.portrait = array_to_bytes(embedding)
+            change.session.has_portrait = True
 
     def decide(
         self, session_id: str, decision: DecisionRequest, by: str, is_staff: bool = True

@@ -40,7 +40,8 @@ def keep(
     if is_scored or second.voice.any():  # or a long silence would push all speech out of reach
         trace.fingerprint = array_to_bytes(fingerprint)
     if session.is_first_contact and session.last_seq <= MAX_FEATURE_SECONDS:
-        trace.features, trace.features_until = second.to_bytes(), now() + FEATURES_LIFETIME
+        trace.features = second.to_bytes()
+        trace.features_until = now() + FEATURES_LIFETIME
     if trace.fingerprint or trace.features:
         db.add(trace)
 

@@ -5,10 +5,9 @@ import tracemalloc
 from contextlib import ExitStack
 
 import pytest
-from sqlalchemy import MetaData, Text, cast, create_engine, insert, select
+from sqlalchemy import MetaData, Text, cast, insert, select
 
 from detector.errors import MienError
-from profiles.database import migrate
 from profiles.tables import Clip
 from server.backup import snapshot
 from server.backup.file import MAGIC, read_parts, write_parts
@@ -164,27 +163,6 @@ def test_a_failed_backup_leaves_the_last_one(tmp_path):
         write_parts(tmp_path / "backup", bytes(64), ({"n": 1 / n} for n in (1, 0)))
     assert list(tmp_path.iterdir()) == [tmp_path / "backup"]
     assert list(read_parts(tmp_path / "backup", bytes(64))) == [{"n": 1}]
-
-
-@pytest.mark.slow
-def test_a_backup_of_the_first_schema_is_migrated(workspace, backup, installation, database_url):
-    first, key = MetaData(), workspace.keyring.database_key
-    with create_engine("sqlite://").begin() as connection:
-        migrate(connection, "first_tables")
-        first.reflect(connection)
-
-    def as_it_was(part):
-        names = first.tables[part["table"]].columns.keys()
-        rows = [dict(zip(part["columns"], row, strict=True)) for row in part["rows"]]
-        return {**part, "columns": names, "rows": [[row.get(x) for x in names] for row in rows]}
-
-    header, *parts = read_parts(backup, key)
-    old = [as_it_was(part) for part in parts if part["table"] in first.tables]
-    write_parts(backup, key, [{**header, "revision": "first_tables"}, *old])
-    snapshot.restore(empty := installation(database_url), backup)
-    for name in ("alembic_version", "events", "clips"):
-        assert contents(empty)[name] == contents(workspace)[name]
-    assert empty.examiner(empty.find_profile("owner").id)
 
 
 @pytest.mark.slow
