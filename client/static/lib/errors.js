@@ -70,10 +70,9 @@ export class MienError extends Error {
 const FOR_PAGES = {
   profile_not_found: "This profile was erased, or never existed.",
   session_not_found: "This session was erased, or never existed.",
-  unauthorized: "This key or link is no longer valid. Ask for a new one.",
   no_files: "Add at least one video.",
 };
-const OPERATORS_TERMS = /`(mien|pip) |\bMIEN_[A-Z]{2}| \/v1\//;
+const OPERATORS_TERMS = /`(mien |pip |Authorization)|\bMIEN_[A-Z]{2}| \/v1\//;
 const API_FIELD = /The (?:field|parameter) `(\w+)`/g;
 
 /** A server's error in words for someone who has neither a terminal nor the API's reference. */
