@@ -178,7 +178,7 @@ def test_a_caller_is_not_done_before_the_digits(script):
     show_digits(script, "pending", attempt=2)
     expect(script.overlay.locator("#challenge-title")).to_have_text(re.compile("^Say these digits"))
     script.end("completed")
-    expect(page.locator("main")).to_contain_text("without the digits being passed")
+    expect(page.locator("main")).to_contain_text("without the digits being confirmed")
 
 
 def test_the_hint_and_the_digits_are_in_view_in_an_old_safari(script):

@@ -178,11 +178,12 @@ def test_an_agent_sees_whether_the_caller_was_shown_to_be_live(script):
     expect(script.overlay.locator("#checks")).to_contain_text("Counts against")
 
     title = script.overlay.locator("#challenge-title")
-    for status, state in [
-        ("passed", "passed"),
-        ("interrupted", "passed"),
-        ("misheard", "unproven"),
-    ]:
+    send_digits(script, "passed")
+    expect(liveness).to_have_text("Shown to be live by the digits.")
+    script.send("hint", code="no_media", message="Nothing arrives.", rejoined=True)
+    script.score("inconclusive")
+    expect(liveness).to_have_text("Not yet shown to be live.")
+    for status, state in [("passed", "passed"), ("misheard", "unproven")]:
         event = send_digits(script, status)
         expect(title).to_contain_text(event["message"])
         expect(script.overlay).to_have_attribute("liveness", state)

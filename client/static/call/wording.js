@@ -26,7 +26,8 @@ export const consentWords = (session) => ({
 export function guidance({ liveness, isAsked, hasFailed, isMuted }) {
   if (isMuted) return "Your microphone is muted. Press Unmute to be heard.";
   if (isAsked) return "Say the digits in English, facing the camera.";
-  if (hasFailed) return "The digits did not pass. Stay on the call: you may be given new ones.";
+  if (hasFailed)
+    return "The digits were not confirmed. Stay on the call: you may be given new ones.";
   if (liveness === "unproven") return "Say a few sentences. You will then be shown digits to say.";
   return "Stay on the call until it ends. You hear the agent here when they speak.";
 }
@@ -38,7 +39,7 @@ export function ending(how, lacksDigits = false) {
       shape: "ended",
       title: "The call has ended",
       text: lacksDigits
-        ? `It ended without the digits being passed, so you may be asked to call again. ${DEVICES_OFF}`
+        ? `It ended without the digits being confirmed, so you may be asked to call again. ${DEVICES_OFF}`
         : `Thank you. ${DEVICES_OFF} You can close this page.`,
     },
     expired: {
@@ -57,7 +58,7 @@ export function ending(how, lacksDigits = false) {
       title: "You have left the call",
       text: lacksDigits
         ? `The check is not finished: you still have digits to say. Join again within a minute. ${DEVICES_OFF}`
-        : `${DEVICES_OFF} You can join again for about a minute.`,
+        : `${DEVICES_OFF} You can join again for about a minute, and may then be given new digits.`,
     },
   }[how];
 }

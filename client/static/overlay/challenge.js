@@ -6,8 +6,8 @@ const LIVENESS = {
   unproven: { live: "Not yet shown to be live.", past: "Not shown to be live." },
   passed: { live: "Shown to be live by the digits.", past: "Shown to be live by the digits." },
   attested: {
-    live: "Liveness is attested, not checked.",
-    past: "Liveness was attested, not checked.",
+    live: "Liveness is attested.",
+    past: "Liveness was attested.",
   },
 };
 

@@ -24,8 +24,9 @@ export class Reading {
   #firstContact = false;
   #reason = null;
   #liveness = null;
-  /** The status of the last digits that were passed or failed. */
+  /** The status of the passed or failed digits that stand, or null. */
   #answer = null;
+  #hasRejoined = false;
 
   applySession(session) {
     // A caller's record has no checks, and the events that it missed may hold a pass.
@@ -49,10 +50,8 @@ export class Reading {
     } else if (event.type === "challenge") {
       const { status, message } = this.#challenge ?? {};
       this.#challenge = { ...event, time, before: { status, message } };
-      // No later answer makes up for a voice without lips.
-      const isAnswer = event.status === "passed" || hasFailed(event.status);
-      if (isAnswer && this.#answer !== "lips_still") this.#answer = event.status;
     }
+    this.#followAnswer(event);
     if (event.type === "score" || event.type === "hint") {
       this.#history = this.#history.filter((point) => time - point.time <= HISTORY_MS);
       this.#history.push({ time, score: event.score ?? null });
@@ -85,6 +84,20 @@ export class Reading {
       // A finished call keeps its last minute in view.
       until: ended ? (last?.time ?? now) : now,
     };
+  }
+
+  #followAnswer({ type, status, rejoined }) {
+    // No later answer makes up for a voice without lips.
+    if (this.#answer === "lips_still") return;
+    if (status === "passed" || hasFailed(status)) {
+      this.#answer = status;
+      this.#hasRejoined = false;
+    } else if (rejoined) {
+      this.#hasRejoined = true;
+    } else if (this.#answer === "passed") {
+      // A pass holds until new digits are asked for, or someone speaks on a new connection.
+      if (type === "challenge" || (type === "score" && this.#hasRejoined)) this.#answer = null;
+    }
   }
 
   /** "passed", "unproven" or "attested"; null if that is not known. */

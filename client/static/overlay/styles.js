@@ -123,7 +123,8 @@ const RULES = `
     .with-video.with-panel #prompts { grid-area: 1 / 1; display: flex; flex-wrap: wrap; }
     .with-video.with-panel #challenge { flex: 1 1 280px; }
     .with-video.with-panel #notice { flex: 1.3 1 300px; }
-    .with-video.with-panel #picture { grid-area: 2 / 1; }
+    .with-video.with-panel #picture { grid-area: 2 / 1; align-items: start; }
+    .with-panel ::slotted(video) { max-height: var(--mien-video-height, 70vh); }
     .with-video #headline { grid-area: 1 / 2; }
     .with-video #panel { grid-area: 2 / 2; border-top: 0; }
     .with-video :is(#headline, #panel) { border-left: 1px solid var(--line); }
