@@ -39,7 +39,8 @@ export function ending(how, lacksDigits = false) {
       shape: "ended",
       title: "The call has ended",
       text: lacksDigits
-        ? `It ended without the digits being confirmed, so you may be asked to call again. ${DEVICES_OFF}`
+        ? "It ended without the digits being confirmed, so you may be asked to call again. " +
+          DEVICES_OFF
         : `Thank you. ${DEVICES_OFF} You can close this page.`,
     },
     expired: {
@@ -57,7 +58,8 @@ export function ending(how, lacksDigits = false) {
       tone: lacksDigits && "warn",
       title: "You have left the call",
       text: lacksDigits
-        ? `The check is not finished: you still have digits to say. Join again within a minute. ${DEVICES_OFF}`
+        ? "The check is not finished: you still have digits to say. Join again within a minute. " +
+          DEVICES_OFF
         : `${DEVICES_OFF} You can join again for about a minute, and may then be given new digits.`,
     },
   }[how];

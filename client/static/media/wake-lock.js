@@ -1,4 +1,4 @@
-// Keeps the screen on while someone talks without touching it. A phone that sleeps stops its camera.
+// Keeps the screen on while someone talks without touching it. A sleeping phone films nothing.
 
 /** Until the signal aborts. Safari grants the first lock only just after a tap. */
 export function keepAwake(signal) {

@@ -152,10 +152,7 @@ export class Feed {
     const isConnected = this.#outageTimer === null && this.#socket !== null;
     if (!error || error.code === this.#reportedCode || isConnected || this.#closed) return;
     this.#reportedCode = error.code;
-    // A page's policy lasts as long as the page.
-    const retrying = error.code !== "blocked_by_policy";
-    if (!retrying) this.close();
-    this.#on.error(error, { retrying });
+    this.#on.error(error, { retrying: true });
   }
 
   #refuse() {

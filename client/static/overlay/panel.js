@@ -10,7 +10,7 @@ import { applyStyles } from "./styles.js";
 
 const POLITE = { "aria-live": "polite" };
 // The element waits for these to be put right, but they do not pass by themselves.
-const NEEDS_ACTION = ["origin_not_allowed"];
+const NEEDS_ACTION = ["origin_not_allowed", "blocked_by_policy"];
 // A check's `fail` may be slight. Only the report says whether it amounts to a finding.
 const RESULTS = {
   live: { pass: "Passing", fail: "Counts against", not_run: "Not run" },

@@ -63,7 +63,9 @@ const RULES = `
   }
   .compact #challenge-title { font-size: 14px; }
   .compact #digits { grid-area: 2 / 1 / 3 / 3; justify-content: start; margin: 4px 0 2px; }
-  .compact #digits span { flex-basis: 36px; font-size: 26px; line-height: 36px; text-align: center; }
+  .compact #digits span {
+    flex-basis: 36px; font-size: 26px; line-height: 36px; text-align: center;
+  }
 
   #headline {
     display: flex; gap: 14px; align-items: center; padding: 10px 20px;
@@ -152,8 +154,10 @@ export function applyStyles(root) {
     crossorigin: "anonymous",
     href: new URL("empty.css", import.meta.url),
     onload: () => link.sheet.insertRule(`@media all { ${RULES} }`),
-    // Without a sheet the words still read well, but a drawing would fill the page.
-    onerror: () => root.querySelectorAll("svg").forEach(({ style }) => (style.display = "none")),
+    // With no sheet, the verdict, hints and digits still read well, but a drawing fills the page.
+    onerror: () => {
+      for (const drawing of root.querySelectorAll("svg, #panel")) drawing.style.display = "none";
+    },
   });
   root.append(link);
 }
