@@ -41,8 +41,8 @@ const MESSAGES = {
 /** Other words for a code, where more is known of its cause. */
 export const SPECIAL_MESSAGES = {
   tunnel:
-    "The server answers, but video and sound cannot reach it. They need UDP to the server, " +
-    "and an SSH tunnel or an HTTP-only proxy carries none. Connect directly.",
+    "The server answers, but video and sound did not get through in time. Try again. If you " +
+    "use an SSH tunnel or an HTTP-only proxy, connect directly: they carry no UDP.",
   relay_refused:
     "Video and sound do not get through on this network, and the server's relay turned them " +
     "down. Try another network, and tell whoever sent you here: their relay is set up wrongly.",
