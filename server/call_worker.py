@@ -54,6 +54,7 @@ class CallWorker:
         self._failed = False
         self._overloaded = False
         self._refused = False
+        self._lacks_pictures = False
         self._starvation = StarvationWatch()
         self._thread = threading.Thread(target=self._run, name=session_id, daemon=True)
 
@@ -99,9 +100,10 @@ class CallWorker:
         may_ask = "challenge" not in examiner.checks_off
         for second in self._seconds(stream, runner):
             overloaded, self._overloaded = self._overloaded, False
-            refused, self._refused = self._refused, False
+            refused = self._refused
+            self._refused = refused and self._lacks_pictures  # none comes until a key frame
             screened = self._starvation.screen(second)
-            step = verifier.step(screened, overloaded, refused)
+            step = verifier.step(screened, overloaded, refused, self._lacks_pictures)
             self._lifecycle.record(
                 self._session_id, before.connection, step, verifier.fingerprint, screened
             )
@@ -134,6 +136,7 @@ class CallWorker:
         is_late = self.lag > self._scheduler.lag_limits.picture
         self._overloaded |= is_late
         self._refused |= encoded.follows_excess
+        self._lacks_pictures = encoded.lacks_pictures
         try:
             decoded = decoder.decode(encoded)  # a late picture too, as the next builds on it
         except TooMuch:

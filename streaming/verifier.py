@@ -53,8 +53,16 @@ class Verifier:
         self._frames = 0
         self._frames_at_last_score = 0
 
-    def step(self, second: Features, overloaded: bool = False, refused: bool = False) -> Step:
-        """The server was too busy for this second, or `refused` its video as over a limit."""
+    def step(
+        self,
+        second: Features,
+        overloaded: bool = False,
+        refused: bool = False,
+        damaged: bool = False,
+    ) -> Step:
+        """The server was too busy for this second, `refused` its video as over a limit, or got
+        video too `damaged` to give a picture.
+        """
         second = without_noise(second, self._examiner.checkpoint.front_end)
         joined = second if self._buffer is None else Features.join([self._buffer, second])
         self._buffer = joined[-WINDOW_FRAMES:]
@@ -68,7 +76,8 @@ class Verifier:
         excuse = HintCode.TOO_MUCH_VIDEO if refused else HintCode.OVERLOADED if overloaded else None
         covered = self._covered(joined)
         window = without(joined, covered)[-WINDOW_FRAMES:]
-        step = self._judge(window, excuse, is_covered=covered[-FPS:].mean() > MAX_COVERED_SHARE)
+        is_covered = covered[-FPS:].mean() > MAX_COVERED_SHARE
+        step = self._judge(window, excuse, is_covered, damaged)
         has_obstacle = isinstance(step, Hint) and step.code not in NOT_TALKING
         self.was_hindered = has_obstacle or bool(covered[-FPS:].any())
         self.tally = self.tally.after(step)
@@ -98,11 +107,15 @@ class Verifier:
             return np.zeros_like(features.voice)
         return covered_frames(features, self._examiner.reference.mouth)
 
-    def _judge(self, window: Features, excuse: HintCode | None, is_covered: bool) -> Step:
+    def _judge(
+        self, window: Features, excuse: HintCode | None, is_covered: bool, damaged: bool
+    ) -> Step:
         end = self._start + self._frames / FPS
         span = Span(start=round(end - len(window) / FPS, 2), end=round(end, 2))
         speech = speech_frames(window)
         code = excuse or obstacle(window, speech)
+        if damaged and code == HintCode.NO_VIDEO:  # the camera is on
+            code = HintCode.POOR_CONNECTION
         if is_covered and (code is None or code in NOT_TALKING):
             code = HintCode.MOUTH_COVERED
         if code:

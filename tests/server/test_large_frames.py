@@ -2,21 +2,25 @@
 
 import asyncio
 import random
+import time
 from fractions import Fraction
 
 import av
+import pytest
 from aiortc import RTCSessionDescription
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from server.call_worker import CallWorker
+from server.scheduler import Scheduler
 from server.webrtc import limits
 from server.webrtc.buffers import PictureBuffer
-from server.webrtc.decoding import Decoder
+from server.webrtc.decoding import Decoder, Encoded
 from server.webrtc.limits import MAX_PICTURE_PACKETS, Meter
 from server.webrtc.link import new_connection
 from server.webrtc.peer import Peer, PictureWatch
 from server.webrtc.playback import Tracks
-from tests.server.frames import encoded_pictures
+from tests.server.frames import OPUS, encoded_pictures, opus_packets
 from tests.server.packets import SEQUENCE_STARTS, packet
 from tests.support import wait_for
 
@@ -93,6 +97,27 @@ def test_a_missing_picture_is_blamed_on_what_caused_it():
     assert two_seconds_on(0) == (False, False)
     assert two_seconds_on(9, "video") == (False, False)
     assert two_seconds_on(9) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("was_refused", "lacks_pictures", "hint"),
+    [(False, False, "no_video"), (False, True, "poor_connection"), (True, True, "too_much_video")],
+)
+def test_the_caller_is_told_of_the_camera_only_if_it_sends_nothing(
+    workspace, new_session, runner, examiner, was_refused, lacks_pictures, hint
+):
+    session_id = new_session()
+    scheduler = Scheduler(runner, lanes=1, max_lag=120)
+    worker = CallWorker(session_id, workspace.lifecycle, scheduler, lambda: examiner, pytest.fail)
+    began = time.monotonic() + 3600  # so that only the sound keeps the time
+    for number, data in enumerate(opus_packets(250)):
+        faults = was_refused and not number, lacks_pictures
+        sound = Encoded(number * 0.02, "audio", OPUS, data, number, pytest.fail, *faults)
+        worker.deliver(sound, began)
+    assert worker.finish()
+    scheduler.close()
+    hints = [event["code"] for event in workspace.sessions.events(session_id, 0) if "code" in event]
+    assert hints[1:] == [hint] * 4
 
 
 def test_a_key_frame_of_a_megabyte_crosses_a_real_connection(monkeypatch):
