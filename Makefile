@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUNTIME ?= cpu
 
-.PHONY: run test test-live test-offline test-slow soak lint bench gpu weights
+.PHONY: run test test-live test-offline test-throttled test-slow soak lint bench gpu weights
 
 run: .venv/.installed
 	@$(BIN)/mien serve
@@ -11,16 +11,22 @@ test: lint
 	DLIB_MODELS_URL= $(BIN)/mien models fetch
 	@$(MAKE) --no-print-directory -j2 test-live test-offline
 
-# Calls run in real time and mostly wait, so the other tests run beside them and give way.
-NO_CALLS := backup enrolment fleet portrait privacy session_states sessions webhooks
-LIVE := tests/client \
-	$(filter-out $(NO_CALLS:%=tests/server/test_%.py),$(sort $(wildcard tests/server/test_*.py)))
+# Calls and pages run in real time and mostly wait, so the other tests run beside them and give way.
+# A file makes calls if it imports a caller, or runs a command that calls.
+CALLS := (import .*|^ {4})\b(play|connected|on_call|Line|Playback|Tracks)(,|$$)|"(call|demo|bench)"[,)]
+LIVE = tests/client $(sort $(shell grep -lE '$(CALLS)' tests/server/test_*.py))
+
+test-live test-offline: export OMP_NUM_THREADS = 1
 
 test-live:
 	$(BIN)/pytest $(LIVE)
 
 test-offline:
-	OMP_NUM_THREADS=1 nice -n 19 $(BIN)/pytest $(addprefix --ignore=,$(LIVE))
+	nice -n 10 $(BIN)/pytest $(addprefix --ignore=,$(LIVE))
+
+# As on a machine with a third of the CPU.
+test-throttled: .venv/.installed-dev
+	$(BIN)/python -m tests.throttled 3 $(MAKE) test
 
 test-slow soak: .venv/.installed-dev
 	$(BIN)/pytest -m $(subst test-,,$@)
