@@ -26,7 +26,7 @@ test-offline:
 
 # As on a machine with a third of the CPU.
 test-throttled: .venv/.installed-dev
-	$(BIN)/python -m tests.throttled 3 $(MAKE) test
+	$(BIN)/python -m tests.throttled $(MAKE) test
 
 test-slow soak: .venv/.installed-dev
 	$(BIN)/pytest -m $(subst test-,,$@)

@@ -1,5 +1,6 @@
 """Chromium with a video file as its camera and microphone."""
 
+import base64
 import re
 import wave
 from contextlib import closing, contextmanager
@@ -11,6 +12,28 @@ RECORD_SCORES = """
 window.scores = [];
 addEventListener("mien-verdict", ({ detail }) => detail.type === "score" && scores.push(detail));
 """
+PLAY_AS_CAMERA = """(content) => {
+  const openDevices = navigator.mediaDevices?.getUserMedia.bind(navigator.mediaDevices);
+  let filming;
+  async function startFilming() {
+    const bytes = Uint8Array.from(atob(content), (letter) => letter.charCodeAt(0));
+    const src = URL.createObjectURL(new Blob([bytes]));
+    window.film = Object.assign(document.createElement("video"), { src, loop: true, muted: true });
+    await film.play();
+    return film.captureStream();
+  }
+  if (openDevices) navigator.mediaDevices.getUserMedia = async (wanted) =>
+    wanted.video ? (await (filming ??= startFilming())).clone() : openDevices(wanted);
+}"""
+
+
+def film(page, video):
+    """Makes the video, in a loop, the camera and microphone of what the page opens from now on.
+
+    On a busy machine it drops pictures and keeps its lips with its sound, as a real camera does.
+    Chromium's fake camera falls behind its fake microphone instead, which looks like a forgery.
+    """
+    page.add_init_script(f"({PLAY_AS_CAMERA})('{base64.b64encode(video.read_bytes()).decode()}')")
 
 
 def write_devices(video, folder):

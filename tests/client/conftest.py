@@ -2,9 +2,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.client.camera import launch, new_page
-from tests.client.script import Script
+from tests.client.script import PAGE_PATIENCE_MS, Script
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=PAGE_PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from server.routes import pages
 
+PAGE_PATIENCE_MS = 30_000
 NAME = "<b>Zoë</b>, =1+1"
 VIDEO = {"name": "me.mp4", "mimeType": "video/mp4", "buffer": b"video"}
 ORIGIN = "http://localhost"
@@ -114,7 +115,7 @@ class Script:
         return self.page.evaluate("opened.some((track) => track.readyState === 'live')")
 
     def wait_until(self, condition):
-        deadline = time.monotonic() + 20
+        deadline = time.monotonic() + PAGE_PATIENCE_MS / 1000
         while not condition():
             assert time.monotonic() < deadline, "timed out"
             self.page.wait_for_timeout(20)

@@ -17,13 +17,12 @@ from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
 from streaming.synthetic import STRANGER
-from tests.client.camera import browser_filming, new_page
-from tests.client.script import NAME
-from tests.support import Mien, wait_for
+from tests.client.camera import film, new_page
+from tests.client.script import NAME, PAGE_PATIENCE_MS
+from tests.support import PATIENCE_SECONDS, Mien, wait_for
 
 EXAMPLE = Path(__file__).parents[2] / "docs/example/app.py"
 SECRET = "whsec_" + base64.b64encode(b"a secret for the tests' webhooks").decode()
-ENROLMENT_MS = 180_000
 
 PICTURE = """(video) => {
   if (!video.videoWidth) return null;
@@ -73,7 +72,7 @@ def server(models, tmp_path_factory, webhooks, example_port):
     home.mkdir()
     mien = Mien(
         home,
-        MIEN_CHECKS_OFF="replay",  # Chromium loops its camera's file.
+        MIEN_CHECKS_OFF="replay",  # The camera loops its file.
         MIEN_ALLOWED_ORIGINS=f"http://127.0.0.1:{example_port}",
         MIEN_WEBHOOK_URL=f"http://127.0.0.1:{webhooks.server_port}/",
         MIEN_WEBHOOK_SECRET=SECRET,
@@ -82,10 +81,12 @@ def server(models, tmp_path_factory, webhooks, example_port):
         yield running
 
 
-@pytest.fixture(scope="module")
-def filming(chromium, chromium_path, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("devices")
-    return partial(browser_filming, chromium, chromium_path, folder=folder)
+@pytest.fixture(autouse=True)
+def patience():
+    """Scores may come late."""
+    expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+    yield
+    expect.set_options(timeout=PAGE_PATIENCE_MS)
 
 
 @pytest.fixture
@@ -110,6 +111,14 @@ def click(page, *labels):
         named("button").or_(named("link")).click()
 
 
+def wait_for_enrolment(server, name):
+    def listed():
+        return server.http.get("/v1/profiles", params={"name": name}).json()["data"]
+
+    profile = server.settled(wait_for(listed)[0]["id"])
+    assert profile["status"] == "ready", profile["error"]
+
+
 def wait_for_moving_video(page):
     pictures = set()
     video = page.locator("mien-overlay video")
@@ -117,12 +126,12 @@ def wait_for_moving_video(page):
 
 
 def test_a_whole_check_from_the_enrolment_link_to_the_report_and_the_webhook(
-    server, filming, corpus, webhooks, tmp_path
+    server, browser, corpus, webhooks, tmp_path
 ):
     printed = server.mien.run("keys", "create", "desk-3", "--role", "agent", expect=0).stdout
     key = printed.split("/#key=")[1].split()[0]
-    video = corpus / "dev/d01/genuine/other-session-1.mp4"
-    with filming(video) as browser, new_page(browser) as agent, new_page(browser) as caller:
+    with new_page(browser) as agent, new_page(browser) as caller:
+        film(caller, corpus / "dev/d01/genuine/other-session-1.mp4")
         agent.goto(f"{server.url}/#key={key}")
         click(agent, "Profiles", "Make an enrolment link")
         agent.get_by_label("Name", exact=True).fill(NAME)
@@ -132,12 +141,14 @@ def test_a_whole_check_from_the_enrolment_link_to_the_report_and_the_webhook(
         click(caller, "Agree and continue")
         caller.set_input_files("#videos", corpus / "dev/d01/enrol/1.mp4")
         click(caller, "Send")
-        expect(caller.locator("h1")).to_have_text("You are enrolled", timeout=ENROLMENT_MS)
+        wait_for_enrolment(server, NAME)
+        expect(caller.locator("h1")).to_have_text("You are enrolled")
 
         click(agent, "Open their profile")
         expect(agent.locator("h1")).to_have_text(NAME)
         click(agent, "New session")
         agent.get_by_label("Reference").fill("case-4711")
+        agent.get_by_label("I attest it").check()
         click(agent, "Create session")
 
         caller.goto(agent.get_by_label("Caller's link").input_value())
@@ -154,7 +165,7 @@ def test_a_whole_check_from_the_enrolment_link_to_the_report_and_the_webhook(
         wait_for(lambda: caller.locator("audio").evaluate(LOUDNESS) > 0.02)
         click(agent, "Turn microphone off")
 
-        expect(agent.get_by_text("Enough speech")).to_be_visible(timeout=90_000)
+        expect(agent.get_by_text("Enough speech")).to_be_visible()
         expect(agent.locator("mien-overlay")).to_have_attribute("verdict", "genuine")
         assert caller.locator("mien-overlay").get_attribute("verdict") is None
         assert caller.evaluate("scores") == []
@@ -189,15 +200,15 @@ def test_a_whole_check_from_the_enrolment_link_to_the_report_and_the_webhook(
 
 
 def test_an_impostor_is_caught_in_the_example_app_on_another_origin(
-    server, filming, corpus, example
+    server, browser, corpus, example
 ):
-    video = corpus / "dev/d04/genuine/same-session-1.mp4"
-    with filming(video) as browser, new_page(browser) as page, new_page(browser) as viewer:
+    with new_page(browser) as page, new_page(browser) as viewer:
+        film(page, corpus / "dev/d04/genuine/same-session-1.mp4")
         page.goto(example)
         page.get_by_label("The caller agrees").check()
         click(page, "Start")
         overlay = page.locator("mien-overlay")
-        expect(overlay).to_have_attribute("verdict", "suspect", timeout=90_000)
+        expect(overlay).to_have_attribute("verdict", "suspect")
         expect(overlay.locator("#verdict")).to_have_text("Suspect")
 
         viewer.goto(page.locator("a").get_attribute("href"))
@@ -215,8 +226,9 @@ def test_an_impostor_is_caught_in_the_example_app_on_another_origin(
         assert page.locator("video").evaluate(states) == ["live", "live"]
 
 
-def test_a_newcomer_records_an_enrolment_and_tries_a_call(server, filming, clip, stranger_call):
-    with filming(clip(STRANGER, 16, seed=5)) as browser, new_page(browser) as page:
+def test_a_newcomer_records_an_enrolment_and_tries_a_call(server, browser, clip, stranger_call):
+    with new_page(browser) as page:
+        film(page, clip(STRANGER, 16, seed=5))
         page.goto(f"{server.url}/#key={server.key}")
         click(page, "Profiles", "Enrol a person")
         page.get_by_label("Name", exact=True).fill("recorded")
@@ -224,7 +236,8 @@ def test_a_newcomer_records_an_enrolment_and_tries_a_call(server, filming, clip,
         click(page, "Record now", "Start recording")
         page.wait_for_timeout(15_000)
         click(page, "Stop and keep", "Enrol")
-        expect(page.locator("h1")).to_have_text("recorded", timeout=ENROLMENT_MS)
+        wait_for_enrolment(server, "recorded")
+        expect(page.locator("h1")).to_have_text("recorded")
         click(page.locator("main"), "Try a call")
         page.get_by_label("Video file").check()
         page.get_by_label("File to play").set_input_files(stranger_call)

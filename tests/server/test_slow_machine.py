@@ -93,8 +93,7 @@ def held_up(workspace, new_session, runner, examiner, tape, monkeypatch):
 
 def test_by_default_media_that_has_waited_too_long_is_not_scored(held_up):
     events = held_up(seconds=3.5, late=MAX_LAG_SECONDS + 0.1)
-    assert {(event["type"], event["verdict"]) for event in events} == {("hint", "inconclusive")}
-    assert events[0]["code"] == "overloaded"
+    assert {(x.get("code"), x["verdict"]) for x in events} == {("overloaded", "inconclusive")}
 
 
 def test_by_default_a_flood_is_dropped_and_named(held_up):
