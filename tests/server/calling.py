@@ -1,7 +1,9 @@
 """A caller and an agent, with real peer connections."""
 
 import asyncio
+import math
 from contextlib import asynccontextmanager
+from itertools import takewhile
 
 from aiortc import RTCRtpSender, RTCSessionDescription
 
@@ -49,9 +51,9 @@ async def negotiate(server, session, connection, **options):
 
 
 @asynccontextmanager
-async def connected(server, session, video, codec="video/VP8"):
+async def connected(server, session, video, codec="video/VP8", seconds=math.inf):
     connection = new_connection()
-    playback = Playback(MediaFile(video), connection)
+    playback = Playback(takewhile(lambda x: x.time < seconds, MediaFile(video)), connection)
     known = RTCRtpSender.getCapabilities("video").codecs
     connection.getTransceivers()[1].setCodecPreferences([x for x in known if x.mimeType == codec])
     answer = await negotiate(server, session, connection)
@@ -71,9 +73,9 @@ async def vanish(connection):
     await connection.close()
 
 
-def play(server, session, video):
+def play(server, session, video, seconds=math.inf):
     async def run():
-        async with connected(server, session, video) as playback:
+        async with connected(server, session, video, seconds=seconds) as playback:
             await playback.play()
 
     asyncio.run(run())

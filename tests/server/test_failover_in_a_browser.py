@@ -57,7 +57,7 @@ def test_both_pages_go_on_by_themselves(enrolled_on_postgres, chromium_path, cli
         new_page(browser) as caller,
     ):
         session = survivor.new_session()
-        agent.goto(session["viewer_url"].replace(survivor.url, url))
+        agent.goto(session["agent_url"].replace(survivor.url, url))
         caller.goto(session["caller_url"].replace(survivor.url, url))
         click(caller, "Agree and continue", "Join the call")
         wait_for_moving_video(agent)

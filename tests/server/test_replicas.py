@@ -39,6 +39,12 @@ def pair(shared, tmp_path_factory):
         yield first, second
 
 
+@pytest.fixture(scope="module")
+def long_clip(clip):
+    """For calls that a test ends itself. It outlasts the test's steps on a slow machine too."""
+    return clip(OWNER, 30, seed=3)
+
+
 def post(server, session, action):
     return server.http.post(f"/v1/sessions/{session['id']}/{action}")
 
@@ -48,7 +54,9 @@ def wait_until_free(server, session):
     wait_for(lambda: code_of(post_offer(server, session, "v=0")) == "bad_offer")
 
 
-def test_a_call_outlives_its_replica_and_ends_in_one_report(postgres, start, clip, tmp_path):
+def test_a_call_outlives_its_replica_and_ends_in_one_report(
+    postgres, start, clip, long_clip, tmp_path
+):
     shared = {"database_url": postgres.new_url(), "secret_key": SECRET}
     with running_pool(tmp_path / "pool", MIEN_SECRET_KEY=SECRET) as pool:
         first, second = (start(shared, MIEN_POOL_URL=pool.url) for _ in range(2))
@@ -57,7 +65,7 @@ def test_a_call_outlives_its_replica_and_ends_in_one_report(postgres, start, cli
         session = first.new_session()
 
         async def run(agent):
-            line = await Line.to(second, session, clip(OWNER, 10))
+            line = await Line.to(second, session, long_clip)
             await agent.until(type="hint")
             watching, _ = await join(first, session, "whep", "viewer", "video")
             assert (await frames(watching))[0].width == 320
@@ -90,7 +98,7 @@ def test_a_call_outlives_its_replica_and_ends_in_one_report(postgres, start, cli
     assert scored[0] <= gap["start"] < gap["end"] < scored[-1]
 
 
-def test_a_call_is_run_from_a_replica_that_does_not_hold_it(pair, clip):
+def test_a_call_is_run_from_a_replica_that_does_not_hold_it(pair, long_clip):
     holder, other = pair
     session = other.new_session()
     as_caller = bearer(session["caller_token"])
@@ -104,7 +112,7 @@ def test_a_call_is_run_from_a_replica_that_does_not_hold_it(pair, clip):
         assert await frames(listening)
         assert code_of(post(other, session, "challenges")) == "not_publishing"
 
-        line = await Line.to(holder, session, clip(OWNER, 10))
+        line = await Line.to(holder, session, long_clip)
         await caller.until(type="hint")
         assert code_of(post_offer(other, session, "v=0")) == "already_publishing"
         asked = post(other, session, "challenges").json()
@@ -136,12 +144,12 @@ def test_a_call_is_run_from_a_replica_that_does_not_hold_it(pair, clip):
         ("DELETE", "", {"error": "unauthorized"}),
     ],
 )
-def test_another_replica_ends_a_call(pair, clip, method, action, last_word):
+def test_another_replica_ends_a_call(pair, long_clip, method, action, last_word):
     holder, other = pair
     session = other.new_session()
 
     async def run(agent):
-        line = await Line.to(holder, session, clip(OWNER, 10))
+        line = await Line.to(holder, session, long_clip)
         await agent.until(state="live")
         assert other.http.request(method, f"/v1/sessions/{session['id']}{action}").is_success
         await until_hung_up(line.connection)
@@ -165,12 +173,12 @@ def test_offers_at_the_same_moment_give_a_session_one_caller(pair):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("comes_back", [True, False])
-def test_a_frozen_replica_loses_its_call_and_its_digits(pair, clip, comes_back):
+def test_a_frozen_replica_loses_its_call_and_its_digits(pair, clip, long_clip, comes_back):
     frozen, other = pair
     session = other.new_session()
 
     async def run(agent):
-        lost = await Line.to(frozen, session, clip(OWNER, 10))
+        lost = await Line.to(frozen, session, long_clip)
         await agent.until(type="hint")
         asked = post(other, session, "challenges").json()
         frozen.process.send_signal(signal.SIGSTOP)
@@ -191,19 +199,20 @@ def test_a_frozen_replica_loses_its_call_and_its_digits(pair, clip, comes_back):
         await agent.until(state="completed")
         ends = [event["window"]["end"] for event in agent.events if "window" in event]
         assert ends == sorted(set(ends))
-        assert [x["status"] for x in agent.events if "status" in x] == ["pending", "interrupted"]
+        statuses = [x["status"] for x in agent.events if x.get("id") == asked["id"]]
+        assert statuses == ["pending", "interrupted"]
 
     with other.subscribe(session["id"], session["viewer_token"]) as socket:
         asyncio.run(run(Follower(socket)))
 
 
 @pytest.mark.slow
-def test_a_call_on_a_frozen_replica_can_be_completed(pair, clip):
+def test_a_call_on_a_frozen_replica_can_be_completed(pair, long_clip):
     frozen, other = pair
     session = other.new_session()
 
     async def run(agent):
-        line = await Line.to(frozen, session, clip(OWNER, 10))
+        line = await Line.to(frozen, session, long_clip)
         await agent.until(type="hint")
         frozen.process.send_signal(signal.SIGSTOP)
         try:
@@ -220,13 +229,13 @@ def test_a_call_on_a_frozen_replica_can_be_completed(pair, clip):
 
 
 @pytest.mark.slow
-def test_replicas_go_on_after_postgresql_crashes(pair, postgres, clip):
+def test_replicas_go_on_after_postgresql_crashes(pair, postgres, clip, long_clip):
     holder, other = pair
     session = other.new_session()
     path = f"/v1/sessions/{session['id']}"
 
     async def run(agent):
-        line = await Line.to(holder, session, clip(OWNER, 10))
+        line = await Line.to(holder, session, long_clip)
         await agent.until(type="score")
         postgres.stop()
         try:
