@@ -26,7 +26,7 @@ export function timelineCard({ seconds, scores, flagged }) {
       el("div.axis", { "aria-hidden": "true" }, times),
     ),
     flagged.length
-      ? el("ul.flagged", { "aria-label": "Flagged stretches" }, flagged.map(row))
+      ? el("ul.flagged", { "aria-label": "Flagged stretches", tabindex: 0 }, flagged.map(row))
       : el("p.small.muted", "No stretch of the call was flagged."),
   );
 }
