@@ -1,6 +1,6 @@
 // "Try a call": this browser is both the caller and the agent of one session.
 
-import { sessionPath } from "../lib/api.js";
+import { ENDING, sessionPath } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { onLeave, show, showProblem } from "../lib/page.js";
 import { field, form, segments } from "../lib/widgets.js";
@@ -63,7 +63,8 @@ export async function trialView({ api, id, reload }, signal) {
 function ownCaller(session, source, retry) {
   return ({ api, overlay }, signal) => {
     // If this request is lost, the session completes itself a minute later.
-    const complete = () => api.json("POST", `${sessionPath(session.id)}/complete`).catch(() => {});
+    const complete = () =>
+      api.json("POST", `${sessionPath(session.id)}/complete`, null, ENDING).catch(() => {});
     overlay.setAttribute("publish-token", session.caller_token);
     overlay.append(source.video);
     overlay.addEventListener("mien-publish", source.begin);

@@ -3,6 +3,8 @@
 import { MienError, responseError } from "./errors.js";
 
 const TIMEOUT_MS = 8000;
+/** A session ends only once its last seconds are scored, and a busy server may be far behind. */
+export const ENDING = { timeout: 150_000 };
 
 export const sessionPath = (id) => `/v1/sessions/${encodeURIComponent(id)}`;
 export const profilePath = (id) => `/v1/profiles/${encodeURIComponent(id)}`;

@@ -1,7 +1,7 @@
 // A session before its end: the scored stream under the overlay, and the agent's controls.
 
 import "../mien-overlay.js";
-import { hasEnded, sessionPath } from "../lib/api.js";
+import { ENDING, hasEnded, sessionPath } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { isRefusal } from "../lib/errors.js";
 import { onLeave, showProblem } from "../lib/page.js";
@@ -40,7 +40,7 @@ export function liveView({ api, session, reload, extras, caller = remoteCaller }
   const finish = (action, question) =>
     guarded(problem, async () => {
       if (!(await confirmed(await question()))) return;
-      await api.json("POST", `${path}/${action}`, null, { timeout: 30_000 });
+      await api.json("POST", `${path}/${action}`, null, ENDING);
       if (!signal.aborted) reload();
     });
   const complete = finish("complete", async () => endQuestion(await api.json("GET", path)));
