@@ -49,6 +49,7 @@ def begin_profile(name: str, consent: bool, origin: Origin) -> Profile:
         consent_statement=STATEMENT,
         consent_via=_CONSENT_VIA[origin.method],
         enrolments=[],
+        addition_sizes=[],
         pending=origin.model_dump(),
         pending_since=now(),
         progress=0.0,

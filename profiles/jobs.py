@@ -9,10 +9,18 @@ from sqlalchemy.orm import Session
 
 from detector.errors import MienError
 from profiles.consent import Origin
-from profiles.database import Database, locked, now
+from profiles.database import Database, Table, locked, now, timestamp
 from profiles.enrolment import Enrolment
+from profiles.names import printable
 from profiles.outbox import post_profile
-from profiles.store import finish, lock_profile, not_ready, set_clips
+from profiles.store import (
+    drop_failed_namesakes,
+    finish,
+    lock_profile,
+    require_idle,
+    require_readable,
+    set_clips,
+)
 from profiles.tables import Profile
 from profiles.uploads import Uploads, UploadShelf
 
@@ -26,14 +34,20 @@ UPLOAD_LOST = MienError(
     "The upload is gone, or the server that held it has not come back. Send the videos again.",
 )
 
+LINK_HOLDER = "invitee link"  # in the audit log
+MAX_FILE_NAME = 255
+
+AuditRow = Callable[[str, str, str], Table]  # from an actor, an action and a subject
+
 _IS_WAITING = Profile.pending_since.is_not(None)
 
 
 class EnrolmentJobs:
     """A `job` is a profile as it was read. It has no say in a later job of the same profile."""
 
-    def __init__(self, database: Database, uploads: Path) -> None:
+    def __init__(self, database: Database, uploads: Path, audit_row: AuditRow) -> None:
         self._database = database
+        self._audit_row = audit_row
         self.shelf = UploadShelf(uploads)
 
     def submit(
@@ -41,21 +55,26 @@ class EnrolmentJobs:
     ) -> None:
         """`also` runs in the same transaction, and can refuse."""
         with self.shelf.adding(files) as keep_as, self._database.begin() as db:
+            drop_failed_namesakes(db, profile)
             db.add(profile)
             db.flush()
             if also:
                 also(db)
+            self._audit(db, profile, ".asked")
             keep_as(_take_on(profile, files))
 
     def submit_more(self, profile_id: str, files: Uploads, origin: Origin) -> Profile:
         with self.shelf.adding(files) as keep_as, self._database.begin() as db:
             profile = lock_profile(db, profile_id)
-            if profile.status != "ready":
-                raise not_ready(profile)
-            if profile.pending:
-                raise MienError("profile_busy", "Clips are being added already. Wait for those.")
-            profile.pending, profile.pending_since = origin.model_dump(), now()
-            profile.progress, profile.attempts, profile.error = 0.0, 0, None
+            require_idle(profile)
+            require_readable(db, profile_id)
+            profile.pending_since = now()
+            # Taken under the lock, so that no two additions share a time.
+            profile.pending = {**origin.model_dump(), "at": timestamp(profile.pending_since)}
+            profile.progress = 0.0
+            profile.attempts = 0
+            profile.error = None
+            self._audit(db, profile, ".asked")
             keep_as(_take_on(profile, files))
         return profile
 
@@ -90,6 +109,7 @@ class EnrolmentJobs:
     def finish(self, job: Profile, enrolment: Enrolment) -> None:
         with self._database.begin() as db:
             if profile := _still_waiting(db, job):
+                self._audit(db, profile)
                 finish(db, profile, enrolment)
         self.discard_uploads(job)
 
@@ -99,6 +119,7 @@ class EnrolmentJobs:
         with self._database.begin() as db:
             if not (profile := _still_waiting(db, job)):
                 return
+            self._audit(db, profile, ".refused")
             profile.end_job(error.body()["error"])
             if profile.status == "ready":
                 profile.progress = 1.0
@@ -127,6 +148,13 @@ class EnrolmentJobs:
             for job in stranded:
                 self.fail(job, UPLOAD_LOST)
 
+    def _audit(self, db: Session, job: Profile, stage: str = "") -> None:
+        """Records a stage of the job under its sender's name. With no stage, it succeeded."""
+        origin = Origin.model_validate(job.pending)
+        actor = LINK_HOLDER if origin.method == "link" else origin.vouched_by
+        action = "profile.add_clips" if job.status == "ready" else "profile.create"
+        db.add(self._audit_row(actor, action + stage, job.id))
+
     def _ids_here(self) -> list[str]:
         return [name.partition("-")[0] for name in self.shelf.names()]
 
@@ -144,7 +172,7 @@ class EnrolmentJobs:
 
 def _take_on(profile: Profile, files: Uploads) -> str:
     """Gives the name of their folder."""
-    profile.upload_names = [name for name, _ in files]
+    profile.upload_names = [printable(name[:MAX_FILE_NAME]) for name, _ in files]
     profile.upload_seen_at = now() if files else None
     return _folder(profile)
 

@@ -70,6 +70,10 @@ def printable(text: str) -> str:
     return _SPELLING_OR_HIDDEN.sub(shown, text)
 
 
+def without_hidden(text: str) -> str:
+    return _SPELLING_OR_HIDDEN.sub(lambda found: "" if found["hidden"] else found[0], text)
+
+
 def folded(text: str) -> str:
     """The form in which a search compares texts: without case, accents or invisible characters."""
     if not text.isascii():

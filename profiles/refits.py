@@ -14,7 +14,7 @@ from profiles.database import Database, locked, now
 from profiles.enrolment import Enrolment
 from profiles.jobs import LEASE
 from profiles.store import set_reference
-from profiles.tables import Fit, Profile
+from profiles.tables import UNFITTED, Fit, Profile
 
 MAX_WAIT_MINUTES = 1024  # after a failure; the wait doubles from one minute
 
@@ -34,14 +34,15 @@ class Refits:
             if job and job.failures:
                 return MienError(
                     "profile_outdated",
-                    "This profile could not be fitted to the server's new weights; its log says "
-                    "why. It will try again, or you can enrol the person anew.",
+                    "This profile could not be fitted again; the server's log says why. "
+                    "The server will try again, or you can enrol the person anew.",
                 )
             if job and not job.asked_at:
                 job.asked_at = now()
         return MienError(
             "profile_refitting",
-            "This profile is being fitted to the server's new weights. Try again in a few seconds.",
+            "This profile is being fitted again, to new weights or to fewer clips. "
+            "Try again in a few seconds.",
         )
 
     def claim(self, only_if_asked: bool) -> Profile | None:
@@ -73,12 +74,16 @@ class Refits:
                 job.leased_until, job.failures = now() + wait, job.failures + 1
 
     def finish(self, read: Profile, enrolment: Enrolment) -> None:
-        """Has no effect if clips came since the profile was read."""
+        """Has no effect if clips came or went since the profile was read."""
         with self._database.begin() as db:
             job, profile = self._job(db, read.id), db.get(Profile, read.id)
             if job and profile and profile.enrolments == read.enrolments:
-                job.checkpoint, job.reference = profile.checkpoint or "", profile.reference
-                job.asked_at = job.leased_until = None
+                if profile.checkpoint == UNFITTED:
+                    db.delete(job)
+                else:
+                    job.checkpoint = profile.checkpoint or ""
+                    job.reference = profile.reference
+                    job.asked_at = job.leased_until = None
                 set_reference(profile, enrolment)
 
     def _outdated(self) -> Select[str]:

@@ -18,6 +18,10 @@ def ids_matching(db: Session, search: str, table: Any = Profile) -> list[str]:
     return [row_id for row_id, name in rows if wanted in folded(name) or wanted == row_id]
 
 
+def is_named_like(db: Session, table: Any, search: str) -> ColumnElement[bool]:
+    return is_among(table.id, ids_matching(db, search, table))
+
+
 def is_among(column: InstrumentedAttribute[Any], ids: Collection[str]) -> ColumnElement[bool]:
     """`column IN ids`, for more ids than a database takes as parameters."""
     return column.in_(bindparam(None, list(ids), expanding=True, literal_execute=True))

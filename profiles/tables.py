@@ -11,6 +11,7 @@ from profiles.paging import Listed
 from profiles.vault import Sealed, SealedJson, SealedText
 
 Status = Literal["processing", "ready", "failed", "suspended"]
+UNFITTED = ""  # the `checkpoint` of a profile that lost clips, until it is fitted again
 
 
 class Profile(Listed, Table):
@@ -23,6 +24,9 @@ class Profile(Listed, Table):
     consent_statement: Mapped[str]
     consent_via: Mapped[str]
     enrolments: Mapped[list[dict[str, str]]] = mapped_column(JSON)  # each an `Origin`
+    # How many clips each of the last additions brought. Earlier versions did not record it.
+    addition_sizes: Mapped[list[int]] = mapped_column(JSON, default=list)
+    features_version: Mapped[int | None]  # the oldest among its clips
     last_used_at: Mapped[datetime] = mapped_column(index=True)
 
     # While footage waits, the row is also its job, and `pending` is where the footage came from.
@@ -70,3 +74,4 @@ class Clip(Table):
     )
     position: Mapped[int] = mapped_column(primary_key=True)
     features: Mapped[bytes] = mapped_column(Sealed)
+    features_version: Mapped[int]

@@ -126,7 +126,7 @@ class EnrolmentRunner:
             checkpoint_id=self._workspace.weights.id,
             flame=settings.flame,
         )
-        clips = await asyncio.to_thread(self._workspace.profiles.packed_clips, profile.id)
+        clips = await asyncio.to_thread(self._workspace.profiles.readable_clips, profile.id)
         inputs = [assignment.model_dump_json().encode(), *clips]
         fitting = asyncio.create_task(
             run_child("profiles.worker", inputs, self._runner, progress.append, NICENESS)

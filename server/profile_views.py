@@ -1,13 +1,12 @@
 """Profiles and enrolment links as the API and the command line show them."""
 
-from typing import Literal
-
 from pydantic import BaseModel
 
+from profiles.additions import Addition, additions_of
 from profiles.consent import STATEMENT, Origin
 from profiles.database import timestamp
-from profiles.tables import Profile, Status
-from server.invitations import Invitation
+from profiles.tables import UNFITTED, Profile, Status
+from server.invitations import Invitation, LinkStatus
 from server.views import Consent
 
 
@@ -16,12 +15,15 @@ class ProfileView(BaseModel):
     name: str
     status: Status
     adding_clips: bool
+    refitting: bool
     progress: float
     error: dict[str, str] | None
     created_at: str
     speech_seconds: float | None
     consent: Consent
     enrolments: list[Origin]
+    additions: list[Addition]
+    features_version: int | None
     checkpoint: str | None
     basis: str | None
 
@@ -33,6 +35,7 @@ class ProfileView(BaseModel):
             name=profile.name,
             status=profile.status,
             adding_clips=profile.status == "ready" and bool(profile.pending),
+            refitting=profile.checkpoint == UNFITTED,
             progress=round(profile.progress, 2),
             error=profile.error,
             created_at=created_at,
@@ -41,7 +44,9 @@ class ProfileView(BaseModel):
                 at=created_at, statement=profile.consent_statement, via=profile.consent_via
             ),
             enrolments=[Origin.model_validate(origin) for origin in profile.enrolments],
-            checkpoint=profile.checkpoint,
+            additions=additions_of(profile),
+            features_version=profile.features_version,
+            checkpoint=profile.checkpoint or None,
             basis=profile.basis,
         )
 
@@ -49,11 +54,13 @@ class ProfileView(BaseModel):
 class InvitationView(BaseModel):
     id: str
     name: str
-    status: Literal["open"] | Status
+    status: LinkStatus
     progress: float
     error: dict[str, str] | None
     profile_id: str | None
     consent_statement: str
+    tries_left: int
+    created_at: str
     expires_at: str
 
     @classmethod
@@ -62,15 +69,25 @@ class InvitationView(BaseModel):
         return cls(
             id=invitation.id,
             name=invitation.name,
-            status=profile.status if profile else "open",
+            status=invitation.status,
             progress=round(profile.progress, 2) if profile else 0,
             error=profile.error if profile and profile.status == "failed" else None,
             profile_id=invitation.profile_id,
             consent_statement=STATEMENT,
+            tries_left=invitation.tries_left,
+            created_at=timestamp(invitation.created_at),
             expires_at=timestamp(invitation.expires_at),
         )
 
 
-class NewInvitation(InvitationView):
+class StaffInvitationView(InvitationView):
+    vouched_by: str
+
+    @classmethod
+    def of(cls, invitation: Invitation) -> "StaffInvitationView":
+        return cls(**dict(InvitationView.of(invitation)), vouched_by=invitation.vouched_by)
+
+
+class NewInvitation(StaffInvitationView):
     token: str
     url: str

@@ -29,7 +29,7 @@ from profiles.names import matching, only_match
 from profiles.refits import Refits
 from profiles.store import ProfileStore
 from profiles.tables import Profile
-from server.audit import AuditLog, command_line_user
+from server.audit import AuditLog, command_line_user, entry
 from server.credentials import Credentials
 from server.erasure import Eraser
 from server.invitations import Invitations
@@ -119,7 +119,7 @@ class Workspace:
 
     @cached_property
     def jobs(self) -> EnrolmentJobs:
-        return EnrolmentJobs(self.database, self.settings.uploads)
+        return EnrolmentJobs(self.database, self.settings.uploads, entry)
 
     @cached_property
     def refits(self) -> Refits:
@@ -131,7 +131,7 @@ class Workspace:
 
     @cached_property
     def invitations(self) -> Invitations:
-        return Invitations(self.database, self.jobs)
+        return Invitations(self.database, self.jobs, self.credentials)
 
     @cached_property
     def journal(self) -> Journal:
@@ -214,6 +214,6 @@ class Workspace:
             )
         files = [MediaFile(path) for path in paths]
         enrolment = enrol(files, self.runner, self.checkpoint, self.settings.device, progress)
-        self.profiles.add(profile, enrolment)
-        self.audit.note(command_line_user(), "profile.create", profile.id)
+        made = entry(command_line_user(), "profile.create", profile.id)
+        self.profiles.add(profile, enrolment, made)
         return profile

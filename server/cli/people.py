@@ -1,17 +1,20 @@
 """enroll and profiles."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from detector.errors import MienError
+from profiles.names import printable
 from server.cli import output
 from server.cli.output import AsJson, Person, out
 
 ADVISED_SPEECH_SECONDS = 50
 
 app = typer.Typer()
-profiles = typer.Typer(help="List, show, export, delete or refit profiles.")
+profiles = typer.Typer(help="List, show, export, delete or refit profiles, or take clips out.")
 app.add_typer(profiles, name="profiles")
 
 
@@ -53,18 +56,20 @@ def list_profiles(as_json: AsJson = False) -> None:
         out.print("Nobody is enrolled yet. Use `mien enroll`, or the console.")
     else:
         rows = (
-            (view.name, view.id, view.status, f"{view.speech_seconds or 0:.0f} s") for view in views
+            (printable(view.name), view.id, view.status, f"{view.speech_seconds or 0:.0f} s")
+            for view in views
         )
         output.print_table(("Name", "Id", "Status", "Speech"), rows)
 
 
 @profiles.command()
 def show(name: Person) -> None:
-    """Print one profile as JSON, with its record of consent."""
+    """Print one profile as JSON, with its record of consent and its additions."""
     from server.profile_views import ProfileView
     from server.workspace import Workspace
 
-    out.print(ProfileView.of(Workspace().find_profile(name)).model_dump_json(indent=2))
+    content = ProfileView.of(Workspace().find_profile(name)).model_dump_json(indent=2)
+    out.print(*map(printable, content.split("\n")), sep="\n")
 
 
 @profiles.command()
@@ -77,22 +82,68 @@ def export(name: Person, file: Annotated[Path, typer.Argument(metavar="OUT.zip")
     workspace = Workspace()
     profile = workspace.find_profile(name)
     file.touch(mode=0o600, exist_ok=False)
-    with file.open("wb") as archive:
-        write_export(workspace, profile.id, archive)
+    try:
+        with file.open("wb") as archive:
+            write_export(workspace, profile.id, archive)
+    except BaseException:
+        file.unlink()  # a part of an export would pass for a whole one
+        raise
     workspace.audit.note(command_line_user(), "profile.export", profile.id)
-    out.print(f"Wrote {file}. It holds biometric data, and is not encrypted.")
+    out.print(f"Wrote {printable(str(file))}. It holds biometric data, and is not encrypted.")
 
 
 @profiles.command()
-def delete(name: Person) -> None:
-    """Erase a person. Their sessions keep only verdicts and events."""
+def delete(
+    name: Person,
+    sessions: Annotated[
+        Literal["keep", "erase"],
+        typer.Option(help="Kept sessions lose their notes, metadata and links."),
+    ] = "keep",
+) -> None:
+    """Erase a person."""
     from server.audit import command_line_user
     from server.workspace import Workspace
 
     workspace = Workspace()
+    with_sessions = sessions == "erase"
+    if with_sessions and re.fullmatch("prof_[0-9a-f]{24}", name):
+        profile_id = name  # the sessions of someone who was erased before can still go
+        person = name
+    else:
+        profile = workspace.find_profile(name)
+        profile_id = profile.id
+        person = f"{printable(profile.name)} ({profile.id})"
+    workspace.eraser.erase_profile(profile_id, command_line_user(), with_sessions)
+    if with_sessions:
+        out.print(f"Deleted {person}, with their sessions.")
+    else:
+        out.print(
+            f"Deleted {person}. Any sessions of theirs keep their verdicts, events, decisions and "
+            f"reference. To erase those too:\n  mien profiles delete {profile_id} --sessions erase"
+        )
+
+
+@profiles.command("take-out")
+def take_out(
+    name: Person,
+    addition: Annotated[str, typer.Argument(help="Its id, from `mien profiles show`.")],
+    keep_clips: Annotated[
+        int | None,
+        typer.Option(help="If its `clips` is null: how many videos the first enrolment had."),
+    ] = None,
+) -> None:
+    """Take added clips out of a profile, and fit it again without them."""
+    from server.audit import command_line_user
+    from server.removals import take_out_addition
+    from server.workspace import Workspace
+
+    workspace = Workspace()
     profile = workspace.find_profile(name)
-    workspace.eraser.erase_profile(profile.id, command_line_user())
-    out.print(f"Deleted {profile.name} ({profile.id}).")
+    ended = take_out_addition(workspace, profile.id, addition, keep_clips, command_line_user())
+    out.print(f"Took {addition} out of {printable(profile.name)}. Calls ended: {len(ended)}.")
+    with output.progress_bar("Fitting the profile again") as progress:
+        workspace.refit(workspace.profiles.get(profile.id), progress)
+    out.print("The profile is ready for calls again.")
 
 
 @profiles.command()
@@ -100,8 +151,17 @@ def refit() -> None:
     """Fit the profiles that other weights made to the current ones, from their stored features."""
     from server.workspace import Workspace
 
-    workspace, refitted = Workspace(), 0
+    workspace = Workspace()
+    refitted = 0
+    unreadable = []
     for profile in workspace.profiles.all():
-        with output.progress_bar(profile.name) as progress:
-            refitted += workspace.refit(profile, progress)
+        try:
+            with output.progress_bar(printable(profile.name)) as progress:
+                refitted += workspace.refit(profile, progress)
+        except MienError as error:
+            if error.code != "profile_outdated":
+                raise
+            unreadable.append(f"{printable(profile.name)} ({profile.id}): {error.message}")
     out.print(f"Profiles refitted: {refitted}.")
+    if unreadable:
+        raise MienError("profile_outdated", "\n".join(unreadable))

@@ -111,7 +111,6 @@ async def enrol_first_contact(
         enrol_caller, stored.jobs, session_id, wanted.name, wanted.consent, who.name
     )
     services.enrolments.wake()
-    await asyncio.to_thread(stored.audit.note, who.name, "profile.create", profile.id)
     return ProfileView.of(profile)
 
 

@@ -4,17 +4,18 @@ import asyncio
 from datetime import timedelta
 from typing import Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from server.credentials import STAFF
-from server.invitations import require_open
-from server.profile_views import InvitationView, NewInvitation
+from server.invitations import InvitationFilter, require_open
+from server.profile_views import InvitationView, NewInvitation, StaffInvitationView
 from server.routes.access import Staff, allow
-from server.routes.bodies import footage_of, footage_schema, json_body, json_schema
+from server.routes.bodies import ListQuery, footage_of, footage_schema, json_body, json_schema
 from server.services import Injected, Stored
 from server.sessions.store import DAY_SECONDS
 from server.tables import Credential
+from server.views import Listing
 
 router = APIRouter(prefix="/v1/enrolments", tags=["enrolment links"])
 
@@ -24,6 +25,10 @@ class InvitationRequest(BaseModel, extra="forbid"):
     expires_in: int = Field(3 * DAY_SECONDS, ge=1, le=30 * DAY_SECONDS)
 
 
+class InvitationQuery(ListQuery, InvitationFilter):
+    pass
+
+
 @router.post("", status_code=201, openapi_extra=json_schema(InvitationRequest))
 def create_link(
     who: Staff,
@@ -31,21 +36,41 @@ def create_link(
     request: Request,
     stored: Stored,
 ) -> NewInvitation:
-    link = stored.invitations.create(wanted.name, who.name, timedelta(seconds=wanted.expires_in))
+    link = stored.invitations.create(wanted.name, who, timedelta(seconds=wanted.expires_in))
     token = stored.credentials.issue_token("invitee", link.id, link.expires_at)
-    stored.audit.note(who.name, "enrolment.create", link.id)
     url = f"{request.base_url}enrol#enrolment={link.id}&token={token}"
-    return NewInvitation(**dict(InvitationView.of(link)), token=token, url=url)
+    return NewInvitation(**dict(StaffInvitationView.of(link)), token=token, url=url)
 
 
-@router.get("/{enrolment_id}", dependencies=[allow(*STAFF, "invitee")])
-def get_link(enrolment_id: str, stored: Stored) -> InvitationView:
-    return InvitationView.of(stored.invitations.get(enrolment_id))
+@router.get("")
+def list_links(
+    _: Staff, query: Annotated[InvitationQuery, Query()], stored: Stored
+) -> Listing[StaffInvitationView]:
+    page = stored.invitations.page(query.paging(), query)
+    return Listing(data=[*map(StaffInvitationView.of, page.rows)], next_cursor=page.next_cursor)
 
 
-@router.post("/{enrolment_id}/upload", status_code=202, openapi_extra=footage_schema())
+@router.get("/{enrolment_id}")
+def get_link(
+    who: Annotated[Credential, allow(*STAFF, "invitee")], enrolment_id: str, stored: Stored
+) -> StaffInvitationView | InvitationView:
+    view = StaffInvitationView if who.role in STAFF else InvitationView
+    return view.of(stored.invitations.get(enrolment_id))
+
+
+@router.delete("/{enrolment_id}", status_code=204)
+def withdraw_link(who: Staff, enrolment_id: str, stored: Stored) -> None:
+    """Stops a link that has made no profile. A video that is being measured is discarded."""
+    stored.invitations.withdraw(enrolment_id, who.name)
+
+
+@router.post(
+    "/{enrolment_id}/upload",
+    status_code=202,
+    dependencies=[allow("invitee")],
+    openapi_extra=footage_schema(),
+)
 async def upload(
-    who: Annotated[Credential, allow("invitee")],
     enrolment_id: str,
     request: Request,
     services: Injected,
@@ -57,5 +82,4 @@ async def upload(
         link = await services.enrolments.submit(
             stored.invitations.use, link, footage.consent, footage.files
         )
-    await asyncio.to_thread(stored.audit.note, who.name, "profile.create", link.profile_id or "")
     return InvitationView.of(link)

@@ -5,6 +5,7 @@ import pytest
 from profiles.consent import Origin, begin_profile
 from profiles.database import connect
 from profiles.jobs import EnrolmentJobs
+from server.audit import entry
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def machine(database, tmp_path):
 
     def named(name):
         (tmp_path / name).mkdir(exist_ok=True)
-        return EnrolmentJobs(database, tmp_path / name / "uploads")
+        return EnrolmentJobs(database, tmp_path / name / "uploads", entry)
 
     return named
 

@@ -42,7 +42,10 @@ ADMITTED = {
     "POST /v1/profiles/{profile_id}/clips": STAFF,
     "GET /v1/profiles/{profile_id}/export": ADMIN,
     "DELETE /v1/profiles/{profile_id}": ADMIN,
+    "DELETE /v1/profiles/{profile_id}/additions/{addition_id}": ADMIN,
     "POST /v1/enrolments": STAFF,
+    "GET /v1/enrolments": STAFF,
+    "DELETE /v1/enrolments/{enrolment_id}": STAFF,
     "GET /v1/enrolments/{enrolment_id}": {*STAFF, "invitee"},
     "POST /v1/enrolments/{enrolment_id}/upload": {"invitee"},
     "POST /v1/sessions": STAFF,
@@ -95,6 +98,7 @@ def new_parties(server):
         "enrolment_id": link["id"],
         "profile_id": "x",
         "peer_id": "x",
+        "addition_id": "x",
     }
     tokens = {role: session[f"{role}_token"] for role in ("caller", "viewer")}
     return ids, {**tokens, "session_agent": session["agent_token"], "invitee": link["token"]}

@@ -1,0 +1,100 @@
+"""The footage that was added to a profile after its enrolment, and taking it out again."""
+
+import hashlib
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from detector.errors import MienError
+from detector.features import Features
+from profiles.consent import Origin
+from profiles.footage import MIN_SPEECH_SECONDS, speech_seconds
+from profiles.outbox import post_profile
+from profiles.store import forget_fits, note_features_version, require_idle
+from profiles.tables import UNFITTED, Clip, Profile
+
+
+class Addition(Origin):
+    id: str
+    clips: int | None  # None for one from before mien recorded which clips came with it
+
+
+def additions_of(profile: Profile) -> list[Addition]:
+    """Oldest first."""
+    origins = profile.enrolments[1:]
+    unknown: list[int | None] = [None] * (len(origins) - len(profile.addition_sizes))
+    sizes = [*unknown, *profile.addition_sizes]
+    return [
+        Addition(**origin, id=_id_of(profile, origin), clips=size)
+        for origin, size in zip(origins, sizes, strict=True)
+    ]
+
+
+def take_out(db: Session, profile: Profile, addition_id: str, keep_clips: int | None) -> None:
+    """Deletes an addition's clips, and every fit that was made with them. Needs the lock.
+
+    Additions whose clips are unknown go together, and `keep_clips` says where they begin.
+    """
+    additions = additions_of(profile)
+    number = next((n for n, one in enumerate(additions) if one.id == addition_id), None)
+    if number is None:
+        raise MienError(
+            "addition_not_found",
+            "This profile has no such addition. It may have been taken out already.",
+        )
+    require_idle(profile)
+    in_order = select(Clip.position).filter_by(profile_id=profile.id).order_by(Clip.position)
+    positions = db.scalars(in_order).all()
+    if size := additions[number].clips:
+        if keep_clips is not None:
+            raise MienError(
+                "invalid_request", "This addition's clips are known. Name none to keep."
+            )
+        end = len(positions) - sum(later.clips or 0 for later in additions[number + 1 :])
+        gone = positions[end - size : end]
+        kept = [one for one in additions if one.id != addition_id]
+    else:
+        kept = [one for one in additions if one.clips]
+        end = len(positions) - sum(profile.addition_sizes)
+        start = _checked_keep(keep_clips, most=end - (len(additions) - len(kept)))
+        _require_enough_speech(db, profile, before=positions[start])
+        gone = positions[start:end]
+
+    db.execute(delete(Clip).filter_by(profile_id=profile.id).where(Clip.position.in_(gone)))
+    origins = [one.model_dump(exclude={"id", "clips"}) for one in kept]
+    profile.enrolments = [profile.enrolments[0], *origins]
+    profile.addition_sizes = [one.clips for one in kept if one.clips]
+    profile.checkpoint = UNFITTED
+    profile.reference = profile.speech_seconds = profile.error = None
+    forget_fits(db, profile)
+    note_features_version(db, profile)
+    post_profile(db, "clips_removed", profile)
+
+
+def _id_of(profile: Profile, origin: dict[str, str]) -> str:
+    """A profile takes one addition at a time, so its time tells it from the others."""
+    digest = hashlib.sha256(f"{profile.id} {origin['at']}".encode()).hexdigest()
+    return f"add_{digest[:24]}"
+
+
+def _checked_keep(keep_clips: int | None, most: int) -> int:
+    if keep_clips is None or not 1 <= keep_clips <= most:
+        raise MienError(
+            "addition_not_separable",
+            "An earlier version of mien stored this addition, and did not record which videos came "
+            "with it. All such additions of this profile must go together. Give the number of "
+            f"videos that the person first enrolled with, from 1 to {most}, as the clips to keep. "
+            "If you are not sure, 1 is always safe.",
+        )
+    return keep_clips
+
+
+def _require_enough_speech(db: Session, profile: Profile, before: int) -> None:
+    first = select(Clip.features).filter_by(profile_id=profile.id).where(Clip.position < before)
+    speech = speech_seconds([Features.from_bytes(clip) for clip in db.scalars(first)])
+    if speech < MIN_SPEECH_SECONDS:
+        raise MienError(
+            "too_little_speech",
+            f"The clips to keep hold {speech:.1f} s of speech, and an enrolment has at least "
+            f"{MIN_SPEECH_SECONDS} s. Keep one more, or erase the profile and enrol anew.",
+        )
