@@ -8,46 +8,95 @@ from tests.client.script import NAME, VIDEO, refusal
 LINK = "/enrol#enrolment=enr_1&token=secret"
 READ, UPLOAD = "GET /v1/enrolments/enr_1", "POST /v1/enrolments/enr_1/upload"
 TOO_SHORT = {"code": "too_little_speech", "message": "Only 3 s of speech were found."}
+NO_FACE = {"code": "no_face", "message": "me.mp4 cannot be used. No face is in view."}
+OTHER_VIDEO = {**VIDEO, "name": "not me.webm"}
 
 
 @pytest.fixture
 def enrolment(script):
     record = {"id": "enr_1", "name": NAME, "status": "open", "consent_statement": "I agree."}
+    record["tries_left"] = 5
+
+    def take(route):
+        left = record["tries_left"] - 1
+        record.update(status="processing", progress=0.4, error=None)
+        record.update(tries_left=left, profile_id=f"prof_{left}")
+        route.fulfill(status=202, json=record)
+
     script.answers[READ] = record
-    script.answers[UPLOAD] = lambda route: route.fulfill(status=202, json=record)
+    script.answers[UPLOAD] = take
     return record
 
 
-def test_a_failure_says_why_and_takes_another_try(script, enrolment):
+def open_form(script):
     script.visit(LINK)
     expect(script.page.locator("strong")).to_have_text(NAME)
     script.press("Agree and continue")
-    script.press("Send")
-    expect(script.page.get_by_role("alert")).to_contain_text("Record a video")
-    script.page.set_input_files("#videos", VIDEO)
-    enrolment |= {"status": "processing", "progress": 0.4}
+
+
+def send(script, video):
+    script.page.set_input_files("#videos", video)
     script.press("Send")
     expect(script.page.get_by_text("40%")).to_be_visible()
-    enrolment |= {"status": "failed", "error": TOO_SHORT}
-    expect(script.page.get_by_role("alert")).to_have_text(TOO_SHORT["message"])
-    enrolment |= {"status": "ready", "error": None}
+
+
+def test_a_failure_says_why_and_no_try_goes_on_the_same_video(script, enrolment):
+    alert = script.page.get_by_role("alert")
+    open_form(script)
+    expect(script.page.get_by_text("You have 5 tries left.")).to_be_visible()
     script.press("Send")
+    expect(alert).to_contain_text("Record a video")
+    send(script, VIDEO)
+    enrolment |= {"status": "failed", "error": TOO_SHORT}
+    expect(alert).to_have_text(TOO_SHORT["message"])
+    expect(script.page.get_by_text("You have 4 tries left.")).to_be_visible()
+    script.press("Send")
+    expect(alert).to_contain_text("have just been refused")
+
+    send(script, OTHER_VIDEO)
+    enrolment |= {"status": "failed", "error": NO_FACE}
+    expect(alert).to_contain_text("taken off the list")
+    expect(script.page.locator(".files .name")).to_have_text([OTHER_VIDEO["name"]])
+    send(script, [])
+    enrolment["status"] = "ready"
     expect(script.title).to_have_text("You are enrolled")
+    assert len(script.sent(UPLOAD)) == 3
     script.page.reload()
     expect(script.title).to_have_text("This link has been used")
 
 
-def test_coming_back_during_the_measuring_still_gives_its_outcome(script, enrolment):
-    enrolment["status"] = "processing"
-    script.visit(LINK)
+def test_coming_back_gives_the_outcome_and_the_last_try_ends_the_link(script, enrolment):
+    enrolment["tries_left"] = 2
+    open_form(script)
+    send(script, VIDEO)
+    script.page.reload()
     expect(script.title).to_have_text("Your video has arrived")
     enrolment |= {"status": "failed", "error": TOO_SHORT}
     expect(script.page.get_by_text(TOO_SHORT["message"])).to_be_visible()
+    expect(script.page.get_by_text("This is your last try.")).to_be_visible()
+    send(script, VIDEO)
+    enrolment |= {"status": "failed", "error": NO_FACE}
+    expect(script.title).to_have_text("This link takes no more videos")
+    expect(script.page.get_by_text(NO_FACE["message"])).to_be_visible()
 
-    script.answers[UPLOAD] = refusal(409, "link_used")
-    script.page.set_input_files("#videos", VIDEO)
-    script.press("Send")
+
+def test_nobody_is_told_that_anothers_video_enrolled_them(script, enrolment):
+    enrolment |= {"status": "processing", "profile_id": "prof_other"}
+    script.visit(LINK)
+    expect(script.title).to_have_text("This link is in use")
+    enrolment |= {"status": "failed", "error": NO_FACE}
+    script.press("Agree and continue")
+    expect(script.page.get_by_text("Be alone in the picture")).to_be_visible()
+    send(script, VIDEO)
+    enrolment |= {"status": "ready", "profile_id": "prof_other"}  # ours failed between two readings
     expect(script.title).to_have_text("This link has been used")
+
+
+def test_a_link_that_dies_during_the_measuring_says_so(script, enrolment):
+    open_form(script)
+    send(script, VIDEO)
+    script.answers[READ] = refusal(401, "unauthorized")
+    expect(script.page.get_by_text("expired or was withdrawn")).to_be_visible()
 
 
 def test_a_dead_link_says_so(script):

@@ -1,5 +1,6 @@
 """Who refits which profile, when replicas run different checkpoints."""
 
+import io
 from dataclasses import replace
 from datetime import timedelta
 
@@ -48,7 +49,9 @@ def test_replicas_of_two_checkpoints_each_keep_their_fit(
     assert store.get(profile_id).checkpoint == "new"
 
     def add_clips():
-        more = jobs.submit_more(profile_id, [], Origin(method="upload", vouched_by="a key"))
+        more = jobs.submit_more(
+            profile_id, [("a", io.BytesIO())], Origin(method="upload", vouched_by="a key")
+        )
         jobs.finish(more, fitted("old"))
 
     add_clips()

@@ -2,16 +2,17 @@ import signal
 import subprocess
 import sys
 
-import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import select
 
 import server.workspace  # noqa: F401  (adds the server's tables to the metadata)
-from detector.errors import MienError
-from profiles.consent import Origin, begin_profile
 from profiles.database import Table, connect
 from profiles.names import matching
-from profiles.store import ProfileStore
+from profiles.paging import Paging
+from profiles.search import is_among
+from profiles.store import ProfileFilter, ProfileStore
+from profiles.tables import Profile
 
 KILLED_IN_A_MIGRATION = """
 import os, sys
@@ -42,7 +43,17 @@ def test_an_accent_is_found_however_it_was_typed(submit, database):
     ]
 
 
-@pytest.mark.parametrize("name", ["", "  ", "\u200b", "a\x1b[2J", "two\nlines", "x" * 201])
-def test_a_name_must_be_printable(name):
-    with pytest.raises(MienError, match="printable"):
-        begin_profile(name, True, Origin(method="upload", vouched_by="a key"))
+def test_a_search_finds_a_part_of_a_name_in_any_case(submit, database):
+    ids = {name: submit(name, videos=0).id for name in ("Zoë Straße", "IŞIK Ana", "100% b_c")}
+
+    def found(**only):
+        rows = ProfileStore(database).page(Paging(10), ProfileFilter(**only)).rows
+        return [profile.name for profile in rows]
+
+    assert found(search="zoe  STRASS") == found(search=ids["Zoë Straße"]) == ["Zoë Straße"]
+    assert found(search="\u0131ş\u0131k") == found(name="IŞIK Ana") == ["IŞIK Ana"]
+    assert found(search="%") == found(search="_") == ["100% b_c"]
+    assert found(search="\u200b") == found(name="") == found(created_before="2020-01-01") == []
+    with database() as db:  # more than either database takes as parameters
+        many = [*ids.values(), *(f"prof_'{number}" for number in range(70_000))]
+        assert len(db.scalars(select(Profile.id).where(is_among(Profile.id, many))).all()) == 3

@@ -1,11 +1,11 @@
-"""Enrolment by upload."""
+"""Enrolment by upload and by link, over HTTP."""
 
 import http.client
 
 import pytest
 
 from streaming.synthetic import STRANGER
-from tests.support import bearer, wait_for
+from tests.support import bearer, code_of, wait_for
 
 AWKWARD_NAME = "<b>Zoë</b>, [red]=1+1"
 
@@ -63,3 +63,36 @@ def test_a_huge_upload_is_refused_before_it_is_sent(server, has_key, status):
     connection.request("POST", "/v1/profiles", headers=headers | bearer(server.key * has_key))
     assert connection.getresponse().status == status
     connection.close()
+
+
+@pytest.mark.parametrize("path", ["/v1/profiles", "/v1/enrolments"])
+@pytest.mark.parametrize(
+    "query", ["name=", "search=%20", "status=", "created_after=20270103", "search=a&search=b"]
+)
+def test_an_empty_or_ambiguous_filter_is_refused(server, path, query):
+    assert code_of(server.http.get(f"{path}?{query}")) == "invalid_request"
+
+
+def test_a_refusal_is_audited_and_an_agent_removes_it_and_keeps_the_link(server, clip):
+    agent = bearer(server.mien.json("keys", "create", "desk")["key"])
+    link = server.http.post("/v1/enrolments", json={"name": "Linked"}, headers=agent).json()
+    path = f"/v1/enrolments/{link['id']}"
+    sent = server.upload("", clip(faces=0), to=f"{path}/upload", token=link["token"]).json()
+    failed = server.settled(sent["profile_id"])["id"]
+    entries = server.http.get("/v1/audit", params={"subject": failed}).json()["data"]
+    assert [x["action"] for x in entries] == ["profile.create.refused", "profile.create.asked"]
+
+    def remove(profile_id, **params):
+        return server.http.delete(f"/v1/profiles/{profile_id}", params=params, headers=agent)
+
+    assert code_of(remove(server.profile("owner")["id"])) == "forbidden"
+    assert code_of(remove(failed, sessions="erase")) == "forbidden"
+    assert code_of(remove(failed, session="erase")) == "invalid_request"
+    assert remove(failed).status_code == 204
+    seen = server.http.get(path, headers=bearer(link["token"])).json()
+    assert (seen["status"], seen["tries_left"], "vouched_by" in seen) == ("failed", 4, False)
+    [listed] = server.http.get("/v1/enrolments?search=LINK&status=failed").json()["data"]
+    assert listed == {**seen, "vouched_by": "desk"}
+
+    assert "withdrawn: 1" in server.mien.run("keys", "revoke", "desk", expect=0).stdout
+    assert server.http.get(path, headers=bearer(link["token"])).status_code == 401

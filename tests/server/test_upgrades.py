@@ -6,6 +6,7 @@ import pytest
 
 from detector.checkpoint import Checkpoint, save
 from streaming.synthetic import STRANGER
+from tests.calibrations import write_calibration_for
 from tests.support import code_of, wait_for
 
 pytestmark = pytest.mark.slow
@@ -17,11 +18,13 @@ def upgrade(checkpoint, models, tmp_path_factory):
     folder = tmp_path_factory.mktemp("upgrade")
     network = {name: array * 1.001 for name, array in checkpoint.network.items()}
     save(folder / "new.safetensors", checkpoint.sizes, checkpoint.front_end, network)
+    write_calibration_for(folder / "new.safetensors", folder / "calibration.safetensors")
     (folder / "models").mkdir()
     for path in models.folder.glob("[!.]*.*"):
         (folder / "models" / path.name).symlink_to(path.absolute())
     return {
         "MIEN_CHECKPOINT": str(folder / "new.safetensors"),
+        "MIEN_CALIBRATION": str(folder / "calibration.safetensors"),
         "MIEN_MODELS": str(folder / "models"),
     }
 

@@ -2,6 +2,7 @@
 
 import { footageForm } from "../footage/form.js";
 import { profilePath } from "../lib/api.js";
+import { userText } from "../lib/dom.js";
 import { consentBox } from "../lib/widgets.js";
 import { formPage, go, nameField } from "./parts.js";
 
@@ -9,8 +10,12 @@ const CONSENT =
   "The person in these videos agrees that mien may store measurements of their face and voice, " +
   "to verify them on later calls.";
 
-export function enrolView({ api }, signal) {
-  const form = staffForm(api, "/v1/profiles", { before: nameField(), action: "Enrol" }, signal);
+/** With the `id` of a failed profile, it is another try under that name, which replaces it. */
+export async function enrolView({ api, id }, signal) {
+  const before = nameField();
+  const earlier = id && (await api.json("GET", profilePath(id)).catch(() => null));
+  if (earlier?.status === "failed") before.querySelector("input").value = earlier.name;
+  const form = staffForm(api, "/v1/profiles", { before, action: "Enrol" }, signal);
   return formPage(
     "Enrol a person",
     "From videos in which they speak. You vouch for who it is.",
@@ -21,7 +26,8 @@ export function enrolView({ api }, signal) {
 export async function addClipsView({ api, id }, signal) {
   const { name } = await api.json("GET", profilePath(id));
   const form = staffForm(api, `${profilePath(id)}/clips`, { action: "Add clips" }, signal);
-  return formPage(`Add clips of ${name}`, "Footage of a different person is refused.", form);
+  const title = ["Add clips of ", userText(name)];
+  return formPage(title, "Footage of a different person is refused.", form);
 }
 
 function staffForm(api, path, options, signal) {

@@ -1,12 +1,25 @@
-// Makes a link by which a person enrols themselves, and follows what they do with it.
+// Links by which people enrol themselves: making, listing, following and withdrawing them.
 
 import { enrolmentPath } from "../lib/api.js";
-import { el, redraw } from "../lib/dom.js";
+import { el, redraw, userText } from "../lib/dom.js";
+import { plainMessage } from "../lib/errors.js";
 import { show } from "../lib/page.js";
 import { poll } from "../lib/polling.js";
-import { field, form, select } from "../lib/widgets.js";
+import {
+  badge,
+  button,
+  confirmed,
+  errorLine,
+  facts,
+  field,
+  form,
+  guarded,
+  select,
+  titleBar,
+} from "../lib/widgets.js";
 import { dateTime } from "../lib/wording.js";
-import { copyField, formPage, nameField } from "./parts.js";
+import { dateFilters, dateRange, pagedList, searchFilter } from "./paged-list.js";
+import { copyField, formPage, go, linkButton, nameField } from "./parts.js";
 
 const LIFETIMES = [
   [259_200, "3 days"],
@@ -17,36 +30,107 @@ const WARNING =
   "Whoever holds the link can enrol under this name, and you vouch for them. Send it only by a " +
   "way that you know reaches the person.";
 
-export function enrolmentLinkView({ api }) {
+const STATUSES = {
+  open: "Not used",
+  processing: "Processing",
+  ready: "Enrolled",
+  failed: "Video refused",
+  expired: "Expired",
+  suspended: "Suspended",
+};
+const TONES = { processing: "brand", ready: "good", failed: "bad", suspended: "bad" };
+
+export async function enrolmentLinksView({ api }, signal) {
+  const options = {
+    api,
+    path: "/v1/enrolments",
+    filters: [
+      searchFilter("Name"),
+      field("Status", select("status", [["", "Any"], ...Object.entries(STATUSES)])),
+      dateFilters(),
+    ],
+    query: ({ search, status, ...days }) => ({ search: search.trim(), status, ...dateRange(days) }),
+    columns: ["Name", "Made by", "Lasts until", "Tries left", "Status"],
+    cells: (link) => [
+      el("a", { href: `#/enrolment-link/${link.id}` }, link.name),
+      link.vouched_by,
+      dateTime(link.expires_at),
+      String(link.tries_left),
+      badge(STATUSES[link.status], TONES[link.status]),
+    ],
+    empty: el("p.empty.muted", "There are no enrolment links."),
+  };
+  const make = linkButton("Make an enrolment link", "#/enrolment-link", "primary");
+  const title = titleBar("Enrolment links", "A link is listed until a day after it expires.", make);
+  return el("section.stack", title, await pagedList(options, signal));
+}
+
+/** The link with that `id`, or without one, the form that makes a link. */
+export async function enrolmentLinkView({ api, id }, signal) {
+  if (id) return linkView(api, await api.json("GET", enrolmentPath(id)), signal);
   async function create({ name, expires_in: lifetime }) {
     const body = { name, expires_in: Number(lifetime) };
     const enrolment = await api.json("POST", "/v1/enrolments", body);
-    show((signal) => madeView(api, enrolment, signal));
+    show((shown) => linkView(api, enrolment, shown));
   }
   const fields = [nameField(), field("Link lasts", select("expires_in", LIFETIMES))];
   return formPage("Make an enrolment link", WARNING, form(fields, "Make link", create));
 }
 
-function madeView(api, enrolment, signal) {
+function linkView(api, enrolment, signal) {
+  const path = enrolmentPath(enrolment.id);
   const status = el("div", { role: "status" }, news(enrolment));
+  const problem = errorLine();
+  const ask = guarded(problem, async () => {
+    const text = "It stops working at once. A video that is being measured is discarded.";
+    if (!(await confirmed({ title: "Withdraw this link?", text, action: "Withdraw" }))) return;
+    await api.json("DELETE", path);
+    go("#/enrolment-links");
+  });
+  const withdraw = button("Withdraw", ask, "caution");
+  const advice = "It is shown only here. If it is lost, withdraw it and make another.";
+  const address = el("div", enrolment.url && copyField("Enrolment link", enrolment.url, advice));
+
+  function draw(latest) {
+    redraw(status, news(latest));
+    withdraw.hidden = ["ready", "suspended"].includes(latest.status);
+    address.hidden = !enrolment.url || latest.tries_left === 0;
+  }
   async function follow() {
-    for await (const latest of poll(api, enrolmentPath(enrolment.id), 1500, signal)) {
-      redraw(status, news(latest));
-      if (latest.status === "ready") return;
+    for await (const latest of poll(api, path, 1500, signal)) {
+      draw(latest);
+      if (withdraw.hidden) return;
     }
   }
-  follow().catch(({ message }) => redraw(status, el("p.message.error", message)));
-  const advice = `It is shown only here, and lasts until ${dateTime(enrolment.expires_at)}.`;
-  const link = copyField("Enrolment link", enrolment.url, advice);
-  return formPage(`Link for ${enrolment.name}`, WARNING, link, status);
+  draw(enrolment);
+  follow().catch(({ message }) => {
+    redraw(status, el("p.message.error", message));
+    address.hidden = withdraw.hidden = true;
+  });
+  return formPage(
+    ["Link for ", userText(enrolment.name)],
+    WARNING,
+    address,
+    facts([
+      ["Made by", enrolment.vouched_by],
+      ["Lasts until", dateTime(enrolment.expires_at)],
+    ]),
+    status,
+    problem,
+    el("div.actions", linkButton("All links", "#/enrolment-links"), withdraw),
+  );
 }
 
-function news({ status, error, profile_id: profile }) {
-  if (status === "ready") {
-    const link = el("a", { href: `#/profile/${profile}` }, "Open their profile");
-    return el("p.message.success", "They are enrolled. ", link);
+function news({ status, error, profile_id: profile, tries_left: tries }) {
+  if (status === "ready" || status === "suspended") {
+    const link = el("a", { href: `#/profile/${profile}` }, "Open the profile");
+    return el("p.message.success", "The link has made a profile. ", link);
   }
-  if (status === "failed") return el("p.message.error", `Their last try failed. ${error.message}`);
-  if (status === "processing") return el("p.message.info", "Their video is being measured.");
+  if (status === "failed") {
+    const next = tries ? `Tries left: ${tries}.` : "The link takes no more videos. Make a new one.";
+    return el("p.message.error", `The last try failed. ${error ? plainMessage(error) : ""} ${next}`);
+  }
+  if (status === "processing") return el("p.message.info", "A video is being measured.");
+  if (status === "expired") return el("p.message.error", "It expired unused. Make a new one.");
   return el("p.message.info", "Not used yet. You need not wait: the profile will be in the list.");
 }

@@ -5,7 +5,7 @@ import { show } from "../lib/page.js";
 import { button } from "../lib/widgets.js";
 import { readAddress } from "./address.js";
 import { addClipsView, enrolView } from "./enrol.js";
-import { enrolmentLinkView } from "./enrolment-link.js";
+import { enrolmentLinkView, enrolmentLinksView } from "./enrolment-link.js";
 import { newSessionView } from "./new-session.js";
 import { profileView } from "./profile.js";
 import { profilesView } from "./profiles.js";
@@ -25,6 +25,7 @@ const VIEWS = new Map([
   ["enrol", [enrolView, "profiles"]],
   ["add-clips", [addClipsView, "profiles"]],
   ["enrolment-link", [enrolmentLinkView, "profiles"]],
+  ["enrolment-links", [enrolmentLinksView, "profiles"]],
   ["try", [trialView, "try"]],
 ]);
 

@@ -1,13 +1,18 @@
 // The list of enrolled people.
 
 import { el } from "../lib/dom.js";
-import { badge, field, select, textInput, titleBar } from "../lib/widgets.js";
+import { badge, field, select, titleBar } from "../lib/widgets.js";
 import { dateTime, duration } from "../lib/wording.js";
-import { pagedList } from "./paged-list.js";
+import { dateFilters, dateRange, pagedList, searchFilter } from "./paged-list.js";
 import { linkButton } from "./parts.js";
 
-const STATUSES = { processing: "Processing", ready: "Ready", failed: "Failed" };
-const TONES = { processing: "brand", ready: "good", failed: "bad" };
+const STATUSES = {
+  processing: "Processing",
+  ready: "Ready",
+  failed: "Failed",
+  suspended: "Suspended",
+};
+const TONES = { processing: "brand", ready: "good", failed: "bad", suspended: "bad" };
 
 export const statusBadge = (status) => badge(STATUSES[status], TONES[status]);
 
@@ -16,15 +21,17 @@ export async function profilesView({ api }, signal) {
     api,
     path: "/v1/profiles",
     filters: [
-      field("Whole name or id", textInput("name")),
+      searchFilter("Name"),
       field("Status", select("status", [["", "Any"], ...Object.entries(STATUSES)])),
+      dateFilters(),
     ],
-    query: ({ name, status }) => ({ name: name.trim(), status }),
+    query: ({ search, status, ...days }) => ({ search: search.trim(), status, ...dateRange(days) }),
     columns: ["Name", "Speech", "Enrolled", "Vouched for by", "Status"],
     cells,
     empty: el("p.empty.muted", "No one is enrolled yet."),
   };
   const actions = [
+    linkButton("Enrolment links", "#/enrolment-links"),
     linkButton("Make an enrolment link", "#/enrolment-link"),
     linkButton("Enrol a person", "#/enrol", "primary"),
   ];

@@ -1,6 +1,6 @@
 // The videos chosen for an enrolment: recorded, picked or dropped.
 
-import { el } from "../lib/dom.js";
+import { el, withoutControls } from "../lib/dom.js";
 import { button } from "../lib/widgets.js";
 import { fileSize } from "../lib/wording.js";
 import { Recorder } from "./recorder.js";
@@ -34,6 +34,10 @@ export class FootagePicker {
     this.#acceptDrops(zone, signal);
   }
 
+  remove(files) {
+    this.#set(this.files.filter((file) => !files.includes(file)));
+  }
+
   #acceptDrops(zone, signal) {
     zone.addEventListener("dragenter", () => zone.classList.add("over"));
     zone.addEventListener("dragleave", ({ relatedTarget }) => {
@@ -60,11 +64,11 @@ export class FootagePicker {
 
   #row(file) {
     const drop = () => {
-      this.#set(this.files.filter((other) => other !== file));
+      this.remove([file]);
       this.#input.focus();
     };
     const remove = button("Remove", drop, "plain");
-    remove.setAttribute("aria-label", `Remove ${file.name}`);
+    remove.setAttribute("aria-label", `Remove ${withoutControls(file.name)}`);
     return el(
       "li",
       el("span.name", file.name),

@@ -5,6 +5,7 @@ import { MienError } from "../lib/errors.js";
 import { button, errorLine, openDialog, progressBar } from "../lib/widgets.js";
 import { clockTime } from "../lib/wording.js";
 import { cameraPreview, onCameraLost, openCamera, stopTracks } from "../media/camera.js";
+import { keepAwake } from "../media/wake-lock.js";
 
 const MINIMUM_S = 10;
 const ADVISED_S = 60;
@@ -56,6 +57,9 @@ export class Recorder {
     ];
     this.#dialog = openDialog("Read this in your usual voice", content, "wide");
     this.#dialog.addEventListener("close", () => this.#release());
+    const whileOpen = new AbortController();
+    this.#dialog.addEventListener("close", () => whileOpen.abort());
+    keepAwake(whileOpen.signal);
     this.#open();
   }
 

@@ -8,6 +8,8 @@ import { button, heading } from "./widgets.js";
 const PROBLEMS = {
   dead_link: { title: "This link does not work", shape: "link", final: true },
   link_used: { title: "This link has been used", shape: "link", final: true },
+  no_tries_left: { title: "This link takes no more videos", shape: "link", final: true },
+  enrolment_not_found: { title: "There is no such link", shape: "link", final: true },
   insecure_origin: { title: "This page is not secure", final: true },
   profile_not_found: { title: "There is no such profile", final: true },
   session_not_found: { title: "There is no such session", final: true },

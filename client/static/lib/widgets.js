@@ -156,11 +156,12 @@ export function openDialog(title, content, look) {
   return dialog;
 }
 
-/** Resolves to whether `action` was chosen. */
-export function confirmed({ title, text, action, look = "danger" }) {
+/** Resolves to whether `action` was chosen. `more` is shown below the text. */
+export function confirmed({ title, text, more, action, look = "danger" }) {
   const back = button("Go back", () => dialog.close());
   const proceed = button(action, () => dialog.close("yes"), look);
-  const dialog = openDialog(title, [el("p.muted", text), el("div.actions.end", back, proceed)]);
+  const buttons = el("div.actions.end", back, proceed);
+  const dialog = openDialog(title, [el("p.muted", text), more, buttons]);
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"));
   });
