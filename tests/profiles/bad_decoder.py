@@ -22,7 +22,7 @@ def work(inputs, _runner, progress):
                 time.sleep(0.02)
         case b"plod":
             began = time.process_time()
-            while time.process_time() - began < 1.5:
+            while time.process_time() - began < 3.5:
                 progress(0)
                 sum(range(10**5))
     return [name.encode() for name in os.environ]

@@ -28,9 +28,15 @@ def importable(monkeypatch):
 
 @pytest.fixture
 def decode(monkeypatch):
-    monkeypatch.setattr(children, "STUCK_SECONDS", 1)
     monkeypatch.setattr(children, "MAX_MEMORY_BYTES", 2 * 10**8)
-    return lambda how: asyncio.run(run_child(DECODER, [how], CpuRunner({})))
+
+    def run(how):
+        # A child's imports count as time without progress, and take long on a slow machine.
+        if limit := {b"spin": 1, b"block": 1, b"plod": 3}.get(how):
+            monkeypatch.setattr(children, "STUCK_SECONDS", limit)
+        return asyncio.run(run_child(DECODER, [how], CpuRunner({})))
+
+    return run
 
 
 @pytest.mark.parametrize(
