@@ -4,6 +4,10 @@ import http.client
 
 import pytest
 
+from detector.errors import MienError
+from profiles.names import unknown_profile
+from server.routes import people
+from server.tables import Credential
 from streaming.synthetic import STRANGER
 from tests.support import bearer, code_of, wait_for
 
@@ -96,3 +100,13 @@ def test_a_refusal_is_audited_and_an_agent_removes_it_and_keeps_the_link(server,
 
     assert "withdrawn: 1" in server.mien.run("keys", "revoke", "desk", expect=0).stdout
     assert server.http.get(path, headers=bearer(link["token"])).status_code == 401
+
+
+def test_an_export_that_fails_half_way_is_an_error(workspace, monkeypatch):
+    def erased_meanwhile(_workspace, profile_id, file):
+        file.write(b"PK")
+        raise unknown_profile(profile_id)
+
+    monkeypatch.setattr(people, "write_export", erased_meanwhile)
+    with pytest.raises(MienError):  # here, and not after the answer has begun
+        people.export_profile(Credential(name="admin"), workspace.profiles.all()[0].id, workspace)
