@@ -15,7 +15,7 @@ from profiles.jobs import EnrolmentJobs
 from profiles.outbox import Message
 from profiles.store import lock_profile
 from profiles.tables import Profile
-from server.audit import RETENTION, AuditLog, entry
+from server.audit import RETENTION, entry
 from server.invitations import Invitation
 from server.sessions import journal
 from server.sessions.lifecycle import Lifecycle
@@ -26,13 +26,10 @@ LINK_GRACE = timedelta(days=1)
 
 
 class Eraser:
-    def __init__(
-        self, database: Database, lifecycle: Lifecycle, jobs: EnrolmentJobs, audit: AuditLog
-    ) -> None:
+    def __init__(self, database: Database, lifecycle: Lifecycle, jobs: EnrolmentJobs) -> None:
         self._database = database
         self._lifecycle = lifecycle
         self._jobs = jobs
-        self._audit = audit
 
     def erase_profile(self, profile_id: str, actor: str, with_sessions: bool = False) -> list[str]:
         """Erases a person. Gives the ids of the open sessions that this ended.

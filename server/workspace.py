@@ -151,7 +151,7 @@ class Workspace:
 
     @cached_property
     def eraser(self) -> Eraser:
-        return Eraser(self.database, self.lifecycle, self.jobs, self.audit)
+        return Eraser(self.database, self.lifecycle, self.jobs)
 
     @cached_property
     def model_facts(self) -> dict[str, Any]:
