@@ -25,7 +25,7 @@ def additions_of(profile: Profile) -> list[Addition]:
     unknown: list[int | None] = [None] * (len(origins) - len(profile.addition_sizes))
     sizes = [*unknown, *profile.addition_sizes]
     return [
-        Addition(**origin, id=_id_of(profile, origin), clips=size)
+        Addition.model_validate({**origin, "id": _id_of(profile, origin), "clips": size})
         for origin, size in zip(origins, sizes, strict=True)
     ]
 

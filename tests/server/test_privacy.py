@@ -22,7 +22,7 @@ from server.sessions.decisions import DecisionRequest
 from server.sessions.first_contact import enrol_caller
 from server.sessions.links import SessionLinks
 from server.sessions.store import SessionFilter
-from server.tables import Trace
+from server.tables import Credential, Trace
 from tests.postgres import on_both_databases
 from tests.support import wait_for
 
@@ -58,7 +58,9 @@ def count_traces(workspace, *conditions):
 def test_nothing_of_a_person_lies_in_the_open(workspace, examiner, new_session, record_call):
     verifier = record_call(new_session(None))
     clip = workspace.profiles.clips(workspace.find_profile("owner").id)[0]
-    workspace.invitations.create("Zoë Unmistakable", "a key", timedelta(days=1))
+    workspace.invitations.create(
+        "Zoë Unmistakable", Credential(name="a key", digest="0"), timedelta(days=1)
+    )
     disk = on_disk(workspace.settings.home)
     for array in (examiner.reference.adapter, clip.landmarks, verifier.fingerprint):
         assert array.tobytes()[64:96] not in disk
