@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from detector.calibration_file import CalibrationFile
 from detector.checkpoint import Checkpoint
+from detector.checks.examiner import Examiner
 from detector.checks.face_match import mean_face
+from detector.checks.fusion import Calibration
+from detector.checks.talking_identity import USUAL_LEAD, USUAL_LEAD_SEGMENTS
 from detector.devices import DeviceChoice
 from detector.features import Features
 from detector.fingerprint import fingerprint
@@ -15,17 +20,12 @@ from detector.runtime import Runner
 from detector.traits import describe
 from detector.units import Progress
 from profiles import scale
-from profiles.footage import (
-    check_additions,
-    check_one_person,
-    check_own_voice,
-    speech_seconds,
-    track_footage,
-)
+from profiles.admission import admit
+from profiles.footage import check_own_voice, speech_seconds, track_footage
 from streaming.file_source import MediaFile
 from streaming.gate import speech_frames, spoken_stretches
 
-KNOWN_NAME = "the earlier footage"
+CALL_NAME = "the call"
 TRACKING_SHARE = 0.45  # of the time, for the progress bar
 FITTING_SHARE = 0.9  # of what is left
 
@@ -46,14 +46,24 @@ def enrol(
     device: DeviceChoice,
     progress: Progress,
     known: Sequence[Features] = (),
+    calibration: Calibration | None = None,
 ) -> Enrolment:
-    """`known` are clips that are tracked already. They come first in the result."""
+    """Tracks the files, admits what holds up against the rest, and fits a profile to it.
+
+    `known` are clips that are tracked already: a profile's if there are files to add, and else a
+    first contact's. They come first in the result. `calibration` defaults to the shipped one.
+    """
     known = [clip for clip in known if speech_seconds([clip]) >= 1]  # a connection may hold none
     clips = track_footage(files, runner, lambda done: progress(done * TRACKING_SHARE), known)
-    names = [KNOWN_NAME] * len(known) + [file.name for file in files]
-    check_one_person(names, clips, checkpoint.front_end.basis)
-    check_additions(names, clips, len(known), checkpoint.front_end.basis)
-    check_own_voice(names[len(known) :], clips[len(known) :], checkpoint.front_end)
+    names = [file.name for file in files]
+    check_own_voice(names, clips[len(known) :], checkpoint.front_end)
+
+    calibration = calibration or CalibrationFile.load().calibration
+    examiner_of = partial(trial_examiner, runner, checkpoint, calibration, device)
+    enrolled = known if files else []
+    new = clips[len(enrolled) :]
+    names = names or [CALL_NAME] * len(new)
+    clips = [*enrolled, *admit(names, new, enrolled, checkpoint.front_end.basis, examiner_of)]
     rest = 1 - TRACKING_SHARE
     return fit_profile(
         clips, runner, checkpoint, device, lambda done: progress(1 - rest * (1 - done))
@@ -68,24 +78,55 @@ def fit_profile(
     progress: Progress,
 ) -> Enrolment:
     """Needs only what a profile stores, so new weights need no new video."""
+    reference = _fit_reference(clips, runner, checkpoint, device, progress, cross_fit=True)
+    return Enrolment(clips, reference, speech_seconds(clips), checkpoint.id, checkpoint.basis_id)
+
+
+def trial_examiner(
+    runner: Runner,
+    checkpoint: Checkpoint,
+    calibration: Calibration,
+    device: DeviceChoice,
+    clips: Sequence[Features],
+) -> Examiner:
+    """Tries other footage against these clips. Its fit takes a third of a profile's time."""
+    reference = _fit_reference(clips, runner, checkpoint, device, lambda _: None, cross_fit=False)
+    return Examiner(runner, checkpoint, calibration, reference)
+
+
+def _fit_reference(
+    footage: Sequence[Features],
+    runner: Runner,
+    checkpoint: Checkpoint,
+    device: DeviceChoice,
+    progress: Progress,
+    cross_fit: bool,
+) -> Reference:
+    """Without `cross_fit`, the person's lead over strangers is taken to be the usual one."""
     from detector.networks.adapter import fit_adapters  # torch: the server must not import it
 
+    clips = [clip for clip in footage if speech_frames(clip).any()]  # `admit` may leave none
     spoken = np.concatenate([clip.landmarks[speech_frames(clip)] for clip in clips])
     flame_shape = checkpoint.front_end.basis.flame_shape(spoken)
     front_end = checkpoint.front_end.holding(flame_shape)
     whole = [describe(clip, speech_frames(clip), front_end) for clip in clips]
     talks = [traits.talk for traits in whole]
-    halves = scale.split_in_halves(talks)
+    halves = scale.split_in_halves(talks) if cross_fit else ()
     adapters = fit_adapters(
         checkpoint, [talks, *halves], device, lambda done: progress(done * FITTING_SHARE)
     )
+    stranger_gain = scale.stranger_gain(runner, talks, adapters[0])
+    if cross_fit:
+        held_out_gains = scale.held_out_gains(runner, halves, adapters[1:])
+    else:
+        held_out_gains = np.full(USUAL_LEAD_SEGMENTS, stranger_gain + USUAL_LEAD)
     # Motion and sync are measured window by window, as on a call.
     windows = [describe(*part, front_end) for clip in clips for part in spoken_stretches(clip)]
     seconds = [window.speech_seconds for window in windows]
-    reference = Reference(
+    return Reference(
         adapter=adapters[0],
-        held_out_gains=scale.held_out_gains(runner, halves, adapters[1:]),
-        stranger_gain=scale.stranger_gain(runner, talks, adapters[0]),
+        held_out_gains=held_out_gains,
+        stranger_gain=stranger_gain,
         shape=np.average([window.shape for window in windows], 0, seconds),
         motion=np.average([window.motion for window in windows], 0, seconds),
         motion_spread=scale.motion_spread(clips, front_end),
@@ -94,6 +135,5 @@ def fit_profile(
         sharpness=float(np.concatenate([clip.sharpness for clip in clips]).mean()),
         flame_shape=flame_shape,
         face=mean_face(np.concatenate([clip.faces for clip in clips])),
-        fingerprint=np.concatenate([fingerprint(clip) for clip in clips]),
+        fingerprint=np.concatenate([fingerprint(clip) for clip in footage]),
     )
-    return Enrolment(clips, reference, speech_seconds(clips), checkpoint.id, checkpoint.basis_id)

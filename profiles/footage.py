@@ -6,7 +6,7 @@ import numpy as np
 
 from detector.checkpoint import FrontEnd
 from detector.checks import face_match
-from detector.checks.face_shape import SAME_FACE_WITHIN, distance
+from detector.checks.face_shape import distance
 from detector.errors import MienError
 from detector.face.basis import Basis
 from detector.features import Features
@@ -91,21 +91,6 @@ def check_own_voice(names: Sequence[str], clips: Sequence[Features], front_end: 
                 f"{names[group[syncs[group].argmin()]]} cannot be used. {OTHER_SOUND} Use a video "
                 "with the person's own voice, as it was recorded.",
             )
-
-
-def check_additions(
-    names: Sequence[str], clips: Sequence[Features], known: int, basis: Basis
-) -> None:
-    """Holds the later clips to a call's standard, against the first `known` ones.
-
-    Whoever gets into a profile passes as its owner from then on.
-    """
-    shapes = [stretch_shapes(clip, basis) for clip in clips]
-    if not (enrolled := [shape for own in shapes[:known] for shape in own]):
-        return
-    for name, own in zip(names[known:], shapes[known:], strict=True):
-        if distance(np.mean(own, 0), np.mean(enrolled, 0)) > SAME_FACE_WITHIN:
-            raise _different_people(names[0], name)
 
 
 def _different_people(*names: str) -> MienError:

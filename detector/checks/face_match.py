@@ -25,6 +25,14 @@ def distance(faces: Array, known: Array | None) -> float | None:
     return float(np.linalg.norm(np.vstack([encoded, encoded.mean(0)]) - known, axis=1).min())
 
 
+def usual_distance(faces: Array, known: Array | None) -> float | None:
+    """Of the median face, so that a few faces of the right person excuse nothing."""
+    encoded = _encoded(faces)
+    if known is None or not len(encoded):
+        return None
+    return float(np.linalg.norm(np.median(encoded, 0) - known))
+
+
 def evidence(found: float | None, within: float, clarity: float) -> float | None:
     """None where it cannot tell, as when a poor picture could explain a mismatch."""
     if found is None or (found > within and clarity < MIN_CLARITY):

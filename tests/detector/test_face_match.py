@@ -1,4 +1,4 @@
-"""face_match, with its optional model and without."""
+"""face_match, with the face recogniser and without."""
 
 import bz2
 import hashlib

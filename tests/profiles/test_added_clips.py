@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from detector.errors import MienError
+from detector.features import Features
 from detector.units import FPS
 from profiles import enrolment
 from streaming.file_source import MediaFile
@@ -43,7 +44,21 @@ def test_a_repeat_or_a_stranger_is_refused(enrol, known, owner_call, clip):
     assert refusal(enrol, [clip(STRANGER)], known, known) == "different_people"
 
 
+def test_a_first_contact_by_two_people_in_short_turns_is_refused(
+    enrol, known, features_of, stranger_call
+):
+    people = (known, features_of(stranger_call))
+    call = Features.join([x[at : at + FPS] for at in range(0, 7 * FPS, FPS) for x in people])
+    assert refusal(enrol, [], call) == "different_people"
+
+
 def test_the_face_encoder_tells_apart_two_people_of_one_shape(enrol, known):
     one, other = (replace(known, faces=np.full_like(known.faces, x)) for x in (0.1, 0.16))
     assert len(enrol([], one, known, one)) == 3
     assert refusal(enrol, [], one, other) == "different_people"
+
+
+def test_a_clip_whose_speech_was_all_left_out_does_not_stop_a_fit(known, runner, checkpoint):
+    silent = replace(known, voice=np.zeros_like(known.voice))
+    examiner = enrolment.trial_examiner(runner, checkpoint, None, "cpu", [known, silent])
+    assert len(examiner.reference.fingerprint) == 2 * len(known)

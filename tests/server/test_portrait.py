@@ -1,4 +1,4 @@
-"""An ID portrait on a first contact, with the optional face model."""
+"""An ID portrait on a first contact, with the face recogniser."""
 
 import av
 import cv2
