@@ -7,7 +7,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from detector.calibration_file import CalibrationFile
 from detector.checkpoint import Checkpoint
+from detector.checks.fusion import Calibration
 from detector.devices import DeviceChoice
 from detector.errors import MienError
 from detector.features import Features
@@ -25,6 +27,7 @@ class Assignment(BaseModel):
     device: DeviceChoice
     checkpoint: Path
     checkpoint_id: str
+    calibration: Path
     flame: Path | None
 
 
@@ -38,14 +41,14 @@ def work(inputs: Sequence[bytes], runner: Runner, progress: Progress) -> list[by
     """Takes an `Assignment` and then the stored clips. `enrolment_from` reads what it gives."""
     assignment = Assignment.model_validate_json(inputs[0])
     known = [Features.from_bytes(clip) for clip in inputs[1:]]
-    checkpoint = _servers_checkpoint(assignment)
+    checkpoint, calibration = _servers_models(assignment)
     if assignment.files is None:
         made = replace(
             fit_profile(known, runner, checkpoint, assignment.device, progress), clips=()
         )
     else:
         files = [MediaFile(path, name) for path, name in assignment.files]
-        made = enrol(files, runner, checkpoint, assignment.device, progress, known)
+        made = enrol(files, runner, checkpoint, assignment.device, progress, known, calibration)
     facts = _Facts.model_validate(made, from_attributes=True).model_dump_json().encode()
     return [facts, made.reference.to_bytes(), *(clip.to_bytes() for clip in made.clips)]
 
@@ -59,13 +62,15 @@ def enrolment_from(result: Sequence[bytes]) -> Enrolment:
     )
 
 
-def _servers_checkpoint(assignment: Assignment) -> Checkpoint:
+def _servers_models(assignment: Assignment) -> tuple[Checkpoint, Calibration]:
     """The networks on loan are those that the server started with."""
     with suppress(MienError):
         checkpoint = Checkpoint.load(assignment.checkpoint).with_basis(assignment.flame)
-        if checkpoint.id == assignment.checkpoint_id:
-            return checkpoint
+        file = CalibrationFile.load(assignment.calibration)
+        if checkpoint.id == file.checkpoint == assignment.checkpoint_id:
+            return checkpoint, file.calibration
     raise MienError(
         CHECKPOINT_CHANGED,
-        "The checkpoint or FLAME has changed on the disk. Enrolments wait for a restart.",
+        "The checkpoint, its calibration or FLAME has changed on the disk. "
+        "Enrolments wait for a restart.",
     )

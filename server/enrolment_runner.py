@@ -124,6 +124,7 @@ class EnrolmentRunner:
             device=settings.device,
             checkpoint=settings.checkpoint,
             checkpoint_id=self._workspace.weights.id,
+            calibration=settings.calibration,
             flame=settings.flame,
         )
         clips = await asyncio.to_thread(self._workspace.profiles.readable_clips, profile.id)

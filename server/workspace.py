@@ -213,7 +213,11 @@ class Workspace:
                 "with `mien profiles delete`.",
             )
         files = [MediaFile(path) for path in paths]
-        enrolment = enrol(files, self.runner, self.checkpoint, self.settings.device, progress)
+        checkpoint = self.checkpoint  # a wrong basis is the first thing to put right
+        calibration = self.own_calibration()
+        enrolment = enrol(
+            files, self.runner, checkpoint, self.settings.device, progress, calibration=calibration
+        )
         made = entry(command_line_user(), "profile.create", profile.id)
         self.profiles.add(profile, enrolment, made)
         return profile
