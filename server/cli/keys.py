@@ -87,6 +87,8 @@ def revoke(key: Annotated[str, typer.Argument(help="Its id or name.")]) -> None:
     if not found:
         raise MienError("key_not_found", f"There is no key {key!r}. `mien keys` lists them.")
     for one in found:
+        if links := workspace.invitations.withdraw_made_with(one, command_line_user()):
+            out.print(f"Enrolment links of this key that were withdrawn: {links}.")
         workspace.credentials.revoke(one.id)
         workspace.audit.note(command_line_user(), "key.revoke", one.id)
         out.print(f"Revoked {printable(one.name)} ({one.id}).")

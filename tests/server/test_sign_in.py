@@ -49,6 +49,16 @@ def test_a_log_gets_no_secret_that_lasts_and_the_key_is_in_a_private_file(server
     assert me == {"role": "admin", "name": "first key"}
 
 
+def test_revoking_a_key_withdraws_its_enrolment_links(server):
+    key = server.mien.json("keys", "create", "desk")["key"]
+    link = server.http.post("/v1/enrolments", json={"name": "x"}, headers=bearer(key)).json()
+    route = f"GET /v1/enrolments/{link['id']}"
+    assert status_of(server, link["token"], route) == 200
+    assert "withdrawn: 1." in server.mien.run("keys", "revoke", "desk", expect=0).stdout
+    upload = f"POST /v1/enrolments/{link['id']}/upload"
+    assert status_of(server, link["token"], upload) in (401, 409, 410)
+
+
 def test_a_link_is_used_up_by_the_first_click_and_not_by_a_preview(server, chromium_path):
     from playwright.sync_api import expect, sync_playwright
 
