@@ -28,6 +28,12 @@ KEY = "a key that is long enough"
 DIGITS = "48217"
 
 
+def client_of(listener):
+    return httpx.AsyncClient(
+        base_url=listener.url, headers=bearer(KEY), trust_env=False, timeout=PATIENCE_SECONDS
+    )
+
+
 def one_after_another(clips):
     """The media of several files on one time line. Each comes with its length in seconds."""
     start = 0
@@ -91,9 +97,7 @@ def default_call(mien, clip, monkeypatch):
 
     @asynccontextmanager
     async def begin():
-        client = httpx.AsyncClient(
-            base_url=listener.url, headers=bearer(KEY), trust_env=False, timeout=PATIENCE_SECONDS
-        )
+        client = client_of(listener)
         async with listener.running(), client as http, asyncio.timeout(2 * PATIENCE_SECONDS):
             wanted = {"profile_id": workspace.find_profile("owner").id}
             session = (await http.post("/v1/sessions", json=wanted)).json()
@@ -146,3 +150,16 @@ def test_the_owner_who_says_the_digits_is_genuine(default_call, owner_call, tmp_
     assert statuses == ["pending", "passed"]
     assert (report["verdict"], report["liveness"]) == ("genuine", "challenge"), report["reason"]
     assert report["liveness_meaning"] == LIVENESS["challenge"]
+
+
+def test_a_server_that_cannot_ask_makes_only_attested_sessions(mien):
+    settings = load_settings(home=mien.home, api_key=KEY, port=0, checks_off="challenge")
+    listener = Listener(Workspace(settings))
+
+    async def create(*bodies):
+        async with listener.running(), client_of(listener) as http:
+            return [await http.post("/v1/sessions", json=body) for body in bodies]
+
+    default, attested = asyncio.run(create({}, {"liveness": "attested"}))
+    assert code_of(default) == "check_unavailable"
+    assert attested.status_code == 201
