@@ -52,7 +52,7 @@ class CallWorker:
         self._began: float | None = None
         self._stopping = False
         self._failed = False
-        self._overloaded = False
+        self._shed_until = -1.0  # the time in the call of the last frame that was dropped here
         self._refused = False
         self._lacks_pictures = False
         self._starvation = StarvationWatch()
@@ -65,7 +65,7 @@ class CallWorker:
         try:
             self._waiting.put_nowait((encoded, time.monotonic()))
         except queue.Full:
-            self._overloaded = True
+            self._shed_until = encoded.time
         if self._began is None:
             self._began = began
             self._thread.start()
@@ -98,8 +98,8 @@ class CallWorker:
             Answer, runner=runner, checkpoint=examiner.checkpoint, recognises=verifier.recognises
         )
         may_ask = "challenge" not in examiner.checks_off
-        for second in self._seconds(stream, runner):
-            overloaded, self._overloaded = self._overloaded, False
+        for start, second in enumerate(self._seconds(stream, runner)):
+            overloaded = start <= self._shed_until
             refused = self._refused
             self._refused = refused and self._lacks_pictures  # none comes until a key frame
             screened = self._starvation.screen(second)
@@ -134,7 +134,8 @@ class CallWorker:
             return runner.media_arrival - began
         self.lag = time.monotonic() - runner.media_arrival
         is_late = self.lag > self._scheduler.lag_limits.picture
-        self._overloaded |= is_late
+        if is_late:
+            self._shed_until = max(self._shed_until, encoded.time)
         self._refused |= encoded.follows_excess
         self._lacks_pictures = encoded.lacks_pictures
         try:

@@ -19,6 +19,7 @@ from server.webrtc import turn
 from server.webrtc.link import new_connection
 
 CONNECT_SECONDS = 8
+REQUEST_SECONDS = 150  # ending a call waits until all of it is scored
 LAST_PACKETS_SECONDS = 0.2
 
 Listener = Callable[[dict[str, Any]], None]
@@ -129,7 +130,9 @@ class Caller:
         if "content" in body:
             headers["Content-Type"] = "application/sdp"
         while True:
-            response = await self._http.request(method, path, headers=headers, timeout=30, **body)
+            response = await self._http.request(
+                method, path, headers=headers, timeout=REQUEST_SECONDS, **body
+            )
             if not (response.is_error and response.text.startswith('{"error":{"code"')):
                 return response.raise_for_status()
             error = MienError(**response.json()["error"])

@@ -38,8 +38,8 @@ MEANINGS = {
 
 LIVENESS = {
     "challenge": (
-        "To show that the call was live, the caller had to say random digits. It could not end "
-        "genuine without that."
+        "This session required random spoken digits, to show that the call was live. It could "
+        "not end genuine without them."
     ),
     "attested": (
         "Whoever made the session stated that they knew in another way that the caller was live. "

@@ -49,13 +49,13 @@ def _explain(check: str, outcome: Outcome, tally: Tally, is_off: bool) -> dict[s
     finding: str = outcome
     unmet = tally.challenges.shortfall(tally.needs_challenge) if check == "challenge" else None
     if outcome == "not_run" and is_off:
-        text = f"Not run. {wording.TURNED_OFF}"
+        text = wording.TURNED_OFF
     elif unmet:
         text = wording.REASONS[unmet].past
         if outcome == "not_run" and tally.challenges.last:
             finding = "unclear"
     elif outcome == "not_run":
-        text = f"Not run. {words.not_run}"
+        text = words.not_run
     elif outcome == "pass":
         has_leaned = tally.evidence.get(check, 0) < 0
         text = wording.OUTWEIGHED.format(title=words.title) if has_leaned else words.passed

@@ -2,24 +2,22 @@
 
 import asyncio
 from contextlib import asynccontextmanager
-from dataclasses import replace
-from fractions import Fraction
-from itertools import count
+from itertools import chain, cycle, takewhile
 
 import av
 import httpx
 import pytest
 from aiortc import RTCSessionDescription
 
+from server.bench.tape import Tape
 from server.listener import Listener
 from server.sessions import challenger
 from server.settings import load_settings
 from server.webrtc.link import new_connection
-from server.webrtc.playback import Playback
+from server.webrtc.playback import Tracks
 from server.workspace import Workspace
 from streaming.file_source import MediaFile
 from streaming.synthetic import OWNER
-from streaming.verdict import GENUINE_FROM
 from streaming.wording import LIVENESS
 from tests.spoken import write_spoken_clip
 from tests.support import PATIENCE_SECONDS, bearer, code_of
@@ -34,29 +32,38 @@ def client_of(listener):
     )
 
 
-def one_after_another(clips):
-    """The media of several files on one time line. Each comes with its length in seconds."""
+def one_after_another(tapes):
+    """The packets of several tapes on one time line."""
     start = 0
-    for path, seconds in clips:
-        for media in MediaFile(path):
-            if media.time >= seconds:
-                continue
-            if isinstance(media.frame, av.AudioFrame):
-                media.frame.time_base = Fraction(1, media.frame.sample_rate)
-                media.frame.pts = round((start + media.time) * media.frame.sample_rate)
-            yield replace(media, time=start + media.time)
-        start += seconds
+    for tape in tapes:
+        for at, kind, packet in tape.packets:
+            moved = av.Packet(bytes(packet))
+            moved.time_base = packet.time_base
+            moved.pts = packet.pts + round(start / packet.time_base)
+            yield start + at, kind, moved
+        start += round(at)
+
+
+@pytest.fixture(scope="module")
+def talk(owner_call):
+    """Encoded beforehand, so that a busy machine drops none of it."""
+    return Tape.record(MediaFile(owner_call), 7)
+
+
+@pytest.fixture(scope="module")
+def silences(clip):
+    return [Tape.record(MediaFile(clip(OWNER, 1, voice=False, seed=n)), 1) for n in range(20, 23)]
 
 
 class Call:
     """A session with default options, whose caller reacts to its events however late they come."""
 
-    def __init__(self, workspace, http, session, clip):
+    def __init__(self, workspace, http, session, silences):
         self.http = http
         self.path = f"/v1/sessions/{session['id']}"
         self._workspace = workspace
         self._session = session
-        self._clip = clip
+        self._silences = silences
 
     def events(self):
         return self._workspace.sessions.events(self._session["id"], 0)
@@ -64,22 +71,19 @@ class Call:
     def statuses(self):
         return [event["status"] for event in self.events() if event["type"] == "challenge"]
 
-    def listening_until(self, challenge_events):
-        for seed in count(20):
-            if len(self.statuses()) >= challenge_events:
-                return
-            yield self._clip(OWNER, 1, voice=False, seed=20 + seed % 3), 1
+    def silence_until_asked(self):
+        return takewhile(lambda _: not self.statuses(), cycle(self._silences))
 
-    async def play(self, clips):
+    async def play(self, *parts):
         connection = new_connection()
-        camera = Playback(one_after_another(clips), connection)
+        camera = Tracks(connection, waiting_frames=10_000)
         await connection.setLocalDescription(await connection.createOffer())
         headers = {**bearer(self._session["caller_token"]), "Content-Type": "application/sdp"}
         offer = connection.localDescription.sdp
         answer = await self.http.post(f"{self.path}/whip", content=offer, headers=headers)
         await connection.setRemoteDescription(RTCSessionDescription(answer.text, "answer"))
         await camera.until_connected()
-        await camera.play()
+        await camera.send_in_time(one_after_another(chain(*parts)))
         return connection
 
     async def report(self):
@@ -88,12 +92,10 @@ class Call:
 
 
 @pytest.fixture
-def default_call(mien, clip, monkeypatch):
+def default_call(mien, silences, monkeypatch):
     monkeypatch.setattr(challenger, "new_digits", lambda: DIGITS)
     workspace = Workspace(load_settings(home=mien.home, api_key=KEY, port=0))
     listener = Listener(workspace)
-    for seed in range(20, 23):  # now, as drawing a clip would stall the call
-        clip(OWNER, 1, voice=False, seed=seed)
 
     @asynccontextmanager
     async def begin():
@@ -101,27 +103,22 @@ def default_call(mien, clip, monkeypatch):
         async with listener.running(), client as http, asyncio.timeout(2 * PATIENCE_SECONDS):
             wanted = {"profile_id": workspace.find_profile("owner").id}
             session = (await http.post("/v1/sessions", json=wanted)).json()
-            yield Call(workspace, http, session, clip)
+            yield Call(workspace, http, session, silences)
 
     return begin
 
 
-def test_a_played_recording_is_asked_for_digits_and_is_never_genuine(default_call, owner_call):
+def test_a_played_recording_is_asked_for_digits_and_is_never_genuine(default_call, talk):
     async def run():
         async with default_call() as call:
-
-            def recording():
-                yield owner_call, 7
-                yield from call.listening_until(challenge_events=1)
-
-            connection = await call.play(recording())
+            connection = await call.play([talk], call.silence_until_asked())
             assert code_of(await call.http.post(f"{call.path}/challenges")) == "challenge_pending"
             report = await call.report()
             await connection.close()
             return report, call.events()
 
     report, events = asyncio.run(run())
-    assert max(event.get("rolling", 0) for event in events) > GENUINE_FROM
+    assert any(event.get("awaits_challenge") for event in events)
     assert "genuine" not in [event.get("verdict") for event in events]
     assert (report["verdict"], report["reason"]["code"]) == (
         "inconclusive",
@@ -130,18 +127,13 @@ def test_a_played_recording_is_asked_for_digits_and_is_never_genuine(default_cal
     assert [challenge["status"] for challenge in report["challenges"]] == ["interrupted"]
 
 
-def test_the_owner_who_says_the_digits_is_genuine(default_call, owner_call, tmp_path):
-    answer = write_spoken_clip(tmp_path / "answer.mp4", DIGITS, seconds=5, start=1, seed=3)
+def test_the_owner_who_says_the_digits_is_genuine(default_call, talk, tmp_path):
+    spoken = write_spoken_clip(tmp_path / "answer.mp4", DIGITS, seconds=5, start=1, seed=3)
+    answer = Tape.record(MediaFile(spoken), 5)
 
     async def run():
         async with default_call() as call:
-
-            def owner():
-                yield owner_call, 7
-                yield from call.listening_until(challenge_events=1)
-                yield answer, 5
-
-            connection = await call.play(owner())
+            connection = await call.play([talk], call.silence_until_asked(), [answer])
             report = await call.report()
             await connection.close()
             return report, call.statuses()
