@@ -1,6 +1,8 @@
 """Chromium with a video file as its camera and microphone."""
 
 import base64
+import io
+import json
 import re
 import wave
 from contextlib import closing, contextmanager
@@ -12,16 +14,42 @@ RECORD_SCORES = """
 window.scores = [];
 addEventListener("mien-verdict", ({ detail }) => detail.type === "score" && scores.push(detail));
 """
-PLAY_AS_CAMERA = """(content) => {
+SOUND_RATE = 48_000
+PLAY_AS_CAMERA = """(pictures, sound, sampleRate) => {
+  const decoded = (text) => Uint8Array.fromBase64(text).buffer;
   const openDevices = navigator.mediaDevices?.getUserMedia.bind(navigator.mediaDevices);
   let filming;
+
+  // However late its timer, it gives every sample that is due, from where the picture is.
+  function microphoneOf(film) {
+    const samples = new Int16Array(decoded(sound));
+    const track = new MediaStreamTrackGenerator({ kind: "audio" });
+    const writer = track.writable.getWriter();
+    const numberOfFrames = sampleRate / 100;
+    const began = performance.now();
+    let written = 0;
+    let next = 0;
+    setInterval(() => {
+      const due = Math.floor((performance.now() - began) / 10) - written;
+      const wanted = Math.round(film.currentTime * sampleRate) - due * numberOfFrames;
+      if (Math.abs(wanted - next) > sampleRate / 20) next = wanted;
+      for (let count = 0; count < due; count++) {
+        const data = Int16Array.from({ length: numberOfFrames }, () => samples[next++] ?? 0);
+        const timestamp = 1000 * (began + 10 * written++);
+        const shape = { format: "s16", sampleRate, numberOfFrames, numberOfChannels: 1 };
+        writer.write(new AudioData({ ...shape, timestamp, data }));
+      }
+    }, 10);
+    return track;
+  }
+
   async function startFilming() {
-    const bytes = Uint8Array.from(atob(content), (letter) => letter.charCodeAt(0));
-    const src = URL.createObjectURL(new Blob([bytes]));
+    const src = URL.createObjectURL(new Blob([decoded(pictures)]));
     window.film = Object.assign(document.createElement("video"), { src, loop: true, muted: true });
     await film.play();
-    return film.captureStream();
+    return new MediaStream([...film.captureStream().getVideoTracks(), microphoneOf(film)]);
   }
+
   if (openDevices) navigator.mediaDevices.getUserMedia = async (wanted) =>
     wanted.video ? (await (filming ??= startFilming())).clone() : openDevices(wanted);
 }"""
@@ -31,9 +59,24 @@ def film(page, video):
     """Makes the video, in a loop, the camera and microphone of what the page opens from now on.
 
     On a busy machine it drops pictures and keeps its lips with its sound, as a real camera does.
-    Chromium's fake camera falls behind its fake microphone instead, which looks like a forgery.
+    Chromium's own fake devices each fall behind instead, and the lips then look forged.
     """
-    page.add_init_script(f"({PLAY_AS_CAMERA})('{base64.b64encode(video.read_bytes()).decode()}')")
+    pictures = io.BytesIO()
+    with av.open(video) as source, av.open(pictures, "w", "mp4") as silent:
+        stream = silent.add_stream_from_template(source.streams.video[0])
+        for packet in filter(lambda packet: packet.size, source.demux(video=0)):
+            packet.stream = stream
+            silent.mux(packet)
+    media = [base64.b64encode(x).decode() for x in (pictures.getvalue(), sound_of(video))]
+    page.add_init_script(f"({PLAY_AS_CAMERA})(...{json.dumps([*media, SOUND_RATE])})")
+
+
+def sound_of(video):
+    """Samples of 16 bits, in one channel."""
+    resampler = av.AudioResampler("s16", "mono", SOUND_RATE)
+    with av.open(video) as source:
+        parts = [part for frame in source.decode(audio=0) for part in resampler.resample(frame)]
+    return b"".join(part.to_ndarray().tobytes() for part in parts)
 
 
 def write_devices(video, folder):
@@ -45,12 +88,9 @@ def write_devices(video, folder):
         file.write(f"YUV4MPEG2 W{stream.width} H{stream.height} F{rate}:1 Ip C420\n".encode())
         for frame in source.decode(stream):
             file.write(b"FRAME\n" + frame.to_ndarray(format="yuv420p").tobytes())
-    with av.open(video) as source, wave.open(str(microphone), "wb") as file:
-        file.setparams((1, 2, 48_000, 0, "NONE", ""))
-        resampler = av.AudioResampler("s16", "mono", 48_000)
-        for frame in source.decode(audio=0):
-            for part in resampler.resample(frame):
-                file.writeframes(part.to_ndarray().tobytes())
+    with wave.open(str(microphone), "wb") as file:
+        file.setparams((1, 2, SOUND_RATE, 0, "NONE", ""))
+        file.writeframes(sound_of(video))
     return camera, microphone
 
 

@@ -49,9 +49,9 @@ async def join(server, session, route, role, *sources):
     return connection, answer.headers["Location"]
 
 
-async def frames(connection):
+async def frames(connection, track=0):
     async with asyncio.timeout(PATIENCE_SECONDS):
-        return [await connection.getReceivers()[0].track.recv() for _ in range(5)]
+        return [await connection.getReceivers()[track].track.recv() for _ in range(5)]
 
 
 async def until_hung_up(connection):

@@ -7,9 +7,10 @@ import shutil
 import pytest
 from aiortc import AudioStreamTrack
 
-from server.webrtc.link import new_connection
 from streaming.synthetic import OWNER, STRANGER
-from tests.server.calling import complete, connected, make_offer, negotiate, play, post_offer
+from tests.server import replicas
+from tests.server.calling import complete, connected, make_offer, play, post_offer
+from tests.server.replicas import Follower, frames
 from tests.support import Mien, bearer, code_of
 
 INTEGRATOR = "https://calls.example"
@@ -121,22 +122,17 @@ def test_an_agent_who_comes_late_sees_the_caller_and_is_heard(server, clip, code
     too_early = post_offer(server, session, make_offer("video"), route="whep", role="viewer")
     assert code_of(too_early) == "not_publishing"
 
-    async def join(route, role, *sources):
-        connection = new_connection()
-        for source in sources:
-            connection.addTransceiver(source, "recvonly" if route.endswith("whep") else "sendonly")
-        await negotiate(server, session, connection, route=route, role=role)
-        return connection
+    async def join(*arguments):
+        return (await replicas.join(server, session, *arguments))[0]
 
-    async def frames(connection, track=0):
-        async with asyncio.timeout(30):
-            return [await connection.getReceivers()[track].track.recv() for _ in range(5)]
+    video = clip(OWNER, 30, seed=3)  # it outlasts these steps on a slow machine too
 
     async def run():
         listening = await join("talkback/whep", "caller", "audio")
-        async with connected(server, session, clip(seconds=10), codec) as playback:
+        async with connected(server, session, video, codec) as playback:
             playing = asyncio.create_task(playback.play())
-            await asyncio.sleep(1)
+            with server.subscribe(session["id"], server.key) as socket:
+                await Follower(socket).until(type="hint")
             watching = await join("whep", "viewer", "video", "audio")
             pictures = await frames(watching)
             assert pictures[0].width == 320
