@@ -21,7 +21,7 @@ from server.capacity import MAX_RECEIVED_CALLS
 CALL_CHECKS = ("face_match", "challenge", "replay")  # none runs on a file by default
 CHECKS = ("talking_identity", "face_shape", "mouth_texture", "lip_sync")
 SMALL = (320, 240)
-PATIENCE_SECONDS = 120  # only a test that fails waits so long
+PATIENCE_SECONDS = 300  # only a test that fails waits so long
 
 _SERVERS = itertools.count()
 

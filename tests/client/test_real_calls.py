@@ -144,7 +144,7 @@ def test_a_whole_check_from_the_enrolment_link_to_the_report_and_the_webhook(
         wait_for_enrolment(server, NAME)
         expect(caller.locator("h1")).to_have_text("You are enrolled")
 
-        click(agent, "Open their profile")
+        click(agent, "Open the profile")
         expect(agent.locator("h1")).to_have_text(NAME)
         click(agent, "New session")
         agent.get_by_label("Reference").fill("case-4711")

@@ -27,7 +27,7 @@ def test_a_caller_who_is_not_in_the_portrait_is_suspect(mien, all_models, corpus
         portrait = jpeg_of(corpus / "dev/d01/enrol/1.mp4")
         assert put(portrait).json()["has_portrait"]
 
-        play(server, session, corpus / "dev/d04/genuine/same-session-1.mp4")
+        play(server, session, corpus / "dev/d04/genuine/same-session-1.mp4", seconds=14)
         assert code_of(put(portrait)) == "session_started"
         ended = complete(server, session)
         assert (ended["verdict"], ended["checks"]["face_match"]) == ("suspect", "fail")
