@@ -16,6 +16,7 @@ from profiles.outbox import post_profile
 from profiles.store import (
     drop_failed_namesakes,
     finish,
+    lock_failed_namesakes,
     lock_profile,
     require_idle,
     require_readable,
@@ -55,11 +56,12 @@ class EnrolmentJobs:
     ) -> None:
         """`also` runs in the same transaction, and can refuse."""
         with self.shelf.adding(files) as keep_as, self._database.begin() as db:
-            drop_failed_namesakes(db, profile)
+            lock_failed_namesakes(db, profile)  # before `also` locks a session or a link
             db.add(profile)
             db.flush()
             if also:
                 also(db)
+            drop_failed_namesakes(db, profile)  # only now, as `also` may ask why one failed
             self._audit(db, profile, ".asked")
             keep_as(_take_on(profile, files))
 

@@ -122,11 +122,15 @@ def require_readable(db: Session, profile_id: str) -> None:
 
 def drop_failed_namesakes(db: Session, new: Profile) -> None:
     """A new try replaces the failed ones, which hold nothing but the name and an error."""
-    failed = select(Profile.id).filter_by(name=new.name, status="failed").order_by(Profile.id)
-    for profile_id in db.scalars(failed).all():
-        if profile := locked(db, Profile, profile_id):
-            db.delete(profile)
+    for profile in lock_failed_namesakes(db, new):
+        db.delete(profile)
     db.flush()
+
+
+def lock_failed_namesakes(db: Session, new: Profile) -> list[Profile]:
+    failed = select(Profile.id).filter_by(name=new.name, status="failed").order_by(Profile.id)
+    found = [locked(db, Profile, profile_id) for profile_id in db.scalars(failed).all()]
+    return [profile for profile in found if profile]
 
 
 def set_clips(db: Session, profile_id: str, clips: Sequence[Features]) -> None:

@@ -13,6 +13,7 @@ from server.sessions import journal, traces
 from server.sessions.store import require_first_contact
 from server.tables import CallSession
 from streaming.verdict import Result
+from streaming.wording import CHECKS
 
 _NOTHING_KEPT = "Nothing of the call is kept, as it had no media or is over a day old"
 # An enrolment that failed for one of these would fail again with the same footage.
@@ -65,8 +66,9 @@ def _shortcoming(session: CallSession, result: Result) -> str | None:
         return "The person was erased, and with them all that was measured in this call"
     if result.verdict == "suspect":
         return "The call was suspect"
-    if "fail" in result.checks.values():
-        return "The call failed a check"
+    # A check's `fail` may be slight. Only the report says whether it amounts to a finding.
+    if against := [CHECKS[name].title for name, found in result.checks.items() if found == "fail"]:
+        return f"{' and '.join(against)} counted against the caller"
     if _is_rejected(session):
         return "The call was rejected"
     if not session.first_media_at or session.first_media_at + traces.FEATURES_LIFETIME <= now():

@@ -117,6 +117,7 @@ def test_a_first_contact_is_offered_only_if_it_can_be_enrolled(workspace, first_
         first_contact(portrait=True): "compared with the portrait",
         first_contact(liveness="challenge"): "did not pass the spoken digits",
         first_contact(liveness="challenge", challenge="interrupted"): "did not pass",
+        first_contact(challenge="misheard"): "Spoken digits counted against the caller",
     }
     for session_id, cause in refused.items():
         assert cause in why_not_enrol(workspace.sessions.get(session_id))
@@ -151,6 +152,8 @@ def test_an_enrolment_that_failed_or_was_rejected_can_be_tried_again(
 
     workspace.jobs.fail(last, MienError("different_people", "There are two."))
     assert "enrolment link instead" in why_not_enrol(workspace.sessions.get(session_id))
+    with pytest.raises(MienError, match="the same face throughout"):
+        enrol(workspace, session_id)
 
 
 @on_both_databases
