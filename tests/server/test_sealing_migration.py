@@ -12,12 +12,14 @@ from profiles.database import migrate, now
 from profiles.engines import engine_for
 from profiles.outbox import Message
 from profiles.paging import Paging
+from profiles.tables import Clip
 from profiles.vault import SealedJson, SealedText, give_key
 from server.backup.file import write_parts
 from server.backup.rows import parts_of
 from server.backup.snapshot import restore
 from server.sessions.store import SessionFilter, SessionRequest
 from server.settings import load_settings
+from server.tables import Credential
 from server.workspace import Workspace
 
 SECRET = "a secret of more than thirty-two characters"
@@ -55,6 +57,8 @@ def write_old_rows(connection):
     for status, since in (("ready", None), ("processing", THEN)):
         values = {**profile, "id": status, "status": status, "pending_since": since}
         connection.execute(profiles.insert().values(values))
+        clip = {"profile_id": status, "position": 0, "features": b"sealed"}
+        connection.execute(stored.tables["clips"].insert().values(clip))
 
     session = {
         **dict.fromkeys(("has_portrait", "show_score_to_caller", "is_on_call"), False),
@@ -70,6 +74,9 @@ def write_old_rows(connection):
         {"id": "orphan", "is_first_contact": False},
     ):
         connection.execute(stored.tables["sessions"].insert().values(session | row))
+        token = dict.fromkeys(("id", "digest", "subject"), row["id"])
+        token |= {"role": "viewer", "name": "viewer link", "created_at": THEN}
+        connection.execute(stored.tables["credentials"].insert().values(token))
 
     body = {"type": "session.decided", "data": {"metadata": METADATA, "decision": REJECTION}}
     message = {"id": "1", "type": body["type"], "subject": "rejected", "attempts": 0}
@@ -101,7 +108,9 @@ def test_old_sessions_open_whole_and_leave_no_plain_copy(database_url, tmp_path,
         write_old_rows(connection)
         if is_restored:
             stored = MetaData()
-            stored.reflect(connection, only=["profiles", "sessions", "outbox"])
+            stored.reflect(
+                connection, only=["profiles", "clips", "sessions", "credentials", "outbox"]
+            )
             parts = [part for table in stored.sorted_tables for part in parts_of(connection, table)]
             write_parts(tmp_path / "backup", key, [{"revision": "leases", "at": "then"}, *parts])
             restore(workspace, tmp_path / "backup")
@@ -122,6 +131,8 @@ def test_old_sessions_open_whole_and_leave_no_plain_copy(database_url, tmp_path,
     assert workspace.jobs.claim() is None
     with workspace.database() as db:
         data = json.loads(db.scalar(select(Message.body)))["data"]
+        assert db.scalars(select(Clip.profile_id)).all() == ["ready"]
+        assert set(db.scalars(select(Credential.subject))) == {"open", "rejected", "rejected early"}
     assert data == {"metadata": METADATA, "decision": REJECTION, "decisions": [REJECTION]}
 
     for only, found in (({"search": "SE ü"}, "open"), ({"person_erased": True}, "orphan")):

@@ -38,6 +38,7 @@ _sessions = sa.table(
 _outbox = sa.table(
     "outbox", sa.column("id"), sa.column("plain_body", AnyText), sa.column("body", SealedText)
 )
+_clips = sa.table("clips", sa.column("profile_id"))
 _profiles = sa.table(
     "profiles",
     *map(sa.column, ("id", "status", "pending", "pending_since", "leased_until", "upload_seen_at")),
@@ -80,6 +81,10 @@ def _add_columns() -> None:
     op.execute(  # the id of a person who was erased before now is not known
         "UPDATE sessions SET erased_profile_id = '' "
         "WHERE profile_id IS NULL AND NOT is_first_contact"
+    )
+    op.execute(
+        "DELETE FROM credentials "
+        "WHERE subject IN (SELECT id FROM sessions WHERE erased_profile_id IS NOT NULL)"
     )
 
     op.add_column("sessions", sa.Column("folded_reference", sa.String))
@@ -135,3 +140,5 @@ def _suspend(profile_id: str) -> None:
     op.execute(waiting.values(**no_job, upload_names=[], error=REJECTED))
     op.execute(change.filter_by(status="ready").values(status="suspended"))
     op.execute(change.filter_by(status="processing").values(status="failed"))
+    failed = sa.select(_profiles.c.id).filter_by(id=profile_id, status="failed")
+    op.execute(_clips.delete().where(_clips.c.profile_id.in_(failed)))
