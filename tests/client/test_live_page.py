@@ -103,3 +103,27 @@ def test_a_callers_link_opens_no_agent_view(script):
     script.session = {"id": "ses_1", "state": "live"}
     script.visit("/watch#session=ses_1&token=secret")
     expect(script.page.get_by_text("This link is the caller's")).to_be_visible()
+
+
+def test_an_attested_call_owes_digits_that_were_cut_short(script):
+    script.session["liveness"] = "attested"
+    watch(script)
+    expect(script.page.locator("#digits-status")).to_have_text("Liveness attested")
+    script.challenge("interrupted")
+    expect(script.page.locator("#digits-status")).to_have_text("Digits still owed")
+
+
+def test_only_a_picture_that_keeps_timing_out_is_put_down_to_a_tunnel(script):
+    def without_candidates(sdp):
+        return re.sub(r"a=candidate:.*\n", "", sdp)
+
+    script.answers[f"POST {SESSION}/whep"] = lambda route: script.answer_offer(
+        route, without_candidates
+    )
+    script.page.clock.install()
+    watch(script)
+    for number, words in enumerate(("Trying again", "SSH tunnel")):
+        script.score("inconclusive", window={"start": 0, "end": 4})
+        script.page.wait_for_function(f"() => peers[{number}]?.remoteDescription")
+        script.page.clock.fast_forward(9000)
+        expect(script.page.locator(".live > .error")).to_contain_text(words)

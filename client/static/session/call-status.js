@@ -30,9 +30,11 @@ export function speechProgress() {
 export function digitsStatus(overlay) {
   const node = el("p#digits-status.small", { role: "status" });
   let wereLipsStill = false;
+  let wereAsked = false;
 
   function update({ liveness, checks: { challenge: result } }) {
-    let status = liveness === "challenge" || result === "fail" ? "owed" : "optional";
+    // Once digits are asked for, an attested call cannot end genuine without them either.
+    let status = liveness === "challenge" || result === "fail" || wereAsked ? "owed" : "optional";
     if (result === "pass") status = "passed";
     if (wereLipsStill) status = "failed"; // No later answer puts that right.
     node.dataset.status = status;
@@ -40,6 +42,7 @@ export function digitsStatus(overlay) {
   }
 
   overlay.addEventListener("mien-challenge", ({ detail }) => {
+    wereAsked = true;
     wereLipsStill ||= detail.status === "lips_still";
   });
   return { node, update };

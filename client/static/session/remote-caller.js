@@ -1,7 +1,7 @@
 // The agent's line to the caller: the very stream that is scored, and their own voice back.
 
 import { el, setText } from "../lib/dom.js";
-import { isOutage } from "../lib/errors.js";
+import { SPECIAL_MESSAGES, isOutage } from "../lib/errors.js";
 import { onLeave } from "../lib/page.js";
 import { button, clearError, guarded, showError } from "../lib/widgets.js";
 import { onCameraLost, openMicrophone, stopTracks } from "../media/camera.js";
@@ -10,6 +10,7 @@ import { MediaLink } from "../media/link.js";
 // The overlay already says that the caller is gone, or that the session is over.
 const EXPECTED = ["not_publishing", "media_lost", "session_ended"];
 const RETRY_MS = 10_000;
+const SLOW = "It did not connect in time. Trying again…";
 const TALK_LOST = "Your microphone is off: its connection ended. Turn it on again to talk.";
 
 /** Puts the caller's picture into the overlay, and returns the buttons that go with it. */
@@ -28,8 +29,11 @@ function watch({ api, path, overlay, problem }, signal) {
   });
   let link = null;
   let retryAt = 0;
+  let hasConnected = false;
+  let timeouts = 0;
 
   function connected(stream) {
+    hasConnected = true;
     clearError(problem, ["no_picture"]);
     video.srcObject = stream;
     video.play().catch(({ name }) => {
@@ -48,8 +52,10 @@ function watch({ api, path, overlay, problem }, signal) {
     if (EXPECTED.includes(code) || (isOutage(fault) && code !== "server_full")) {
       return clearError(problem, ["no_picture"]);
     }
-    retryAt = performance.now() + RETRY_MS;
-    const complaint = `The caller's video cannot be shown. ${message}`;
+    // A busy machine times out too. A tunnel does so every time.
+    const isSlow = message === SPECIAL_MESSAGES.tunnel && (hasConnected || ++timeouts === 1);
+    retryAt = performance.now() + (isSlow ? 0 : RETRY_MS);
+    const complaint = `The caller's video cannot be shown. ${isSlow ? SLOW : message}`;
     showError(problem, { code: "no_picture", message: complaint });
   }
 
