@@ -41,12 +41,9 @@ class Credentials:
             digest_of_secret(configured_key.get_secret_value()) if configured_key else None
         )
 
-    def issue(
-        self, role: Role, name: str, expires_at: datetime | None, subject: str | None = None
-    ) -> tuple[str, str]:
+    def issue(self, role: Role, name: str, expires_at: datetime | None) -> tuple[str, str]:
         """Its id and its secret."""
         row, secret = _new(role, name)
-        row.subject = subject
         row.expires_at = expires_at
         with self._database.begin() as db:
             db.add(row)
@@ -81,10 +78,9 @@ class Credentials:
         with self._database() as db:
             return [key for key in db.scalars(query) if self._is_valid(key)]
 
-    def revoke(self, key_or_subject: str) -> None:
-        """Ends a key and the tokens that depend on it, or all the tokens of a session or link."""
-        columns = Credential.id, Credential.issued_by, Credential.subject
-        named = or_(*(column == key_or_subject for column in columns))
+    def revoke(self, key_id: str) -> None:
+        """Ends a key and the tokens that depend on it."""
+        named = or_(Credential.id == key_id, Credential.issued_by == key_id)
         with self._database.begin() as db:
             db.execute(delete(Credential).where(named))
 

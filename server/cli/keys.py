@@ -23,7 +23,6 @@ def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
 def list_keys(as_json: AsJson = False) -> None:
     """List the keys that work. MIEN_API_KEY is not stored, and so is not among them."""
     from profiles.database import timestamp
-    from profiles.names import printable
     from server.workspace import Workspace
 
     rows = [
@@ -34,7 +33,7 @@ def list_keys(as_json: AsJson = False) -> None:
         fields = "id", "name", "role", "expires_at"
         output.print_json({"data": [dict(zip(fields, row, strict=True)) for row in rows]})
     else:
-        shown = ([printable(cell or "never") for cell in row] for row in rows)
+        shown = ([cell or "never" for cell in row] for row in rows)
         output.print_table(("Id", "Name", "Role", "Expires"), shown)
 
 
@@ -78,7 +77,6 @@ def create(
 @keys.command()
 def revoke(key: Annotated[str, typer.Argument(help="Its id or name.")]) -> None:
     """Stop a key from working."""
-    from profiles.names import printable
     from server.audit import command_line_user
     from server.workspace import Workspace
 
@@ -91,4 +89,4 @@ def revoke(key: Annotated[str, typer.Argument(help="Its id or name.")]) -> None:
             out.print(f"Enrolment links of this key that were withdrawn: {links}.")
         workspace.credentials.revoke(one.id)
         workspace.audit.note(command_line_user(), "key.revoke", one.id)
-        out.print(f"Revoked {printable(one.name)} ({one.id}).")
+        out.print(f"Revoked {one.name} ({one.id}).")

@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 import typer
 
 from detector.errors import MienError
-from profiles.names import printable
 from server.cli import output
 from server.cli.output import AsJson, Person, out
 
@@ -56,8 +55,7 @@ def list_profiles(as_json: AsJson = False) -> None:
         out.print("Nobody is enrolled yet. Use `mien enroll`, or the console.")
     else:
         rows = (
-            (printable(view.name), view.id, view.status, f"{view.speech_seconds or 0:.0f} s")
-            for view in views
+            (view.name, view.id, view.status, f"{view.speech_seconds or 0:.0f} s") for view in views
         )
         output.print_table(("Name", "Id", "Status", "Speech"), rows)
 
@@ -68,8 +66,7 @@ def show(name: Person) -> None:
     from server.profile_views import ProfileView
     from server.workspace import Workspace
 
-    content = ProfileView.of(Workspace().find_profile(name)).model_dump_json(indent=2)
-    out.print(*map(printable, content.split("\n")), sep="\n")
+    out.print(ProfileView.of(Workspace().find_profile(name)).model_dump_json(indent=2))
 
 
 @profiles.command()
@@ -89,7 +86,7 @@ def export(name: Person, file: Annotated[Path, typer.Argument(metavar="OUT.zip")
         file.unlink()  # a part of an export would pass for a whole one
         raise
     workspace.audit.note(command_line_user(), "profile.export", profile.id)
-    out.print(f"Wrote {printable(str(file))}. It holds biometric data, and is not encrypted.")
+    out.print(f"Wrote {file}. It holds biometric data, and is not encrypted.")
 
 
 @profiles.command()
@@ -112,7 +109,7 @@ def delete(
     else:
         profile = workspace.find_profile(name)
         profile_id = profile.id
-        person = f"{printable(profile.name)} ({profile.id})"
+        person = f"{profile.name} ({profile.id})"
     workspace.eraser.erase_profile(profile_id, command_line_user(), with_sessions)
     if with_sessions:
         out.print(f"Deleted {person}, with their sessions.")
@@ -140,7 +137,7 @@ def take_out(
     workspace = Workspace()
     profile = workspace.find_profile(name)
     ended = take_out_addition(workspace, profile.id, addition, keep_clips, command_line_user())
-    out.print(f"Took {addition} out of {printable(profile.name)}. Calls ended: {len(ended)}.")
+    out.print(f"Took {addition} out of {profile.name}. Calls ended: {len(ended)}.")
     with output.progress_bar("Fitting the profile again") as progress:
         workspace.refit(workspace.profiles.get(profile.id), progress)
     out.print("The profile is ready for calls again.")
@@ -153,15 +150,16 @@ def refit() -> None:
 
     workspace = Workspace()
     refitted = 0
-    unreadable = []
+    unreadable = 0
     for profile in workspace.profiles.all():
         try:
-            with output.progress_bar(printable(profile.name)) as progress:
+            with output.progress_bar(profile.name) as progress:
                 refitted += workspace.refit(profile, progress)
         except MienError as error:
             if error.code != "profile_outdated":
                 raise
-            unreadable.append(f"{printable(profile.name)} ({profile.id}): {error.message}")
+            output.err.print(f"{profile.name} ({profile.id}): {error.message}")
+            unreadable += 1
     out.print(f"Profiles refitted: {refitted}.")
     if unreadable:
-        raise MienError("profile_outdated", "\n".join(unreadable))
+        raise MienError("profile_outdated", f"Profiles that could not be refitted: {unreadable}.")

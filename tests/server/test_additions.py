@@ -131,6 +131,14 @@ def test_clips_keep_their_version_and_only_an_unreadable_one_is_refused(
     assert len(workspace.profiles.packed_clips(owner)) == 3  # for an export
 
 
+def test_a_refit_names_each_unreadable_profile_on_a_line_of_its_own(mien, workspace, owner):
+    change(workspace, Clip, features_version=2)
+    change(workspace, Profile, checkpoint="older")
+    *_, named, summary = mien.run("profiles", "refit", expect=2).stderr.splitlines()
+    assert named.startswith(f"owner ({owner}): This profile holds features of version 2")
+    assert summary == "Error: Profiles that could not be refitted: 1."
+
+
 @pytest.mark.parametrize("command", ["serve", "pool", "verify"])
 def test_nothing_scores_with_another_checkpoints_calibration(mien, workspace, owner_call, command):
     foreign = mien.home / "foreign.safetensors"
