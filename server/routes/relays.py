@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from server.credentials import STAFF
+from server.credentials import DECIDERS, WATCHERS
 from server.routes.access import allow
 from server.services import Stored
 from server.sessions.journal import require_open
@@ -12,12 +12,14 @@ router = APIRouter(
     prefix="/v1/sessions/{session_id}", tags=["media"], default_response_class=Response
 )
 
-_CALLERS, _WATCHERS = [allow("caller")], [allow(*STAFF, "viewer")]
+_CALLERS = [allow("caller")]
+_AGENTS = [allow(*DECIDERS)]
+_WATCHERS = [allow(*WATCHERS)]
 
 
 @router.options("/whip", dependencies=_CALLERS)
 @router.options("/whep", dependencies=_WATCHERS)
-@router.options("/talkback/whip", dependencies=_WATCHERS)
+@router.options("/talkback/whip", dependencies=_AGENTS)
 @router.options("/talkback/whep", dependencies=_CALLERS)
 def list_relays(session_id: str, stored: Stored) -> Response:
     """The TURN servers, in a Link header, as an answer to an offer has them too."""
