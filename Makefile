@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUNTIME ?= cpu
 
-.PHONY: run test test-live test-offline test-throttled test-slow soak lint bench gpu weights
+.PHONY: run test test-live test-offline test-throttled test-slow soak lint bench gpu weights calibration
 
 run: .venv/.installed
 	@$(BIN)/mien serve
@@ -43,12 +43,17 @@ gpu:
 # Remakes the shipped basis, network and calibration, and the report of their error rates.
 weights: export OMP_NUM_THREADS = 1
 weights: .venv/.installed
-	$(BIN)/mien track "$${MIEN_CORPUS:?name the folder with train, dev and sessions}/train" \
+	$(BIN)/mien track "$${MIEN_CORPUS:?name the folder with train, dev, seen, unenrolled and acted}/train" \
 		--people 'hdtf*' --people 'grid*' --out build/features
 	$(BIN)/mien train build/features --out detector/weights/small.safetensors
-	$(BIN)/mien evaluate "$$MIEN_CORPUS/dev" "$$MIEN_CORPUS/sessions" --ablations \
-		--refit detector/weights/calibration.safetensors --false-alarms 0.02 \
-		--background "$$MIEN_CORPUS/train" --cache build/trials --out build/report
+	@$(MAKE) --no-print-directory calibration
+
+# Remakes only the shipped calibration and that report.
+calibration: export OMP_NUM_THREADS = 1
+calibration: .venv/.installed
+	$(BIN)/mien evaluate $(foreach set,dev seen unenrolled acted,"$$MIEN_CORPUS/$(set)") \
+		--background "$$MIEN_CORPUS/train" --false-alarms 0.01 --cache build/trials \
+		--refit detector/weights/calibration.safetensors --out build/report
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -7,9 +7,10 @@ from enum import IntEnum
 import numpy as np
 from safetensors import numpy as safetensors
 
-from detector.units import FACE_VALUES, Array
+from detector.units import FACE_VALUES, FLOW_SHAPE, Array
 
-FEATURES_VERSION = 3  # raise it whenever the same video would give other features
+FEATURES_VERSION = 4  # raise it whenever the same video would give other features
+OLDEST_READABLE_FEATURES = 3  # raise it when older features can no longer be fitted or compared
 
 
 class Sight(IntEnum):
@@ -35,6 +36,7 @@ class Features:
     audio: Array  # float16 [T,384]: the audio encoder's output
     heard: Array  # bool [T]: sound arrived, be it silence
     voice: Array  # bool [T]
+    flow: Array  # float16 [T,17,30]: from `FlowMeter`. Zeros where it did not measure
     has_mouth: Array  # bool [T]: at most one frame a second
     mouths: Array  # float16 [has_mouth.sum(),3,384]: the mouth encoder's output
     sharpness: Array  # float32 [has_mouth.sum()]: of the eyes, in those frames
@@ -74,4 +76,5 @@ class Features:
     def from_bytes(cls, content: bytes) -> "Features":
         arrays = safetensors.load(content)
         arrays.setdefault("faces", np.zeros((len(arrays["mouths"]), FACE_VALUES), np.float16))
+        arrays.setdefault("flow", np.zeros((len(arrays["sight"]), *FLOW_SHAPE), np.float16))
         return cls(**arrays)

@@ -27,3 +27,8 @@ def band(
 def delay(rows: Array, frames: int) -> Array:
     delayed: Array = rows[(np.arange(len(rows)) - frames).clip(0, len(rows) - 1)]
     return delayed
+
+
+def unit_columns(columns: Array) -> Array:
+    scaled: Array = columns / np.linalg.norm(columns, axis=0).clip(1e-6)
+    return scaled

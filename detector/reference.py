@@ -23,6 +23,7 @@ class Reference:
     flame_shape: Array | None = None  # held in every fit of this person, on a FLAME checkpoint
     face: Array | None = None  # None if the face encoder saw none of the clips
     fingerprint: Array | None = None  # of the clips, end to end
+    cues: Array | None = None  # None if it was fitted before mien measured them
 
     def to_bytes(self) -> bytes:
         return safetensors.save({k: np.array(x) for k, x in vars(self).items() if x is not None})

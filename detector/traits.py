@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from detector.checkpoint import FrontEnd
+from detector.face.basis import Fit
 from detector.features import Features
 from detector.filters import JITTER_WIDTH, delay, smooth
 from detector.motion import motion_of
@@ -16,10 +17,14 @@ from detector.units import FPS, Array
 @dataclass(frozen=True)
 class Traits:
     talk: Talk  # with the sound moved into step with the lips
-    shape: Array
+    fit: Fit
     motion: Array
     sync: float
     mouths: Array  # [N,3,384], seen during the speech
+
+    @property
+    def shape(self) -> Array:
+        return self.fit.shape
 
     @property
     def speech_seconds(self) -> float:
@@ -36,4 +41,4 @@ def describe(features: Features, speech: Array, front_end: FrontEnd) -> Traits:
         for at in np.flatnonzero(features.has_mouth)
     ]
     mouths = features.mouths[np.array(is_spoken, bool)].astype(np.float32)
-    return Traits(talk, fit.shape, motion_of(fit, speech), sync.agreement, mouths)
+    return Traits(talk, fit, motion_of(fit, speech), sync.agreement, mouths)

@@ -12,15 +12,17 @@ import numpy as np
 
 from detector.checks import face_match
 from detector.checks.examiner import Examiner
-from detector.checks.fusion import THREATS
+from detector.checks.first_contact import FirstContact
+from detector.checks.fusion import probability
 from detector.errors import MienError
 from detector.face.basis import Basis
 from detector.features import Features
-from detector.units import FPS, WINDOW_FRAMES, Array
-from profiles.footage import speech_seconds
+from detector.units import FPS, WINDOW_FRAMES, WINDOW_SECONDS, Array
+from profiles.footage import judged_together, speech_seconds
 from profiles.odd_parts import MOMENT_FRAMES, Part, split_off_odd_parts, unit_layers
 from streaming.gate import speech_frames
 from streaming.screening import without
+from streaming.verdict import MIN_SPEECH_TO_ACCUSE, SUSPECT_AT_THE_END_FROM
 from streaming.verifier import Verifier
 
 # The log-odds for the owner that footage must reach against each threat. Being the same person
@@ -53,12 +55,49 @@ _REFUSALS = {
         "A face in {names} does not move or look as in the rest of the footage, and a call like "
         "it would be suspect. Use a video as the camera recorded it, with no filter.",
     ),
+    "generated": (
+        "generated_footage",
+        "The face in {names} changes in the way that generated video does. A few real videos do "
+        "too: record a new one with another camera or in other light, with no filter.",
+    ),
     "unclear": (
         "different_people",
         "There may be different people in this footage: a face in {names} does not clearly match "
         "the rest. Record one person, facing the camera in good light, for ten seconds or more.",
     ),
 }
+
+
+def check_not_generated(
+    names: Sequence[str], clips: Sequence[Features], screen: FirstContact
+) -> None:
+    """Refuses a clip that fails `generated_face`.
+
+    A few seconds fail by chance too often. So short clips are judged together, and a few seconds
+    alone are refused only if they would be a suspect first contact.
+    """
+    found = [_screened(clip, screen) for clip in clips]
+    for group in judged_together(clips, WINDOW_SECONDS):
+        if sum(found[number].evidence for number in group) < 0:
+            failed = [names[number] for number in group if found[number].evidence < 0]
+            raise _refusal("generated", failed)
+    if suspect := [name for name, x in zip(names, found, strict=True) if x.is_suspect]:
+        raise _refusal("generated", suspect)
+
+
+class _Screened(NamedTuple):
+    evidence: float  # of `generated_face`, summed over the frames of speech
+    is_suspect: bool
+
+
+def _screened(clip: Features, screen: FirstContact) -> _Screened:
+    total, worst = 0.0, 0.0
+    for window, speech in _windows(clip):
+        judgement = screen.judge(screen.read(window, speech))
+        total += speech.sum() * judgement.evidence.get("generated_face", 0.0)
+        if speech.sum() >= MIN_SPEECH_TO_ACCUSE * FPS:
+            worst = min(worst, judgement.log_odds)
+    return _Screened(total, probability(worst) <= SUSPECT_AT_THE_END_FROM)
 
 
 def admit(
@@ -139,10 +178,13 @@ class _Trial:
         if not (windows := [window for clip in clips for window in _windows(clip)]):
             return False
         found = [self.examiner.judge(self.examiner.read(*window)).evidence for window in windows]
-        evidence = [[own.get(name, 0.0) for name in THREATS[threat]] for own in found]
-        mean = np.average(evidence, 0, [speech.sum() for _, speech in windows])
-        log_odds = self.examiner.calibration.weights.threats[threat].at(mean.tolist())
-        return log_odds >= NEEDED_LOG_ODDS[threat]
+        weights = [speech.sum() for _, speech in windows]
+        answers = [
+            np.average([known.log_odds(evidence) for evidence in found], weights=weights)
+            for name, known in self.examiner.calibration.weights.threats.items()
+            if (name == "impostor") == (threat == "impostor")
+        ]
+        return bool(min(answers) >= NEEDED_LOG_ODDS[threat])
 
     def is_surely_the_same(self, clips: Sequence[Features]) -> bool:
         if self._face_distance(clips) <= self.sure.face:

@@ -10,8 +10,10 @@ from detector.calibration_file import CalibrationFile
 from detector.checkpoint import Checkpoint
 from detector.checks.examiner import Examiner
 from detector.checks.face_match import mean_face
+from detector.checks.first_contact import FirstContact
 from detector.checks.fusion import Calibration
 from detector.checks.talking_identity import USUAL_LEAD, USUAL_LEAD_SEGMENTS
+from detector.cues import cues_of, mean_cues
 from detector.devices import DeviceChoice
 from detector.features import Features
 from detector.fingerprint import fingerprint
@@ -20,7 +22,7 @@ from detector.runtime import Runner
 from detector.traits import describe
 from detector.units import Progress
 from profiles import scale
-from profiles.admission import admit
+from profiles.admission import admit, check_not_generated
 from profiles.footage import check_own_voice, speech_seconds, track_footage
 from streaming.file_source import MediaFile
 from streaming.gate import speech_frames, spoken_stretches
@@ -47,6 +49,7 @@ def enrol(
     progress: Progress,
     known: Sequence[Features] = (),
     calibration: Calibration | None = None,
+    checks_off: frozenset[str] = frozenset(),
 ) -> Enrolment:
     """Tracks the files, admits what holds up against the rest, and fits a profile to it.
 
@@ -59,10 +62,12 @@ def enrol(
     check_own_voice(names, clips[len(known) :], checkpoint.front_end)
 
     calibration = calibration or CalibrationFile.load().calibration
-    examiner_of = partial(trial_examiner, runner, checkpoint, calibration, device)
+    examiner_of = partial(trial_examiner, runner, checkpoint, calibration, checks_off, device)
     enrolled = known if files else []
     new = clips[len(enrolled) :]
     names = names or [CALL_NAME] * len(new)
+    screen = FirstContact(runner, checkpoint, calibration, None, checks_off)
+    check_not_generated(names, new, screen)
     clips = [*enrolled, *admit(names, new, enrolled, checkpoint.front_end.basis, examiner_of)]
     rest = 1 - TRACKING_SHARE
     return fit_profile(
@@ -86,12 +91,14 @@ def trial_examiner(
     runner: Runner,
     checkpoint: Checkpoint,
     calibration: Calibration,
+    checks_off: frozenset[str],
     device: DeviceChoice,
     clips: Sequence[Features],
 ) -> Examiner:
     """Tries other footage against these clips. Its fit takes a third of a profile's time."""
     reference = _fit_reference(clips, runner, checkpoint, device, lambda _: None, cross_fit=False)
-    return Examiner(runner, checkpoint, calibration, reference)
+    # Who is admitted never depends on a setting. What looks generated may be overruled.
+    return Examiner(runner, checkpoint, calibration, reference, checks_off & {"generated_face"})
 
 
 def _fit_reference(
@@ -120,8 +127,12 @@ def _fit_reference(
         held_out_gains = scale.held_out_gains(runner, halves, adapters[1:])
     else:
         held_out_gains = np.full(USUAL_LEAD_SEGMENTS, stranger_gain + USUAL_LEAD)
-    # Motion and sync are measured window by window, as on a call.
-    windows = [describe(*part, front_end) for clip in clips for part in spoken_stretches(clip)]
+    # Motion, sync and cues are measured window by window, as on a call.
+    stretches = [part for clip in clips for part in spoken_stretches(clip)]
+    windows = [describe(*part, front_end) for part in stretches]
+    cues = [
+        cues_of(x, traits, front_end) for (x, _), traits in zip(stretches, windows, strict=True)
+    ]
     seconds = [window.speech_seconds for window in windows]
     return Reference(
         adapter=adapters[0],
@@ -136,4 +147,5 @@ def _fit_reference(
         flame_shape=flame_shape,
         face=mean_face(np.concatenate([clip.faces for clip in clips])),
         fingerprint=np.concatenate([fingerprint(clip) for clip in footage]),
+        cues=mean_cues(np.array(cues), np.array(seconds)),
     )

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from detector.checkpoint import FrontEnd
-from detector.checks import face_match
 from detector.checks.face_shape import distance
 from detector.errors import MienError
 from detector.face.basis import Basis
@@ -15,14 +14,13 @@ from detector.traits import describe
 from detector.units import FPS, Array, Progress
 from streaming.feature_stream import seconds_of
 from streaming.file_source import MAX_MINUTES, MediaFile
-from streaming.file_wording import OTHER_SOUND, message_of
+from streaming.file_wording import message_of
 from streaming.gate import RECENT_FRAMES, obstacle, speech_frames, spoken_stretches
 from streaming.hints import SILENT, commonest
+from streaming.wording import OTHER_SOUND
 
 MIN_SPEECH_SECONDS = 10
-STRETCH_FRAMES = 4 * FPS
 MAX_SHAPE_DISTANCE = 0.8  # between two stretches of one person; most strangers are further apart
-MOMENT_FRAMES = FPS // 2  # short enough to fall within one person's turn
 # Real voices agree with their lips by 0.24 or more over this long, and other sound by 0.12 at most.
 MIN_SYNC, SYNC_SECONDS = 0.15, 8
 
@@ -63,27 +61,11 @@ def check_enough_speech(clips: Sequence[Features]) -> None:
         )
 
 
-def check_one_person(names: Sequence[str], clips: Sequence[Features], basis: Basis) -> None:
-    """Compares stretches, not whole files, as two people may take turns in one."""
-    shapes = [stretch_shapes(clip, basis) for clip in clips]
-    if strangers := clips_with_a_stranger(shapes):
-        raise _different_people(names[_typical(shapes)[0]], names[strangers[0]])
-    for name, clip in zip(names, clips, strict=True):
-        if _rift(stretch_shapes(clip, basis, MOMENT_FRAMES)) > MAX_SHAPE_DISTANCE:
-            raise _different_people(name)
-    # Faces tell apart most of the pairs that shapes do not.
-    for number, clip in enumerate(clips[1:], 1):
-        before = face_match.mean_face(np.concatenate([other.faces for other in clips[:number]]))
-        if (face_match.distance(clip.faces, before) or 0) > face_match.ENROLMENT_WITHIN:
-            raise _different_people(names[0], names[number])
-
-
 def check_own_voice(names: Sequence[str], clips: Sequence[Features], front_end: FrontEnd) -> None:
     """Music passes the voice detector. Clips too short to tell by are judged together."""
     seconds = np.array([speech_seconds([clip]) for clip in clips])
     syncs = np.array([describe(clip, speech_frames(clip), front_end).sync for clip in clips])
-    is_long = seconds >= SYNC_SECONDS
-    for group in (*np.flatnonzero(is_long)[:, None], np.flatnonzero(~is_long)):
+    for group in judged_together(clips, SYNC_SECONDS):
         weights = seconds[group]
         if weights.sum() >= SYNC_SECONDS and np.average(syncs[group], 0, weights) < MIN_SYNC:
             raise MienError(
@@ -93,49 +75,26 @@ def check_own_voice(names: Sequence[str], clips: Sequence[Features], front_end: 
             )
 
 
-def _different_people(*names: str) -> MienError:
-    return MienError(
-        "different_people",
-        f"There seem to be different people in {' and '.join(sorted(set(names)))}. Enrol one "
-        "person at a time, facing the camera.",
-    )
+def judged_together(clips: Sequence[Features], enough: float) -> list[list[int]]:
+    """The clips' numbers: each with enough seconds of speech alone, and then all the rest."""
+    long = [number for number, clip in enumerate(clips) if speech_seconds([clip]) >= enough]
+    return [*([number] for number in long), sorted(set(range(len(clips))) - set(long))]
 
 
-def stretch_shapes(clip: Features, basis: Basis, frames: int = STRETCH_FRAMES) -> list[Array]:
+def stretch_shapes(clip: Features, basis: Basis, frames: int) -> list[Array]:
     return [basis.shape(part.landmarks[speech]) for part, speech in spoken_stretches(clip, frames)]
 
 
 def clips_with_a_stranger(shapes: Sequence[Sequence[Array]]) -> list[int]:
     """Given each clip's `stretch_shapes`, the clips with a face unlike the most typical one."""
-    typical = _typical(shapes)[1]
+    every = [shape for own in shapes for shape in own]
+    median = np.median(every, 0)
+    typical = min(every, key=lambda shape: distance(shape, median))
     return [
         number
         for number, own in enumerate(shapes)
         if any(distance(shape, typical) > MAX_SHAPE_DISTANCE for shape in own)
     ]
-
-
-def _typical(shapes: Sequence[Sequence[Array]]) -> tuple[int, Array]:
-    """The shape nearest to the median of all, and the clip that it is from."""
-    numbered = [(number, shape) for number, own in enumerate(shapes) for shape in own]
-    median = np.median([shape for _, shape in numbered], 0)
-    return min(numbered, key=lambda pair: distance(pair[1], median))
-
-
-def _rift(moments: Sequence[Array]) -> float:
-    """How far apart are the two groups into which shapes best fall, each a stretch or longer.
-
-    Where turns are equal or short, every stretch is close to a typical one that blends both faces.
-    """
-    count, fewest = len(moments), STRETCH_FRAMES // MOMENT_FRAMES
-    if count < 2 * fewest:
-        return 0.0
-    centred = np.array(moments) - np.mean(moments, 0)
-    along = centred @ np.linalg.svd(centred, full_matrices=False)[2][0]
-    order, cuts = np.argsort(along), np.arange(fewest, count - fewest + 1)
-    between_groups = np.cumsum(along[order])[cuts - 1] ** 2 / (cuts * (count - cuts))
-    one, other = np.split(centred[order], [cuts[between_groups.argmax()]])
-    return distance(np.median(one, 0), np.median(other, 0))
 
 
 def speech_seconds(clips: Sequence[Features]) -> float:

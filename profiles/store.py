@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session, undefer
 
 from detector.checkpoint import Checkpoint
 from detector.errors import MienError
-from detector.features import FEATURES_VERSION, Features
+from detector.features import FEATURES_VERSION, OLDEST_READABLE_FEATURES, Features
 from detector.reference import Reference
 from profiles.database import Database, Table, locked, now
 from profiles.enrolment import Enrolment
@@ -16,8 +16,6 @@ from profiles.outbox import post_profile
 from profiles.paging import DateFilter, Page, Paging
 from profiles.search import is_named_like
 from profiles.tables import Clip, Fit, Profile, Status
-
-OLDEST_READABLE_FEATURES = 3  # raise it when older features can no longer be fitted or compared
 
 _WHY_NOT_READY = {
     "processing": "This profile's status is processing. Wait until it is ready.",

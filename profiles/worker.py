@@ -28,6 +28,7 @@ class Assignment(BaseModel):
     checkpoint: Path
     checkpoint_id: str
     calibration: Path
+    checks_off: frozenset[str] = frozenset()
     flame: Path | None
 
 
@@ -48,7 +49,16 @@ def work(inputs: Sequence[bytes], runner: Runner, progress: Progress) -> list[by
         )
     else:
         files = [MediaFile(path, name) for path, name in assignment.files]
-        made = enrol(files, runner, checkpoint, assignment.device, progress, known, calibration)
+        made = enrol(
+            files,
+            runner,
+            checkpoint,
+            assignment.device,
+            progress,
+            known,
+            calibration,
+            assignment.checks_off,
+        )
     facts = _Facts.model_validate(made, from_attributes=True).model_dump_json().encode()
     return [facts, made.reference.to_bytes(), *(clip.to_bytes() for clip in made.clips)]
 

@@ -50,8 +50,11 @@ class Caller:
         self._url = url.rstrip("/")
         self._api_key = api_key
 
-    async def call(self, name: str, plug_in: PlugIn, *viewers: Listener) -> dict[str, Any]:
-        """Gives the completed session. Each viewer gets its events by a socket of its own."""
+    async def call(self, name: str | None, plug_in: PlugIn, *viewers: Listener) -> dict[str, Any]:
+        """Gives the completed session: a first contact if there is no name.
+
+        Each viewer gets its events by a socket of its own.
+        """
         try:
             async with direct_client(self._url) as self._http:
                 return await self._call(name, plug_in, *viewers)
@@ -62,11 +65,14 @@ class Caller:
                 "or correct --url.",
             ) from error
 
-    async def _call(self, name: str, plug_in: PlugIn, *viewers: Listener) -> dict[str, Any]:
-        found = await self._request("GET", "/v1/profiles", params={"name": name, "limit": 200})
-        people = Listing[ProfileView].model_validate(found.json())
-        # A file cannot answer digits.
-        wanted = {"profile_id": only_match(name, people.data).id, "liveness": "attested"}
+    async def _call(self, name: str | None, plug_in: PlugIn, *viewers: Listener) -> dict[str, Any]:
+        wanted: dict[str, Any] = {"liveness": "attested"}  # a file cannot answer digits
+        if name is None:
+            wanted["consent_attested"] = True
+        else:
+            found = await self._request("GET", "/v1/profiles", params={"name": name, "limit": 200})
+            people = Listing[ProfileView].model_validate(found.json())
+            wanted["profile_id"] = only_match(name, people.data).id
         session = (await self._request("POST", "/v1/sessions", json=wanted)).json()
         path = f"/v1/sessions/{session['id']}"
         events = asyncio.gather(*(self._listen(path, session["viewer_token"], x) for x in viewers))

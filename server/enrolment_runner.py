@@ -125,6 +125,7 @@ class EnrolmentRunner:
             checkpoint=settings.checkpoint,
             checkpoint_id=self._workspace.weights.id,
             calibration=settings.calibration,
+            checks_off=settings.checks_off,
             flame=settings.flame,
         )
         clips = await asyncio.to_thread(self._workspace.profiles.readable_clips, profile.id)

@@ -2,12 +2,18 @@
 
 from pydantic import BaseModel
 
+from detector.features import FEATURES_VERSION
 from profiles.additions import Addition, additions_of
 from profiles.consent import STATEMENT, Origin
 from profiles.database import timestamp
 from profiles.tables import UNFITTED, Profile, Status
 from server.invitations import Invitation, LinkStatus
 from server.views import Consent
+
+_ADD_CLIPS = (
+    "This profile works, but was made before mien took some of its present measurements. Adding "
+    "a new video would strengthen the check for generated faces."
+)
 
 
 class ProfileView(BaseModel):
@@ -24,12 +30,14 @@ class ProfileView(BaseModel):
     enrolments: list[Origin]
     additions: list[Addition]
     features_version: int | None
+    advice: str | None
     checkpoint: str | None
     basis: str | None
 
     @classmethod
     def of(cls, profile: Profile) -> "ProfileView":
         created_at = timestamp(profile.created_at)
+        is_old = (profile.features_version or FEATURES_VERSION) < FEATURES_VERSION
         return cls(
             id=profile.id,
             name=profile.name,
@@ -46,6 +54,7 @@ class ProfileView(BaseModel):
             enrolments=[Origin.model_validate(origin) for origin in profile.enrolments],
             additions=additions_of(profile),
             features_version=profile.features_version,
+            advice=_ADD_CLIPS if is_old else None,
             checkpoint=profile.checkpoint or None,
             basis=profile.basis,
         )

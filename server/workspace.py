@@ -20,7 +20,7 @@ from detector.files import digest_of
 from detector.model_store import ModelStore
 from detector.runners.choice import Chosen
 from detector.runtime import Runner, blank_inputs
-from detector.units import Progress
+from detector.units import Array, Progress
 from profiles.consent import Origin, begin_profile
 from profiles.database import Database, cause_of, connect
 from profiles.enrolment import enrol, fit_profile
@@ -188,6 +188,9 @@ class Workspace:
         if not session.is_first_contact:
             return self.examiner(session.profile_id or "")
         portrait = array_from_bytes(session.portrait) if session.portrait else None
+        return self.first_contact(portrait)
+
+    def first_contact(self, portrait: Array | None = None) -> FirstContact:
         off = self.settings.checks_off
         return FirstContact(self.runner, self.checkpoint, self.own_calibration(), portrait, off)
 
@@ -216,7 +219,14 @@ class Workspace:
         checkpoint = self.checkpoint  # a wrong basis is the first thing to put right
         calibration = self.own_calibration()
         enrolment = enrol(
-            files, self.runner, checkpoint, self.settings.device, progress, calibration=calibration
+            files,
+            self.runner,
+            checkpoint,
+            self.settings.device,
+            progress,
+            (),
+            calibration,
+            self.settings.checks_off,
         )
         made = entry(command_line_user(), "profile.create", profile.id)
         self.profiles.add(profile, enrolment, made)

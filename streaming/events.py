@@ -37,7 +37,7 @@ class Score(BaseModel):
         return cls(
             window=window,
             score=probability(judgement.log_odds),
-            checks=outcomes(judgement.evidence, judgement.log_odds),
+            checks=outcomes(judgement.evidence, judgement.log_odds, judgement.is_first_contact),
             evidence=judgement.evidence,
             new_speech=new_speech,
             first_contact=judgement.is_first_contact,

@@ -6,6 +6,7 @@ import av
 import numpy as np
 
 from detector.face.closeups import crop_mouth, encode_face, sharpness
+from detector.face.flow import FlowMeter
 from detector.features import Features
 from detector.runtime import Runner
 from detector.units import FACE_VALUES, FPS, MOUTH_SHAPE, SAMPLE_RATE, WHISPER_WIDTH, Array
@@ -26,6 +27,7 @@ class FeatureStream:
         self._audio_clock = AudioClock()
         self._pictures = PictureMaker()
         self._faces = FaceWatcher(runner)
+        self._flow = FlowMeter()
         self._voice = VoiceGate()
         self.samples = np.zeros(SAMPLE_RATE, np.float32)  # of the second that was last yielded
         self._second = 0
@@ -60,6 +62,11 @@ class FeatureStream:
         still = self._faces.take_still(self._second)
         stills = [still] if still and voice.any() else []
         mouths, faces = [*map(self._encode_mouth, stills)], [*map(self._encode_face, stills)]
+        # Only speech is judged, so the frames of a silence are not worth their cost.
+        flow = [
+            self._flow.measure(glimpse.crop if is_spoken else None, glimpse.landmarks)
+            for glimpse, is_spoken in zip(glimpses, voice, strict=True)
+        ]
         self._second += 1
         self._video_clock.close_until(self._second * FPS)
         return Features(
@@ -69,6 +76,7 @@ class FeatureStream:
             audio=self._encode_sound(samples, heard),
             heard=heard,
             voice=voice,
+            flow=np.array(flow, np.float16),
             has_mouth=np.isin(np.arange(FPS), [still.slot % FPS for still in stills]),
             mouths=np.array(mouths, np.float16).reshape(-1, *MOUTH_SHAPE),
             sharpness=np.array([sharpness(x.picture, x.landmarks) for x in stills], np.float32),

@@ -2,8 +2,7 @@
 
 from streaming.hints import HintCode
 from streaming.outcome import Result
-from streaming.wording import OTHER_SOUND as OTHER_SOUND
-from streaming.wording import reason_message
+from streaming.wording import OTHER_SOUND, reason_message
 
 
 def message_of(code: HintCode) -> str:

@@ -10,7 +10,15 @@ from streaming.wording import Form, reason_message
 
 NextStep = Literal["retry", "re_enrol", "review"]
 
-_FOR_REVIEW = ("replay", "other_person", "forgery", "doubted", "lips_still", "first_contact")
+_FOR_REVIEW = (
+    "replay",
+    "other_person",
+    "forgery",
+    "generated",
+    "doubted",
+    "lips_still",
+    "first_contact",
+)
 _NEXT_STEPS: dict[str, NextStep] = {  # any other reason calls for a retry
     **dict.fromkeys(_FOR_REVIEW, "review"),
     "weak_enrolment": "re_enrol",

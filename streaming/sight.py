@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
+import cv2
 import numpy as np
 
+from detector.face.flow import crop_face
 from detector.face.grain import GrainMeter
 from detector.face.measures import degrees_from_frontal, mouth_opening
 from detector.face.tracker import Face
@@ -27,6 +29,7 @@ class Glimpse:
     sight: Sight
     landmarks: Array = field(default_factory=lambda: np.zeros((LANDMARKS, 3), np.float32))
     placement: Array = field(default_factory=lambda: np.zeros(3, np.float32))
+    crop: Array | None = None  # of a face that can be used
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class FaceWatcher:
         if face and slot >= self._next_count_slot:
             self._sees_second_face = self._tracker.sees_second_face(picture)
             self._next_count_slot = slot + SECOND_FACE_EVERY_FRAMES
-        glimpse = self._glimpses[slot] = self._judge(face) if face else _faceless(glance)
+        glimpse = self._glimpses[slot] = self._judge(picture, face) if face else _faceless(glance)
         if face and face is self._last_face:  # no new picture: the next one bridges it, if soon
             self._glimpses[slot] = replace(glimpse, sight=max(Sight.BRIDGED, glimpse.sight))
             return
@@ -82,7 +85,7 @@ class FaceWatcher:
         """The frame of that second in which the mouth is most open."""
         return self._widest_mouths.pop(second, None)
 
-    def _judge(self, face: Face) -> Glimpse:
+    def _judge(self, picture: Array, face: Face) -> Glimpse:
         centre = face.landmarks.mean(0)
         centred = face.landmarks - centre
         radius = float(np.sqrt(np.square(centred).sum() / LANDMARKS))
@@ -96,7 +99,8 @@ class FaceWatcher:
             sight = Sight.TURNED_AWAY
         else:
             sight = Sight.TRACKED
-        return Glimpse(sight, centred / radius, np.array([*centre[:2], radius], np.float32))
+        crop = crop_face(picture, face.landmarks) if sight == Sight.TRACKED else None
+        return Glimpse(sight, centred / radius, np.array([*centre[:2], radius], np.float32), crop)
 
     def _bridge(self, start: int, end: int) -> None:
         """Fills the few slots that a slow camera leaves between two frames."""
@@ -105,10 +109,14 @@ class FaceWatcher:
             return
         for slot in range(start + 1, end):
             share = (slot - start) / (end - start)
+            crop = None
+            if before.crop is not None and after.crop is not None:
+                crop = cv2.addWeighted(before.crop, 1 - share, after.crop, share, 0)
             self._glimpses[slot] = Glimpse(
                 max(Sight.BRIDGED, before.sight, after.sight),  # a fault at either end wins
                 before.landmarks + share * (after.landmarks - before.landmarks),
                 before.placement + share * (after.placement - before.placement),
+                crop,
             )
 
 

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from detector.checks import face_match, fusion, replay
 from detector.checks.fusion import Outcome, log_odds_of, outcomes, probability
 from streaming import presence
@@ -18,6 +20,9 @@ __all__ = ["THRESHOLDS", "NextStep", "Reason", "Result", "Tally"]
 
 GENUINE_FROM = 0.7
 GENUINE_UNTIL = 0.55
+# Little speech gives a middling score to anyone. The score that a call needs rises with its speech.
+SETTLED_SPEECH = 20.0
+SETTLED_SCORE = 0.8
 DOUBTED_FROM = 0.25  # a call that ever rolled this low, or ends on such a window, is not genuine
 SUSPECT_FROM = 0.15
 SUSPECT_AT_THE_END_FROM = 0.1  # for a call that was too short to be accused while it ran
@@ -31,6 +36,8 @@ MEMORY_SECONDS = 3.0  # of speech. Windows overlap, so their evidence is average
 THRESHOLDS: dict[str, float] = {
     "genuine_from": GENUINE_FROM,
     "genuine_until": GENUINE_UNTIL,
+    "settled_speech_seconds": SETTLED_SPEECH,
+    "settled_score": SETTLED_SCORE,
     "doubted_from": DOUBTED_FROM,
     "suspect_from": SUSPECT_FROM,
     "suspect_at_the_end_from": SUSPECT_AT_THE_END_FROM,
@@ -138,14 +145,17 @@ class Tally:
         log_odds = self.log_odds_sum / (self.speech or 1)
         if self.suspicion:
             log_odds = min(log_odds, log_odds_of(self.suspicion.score))
-        checks = {**outcomes(evidence, log_odds), "challenge": self.challenge}
+        checks = {
+            **outcomes(evidence, log_odds, self.is_first_contact),
+            "challenge": self.challenge,
+        }
         needed = max(0.0, round(min_speech - self.speech, 2))
         ends_badly = self.rolling <= SUSPECT_AT_THE_END_FROM and log_odds < 0
 
         verdict: Verdict
         code: str | None
         if self.suspicion or (ends_badly and self.speech >= MIN_SPEECH_TO_ACCUSE_AT_THE_END):
-            verdict, code = "suspect", _accusation(evidence)
+            verdict, code = "suspect", _accusation(evidence, self.is_first_contact)
         else:
             code = self._shortfall(probability(log_odds), checks, needed)
             verdict = "inconclusive" if code else "genuine"
@@ -241,7 +251,9 @@ class Tally:
             return "too_little_speech"
         if code := self.challenges.shortfall(self.needs_challenge):
             return code
-        if self.is_trusted and score >= GENUINE_UNTIL and not (is_doubted or has_failed):
+        speeches = MIN_SPEECH_TO_ACCUSE, SETTLED_SPEECH
+        bar = np.interp(self.speech, speeches, (GENUINE_UNTIL, SETTLED_SCORE))
+        if self.is_trusted and score >= bar and not (is_doubted or has_failed):
             return None
         if self.speech < MIN_SPEECH_TO_ACCUSE:
             return self._hindrance()
@@ -272,10 +284,12 @@ class Tally:
         return "too_little_speech" if code == HintCode.LISTENING else code
 
 
-def _accusation(evidence: Mapping[str, float]) -> str:
+def _accusation(evidence: Mapping[str, float], is_first_contact: bool) -> str:
     if evidence.get("replay", 0) < 0:
         return "replay"
-    return "other_person" if _is_stranger(evidence) else "forgery"
+    if _is_stranger(evidence):
+        return "other_person"
+    return "generated" if is_first_contact else "forgery"
 
 
 def _is_stranger(evidence: Mapping[str, float]) -> bool:

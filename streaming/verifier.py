@@ -37,7 +37,7 @@ class Verifier:
         earlier: Sequence[Array] | None = None,
     ) -> None:
         self.tally = tally or Tally()
-        self.readings: Readings | None = None  # behind the latest score against an enrolment
+        self.readings: Readings | None = None  # behind the latest score
         self.fingerprint: Array = np.zeros((0, COLUMNS), np.float16)  # of the latest second
         self.was_hindered = False  # something kept speech in the latest second from being scored
         self._examiner = examiner
@@ -137,7 +137,5 @@ class Verifier:
         return Score.of(judgement, span, float(new_speech))
 
     def _examine(self, window: Features, speech: Array) -> Judgement | None:
-        if isinstance(self._examiner, FirstContact):
-            return self._examiner.examine(window, speech)
         self.readings = self._examiner.read(window, speech)
         return self._examiner.judge(self.readings) if self.readings.clarity else None

@@ -32,7 +32,7 @@ class CheckWords:
 
 MEANINGS = {
     "genuine": "The caller matches the enrolment. That says nothing of who enrolled.",
-    "suspect": "The caller does not match the enrolment or portrait, or the video is not live.",
+    "suspect": "The caller does not match the enrolment or portrait, or is forged or not live.",
     "inconclusive": "There is too little evidence either way. This is no accusation.",
 }
 
@@ -156,6 +156,11 @@ REASONS = {
         "The face does not move or look as the person's does. It may be forged.",
         "The face did not move or look as the person's does. It may have been forged.",
     ),
+    "generated": Words(
+        "The picture of the face changes in the way that generated video does. It may be forged.",
+        "The picture of the face changed in the way that generated video does. It may have been "
+        "forged.",
+    ),
     "doubted": Words(
         "Part of the call has not matched, though too little to accuse it.",
         "Part of the call did not match, though too little to accuse it.",
@@ -274,6 +279,13 @@ CHECKS = {
         "Lip sync",
         "The lips followed the voice.",
         "The lips did not follow the voice. A slow headset can cause that too.",
+        _NEEDS_SPEECH,
+    ),
+    "generated_face": CheckWords(
+        "Generated face",
+        "The picture of the face changed as real video does. Many forgeries pass this check too.",
+        "The picture of the face changed in the way that generated video does. A few real callers "
+        "fail this check too.",
         _NEEDS_SPEECH,
     ),
     "face_match": CheckWords(

@@ -19,7 +19,7 @@ from websockets.sync.client import connect
 from server.capacity import MAX_RECEIVED_CALLS
 
 CALL_CHECKS = ("face_match", "challenge", "replay")  # none runs on a file by default
-CHECKS = ("talking_identity", "face_shape", "mouth_texture", "lip_sync")
+CHECKS = ("talking_identity", "face_shape", "mouth_texture", "lip_sync", "generated_face")
 SMALL = (320, 240)
 PATIENCE_SECONDS = 300  # only a test that fails waits so long
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from detector.errors import MienError
-from detector.features import FEATURES_VERSION, Features
+from detector.features import FEATURES_VERSION, OLDEST_READABLE_FEATURES, Features
 from detector.units import FPS, Array
 from streaming.gate import speech_frames
 
@@ -24,12 +24,14 @@ class Manifest(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> "Manifest | None":
-        """None where there is no manifest of this version's features."""
+        """None where there is no manifest of features that this version reads."""
         try:
             manifest = cls.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValidationError):
             return None
-        return manifest if manifest.version == FEATURES_VERSION else None
+        return (
+            manifest if OLDEST_READABLE_FEATURES <= manifest.version <= FEATURES_VERSION else None
+        )
 
 
 @dataclass(frozen=True)

@@ -12,18 +12,24 @@ from detector.units import FPS, Array
 from streaming.media import Media, PictureMaker
 
 OPUS_RATE = 48_000
+HAZE = 60  # the grey level towards which backlight washes a picture out
 
 
 @dataclass(frozen=True)
 class Degradation:
     """Applied in the order of the fields, as between a lens and a server."""
 
+    speed: float = 1.0  # 1.2 turns 25 frames a second into a webcam's 30, of which mien drops some
     mirror: bool = False
+    contrast: float = 1.0  # under 1 is backlight, and over 1 clips as sunlight does
+    smoothing: int = 0  # of the skin: differences under this many grey levels are evened out
+    sharpening: float = 0.0
     blur: float = 0.0  # a Gaussian's standard deviation, in pixels
     scale: float = 1.0
     noise: float = 0.0  # standard deviation, in grey levels
     fps: float | None = None
     crf: int | None = None  # of H.264
+    vp8_kbps: int | None = None
     hiss_db: float | None = None  # white noise in the sound, in decibels of full scale
     opus_kbps: int | None = None
     sound_delay_ms: int = 0
@@ -33,12 +39,20 @@ class Degradation:
         return ",".join(f"{name}={getattr(self, name):g}" for name in changed) or "original"
 
     def apply(self, recording: Iterable[Media]) -> Iterable[Media]:
+        if self.speed != 1:
+            recording = _sped_up(recording, self.speed)
         if self.fps:
             recording = _drop_frames(recording, self.fps)
-        if self.mirror or self.blur or self.scale != 1 or self.noise or self.crf:
+        of_sound = {"hiss_db": None, "opus_kbps": None, "sound_delay_ms": 0}
+        if replace(self, speed=1, fps=None, **of_sound) != Degradation():  # type: ignore[arg-type]
             recording = self._repaint(recording)
         if self.crf:
-            recording = _through_h264(recording, self.crf)
+            options = {"preset": "veryfast", "tune": "zerolatency", "crf": str(self.crf)}
+            recording = _through_codec(recording, "libx264", "h264", options)
+        if self.vp8_kbps:
+            options = {"deadline": "realtime", "cpu-used": "-6", "lag-in-frames": "0"}
+            options |= dict.fromkeys(("b", "minrate", "maxrate"), f"{self.vp8_kbps}k")
+            recording = _through_codec(recording, "libvpx", "vp8", options)
         if self.hiss_db is not None:
             recording = _add_hiss(recording, 10 ** (self.hiss_db / 20))
         if self.opus_kbps:
@@ -58,6 +72,14 @@ class Degradation:
     def _spoil(self, picture: Array, random: np.random.Generator) -> Array:
         if self.mirror:
             picture = cv2.flip(picture, 1)
+        if self.contrast != 1:
+            haze = max(0, HAZE * (1 - self.contrast))
+            picture = cv2.convertScaleAbs(picture, alpha=self.contrast, beta=haze)
+        if self.smoothing:
+            picture = cv2.bilateralFilter(picture, 5, self.smoothing, 3)
+        if self.sharpening:
+            soft = cv2.GaussianBlur(picture, (0, 0), 1.2)
+            picture = cv2.addWeighted(picture, 1 + self.sharpening, soft, -self.sharpening, 0)
         if self.blur:
             picture = cv2.GaussianBlur(picture, (0, 0), self.blur)
         height, width = (2 * max(1, round(side * self.scale / 2)) for side in picture.shape[:2])
@@ -77,6 +99,36 @@ POOR_CONDITIONS = (
 )
 
 
+def any_degradation(seed: int) -> Degradation:
+    """A random camera and link, for a copy of a clip to learn from."""
+    random = np.random.default_rng(seed)
+
+    def sometimes(chance: float, low: float, high: float, otherwise: float = 0) -> float:
+        return round(random.uniform(low, high), 2) if random.random() < chance else otherwise
+
+    is_vp8 = random.random() < 0.5
+    return Degradation(
+        speed=sometimes(0.35, 1.2, 1.2, otherwise=1),
+        mirror=random.random() < 0.5,
+        contrast=sometimes(0.3, 0.35, 1.5, otherwise=1),
+        smoothing=round(sometimes(0.2, 15, 50)),
+        sharpening=sometimes(0.15, 0.4, 1.2),
+        blur=sometimes(0.25, 0.5, 1.6),
+        scale=sometimes(0.3, 0.55, 0.9, otherwise=1),
+        noise=round(sometimes(0.35, 2, 8)),
+        fps=round(sometimes(0.2, 15, 20)) or None,
+        crf=None if is_vp8 else int(random.integers(20, 31)),
+        vp8_kbps=int(random.integers(150, 700)) if is_vp8 else None,
+    )
+
+
+def _sped_up(recording: Iterable[Media], speed: float) -> Iterator[Media]:
+    for media in recording:
+        if isinstance(media.frame, av.AudioFrame):
+            media.frame.sample_rate = round(media.frame.sample_rate * speed)
+        yield replace(media, time=media.time / speed)
+
+
 def _drop_frames(recording: Iterable[Media], fps: float) -> Iterator[Media]:
     last_kept = -1
     for media in recording:
@@ -87,10 +139,13 @@ def _drop_frames(recording: Iterable[Media], fps: float) -> Iterator[Media]:
         yield media
 
 
-def _through_h264(recording: Iterable[Media], crf: int) -> Iterator[Media]:
-    encoder = av.CodecContext.create("libx264", "w")
-    decoder = av.CodecContext.create("h264", "r")
-    encoder.options = {"preset": "veryfast", "tune": "zerolatency", "crf": str(crf)}
+def _through_codec(
+    recording: Iterable[Media], writer: str, reader: str, options: dict[str, str]
+) -> Iterator[Media]:
+    encoder = av.VideoCodecContext.create(writer, "w")
+    decoder = av.VideoCodecContext.create(reader, "r")
+    assert isinstance(encoder, av.VideoCodecContext) and isinstance(decoder, av.VideoCodecContext)
+    encoder.options = options
     encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, FPS)
     encoder.thread_count = decoder.thread_count = 1
     for media in recording:

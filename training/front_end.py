@@ -10,14 +10,13 @@ from detector.face.basis import Basis
 from detector.face.flame import Flame
 from detector.filters import band, delay
 from detector.motion import UNIT_SECONDS, motion_of
-from detector.sync import synchronise
+from detector.sync import LIP_COLUMNS, synchronise
 from detector.units import FPS, Array
 from streaming.gate import spoken_stretches
 from training.cache import CachedClip
 from training.face_basis import learn_basis
 from training.linear import scatter, whitening
 
-LIP_VALUES = 10
 SYNC_ROUNDS = 3
 SOUND_RIDGE, EXPRESSION_RIDGE, MOTION_RIDGE = 0.1, 0.05, 0.3
 
@@ -53,7 +52,7 @@ def _pair_sound_with_lips(clips: Iterable[CachedClip], basis: Basis) -> tuple[Ar
         heard = whitening(joint[:split, :split], SOUND_RIDGE)
         seen = whitening(joint[split:, split:], EXPRESSION_RIDGE)
         left, _, right = np.linalg.svd(heard.T @ joint[:split, split:] @ seen, full_matrices=False)
-        maps = heard @ left, seen @ right[:LIP_VALUES].T
+        maps = heard @ left, seen @ right[:LIP_COLUMNS].T
     assert maps
     return maps
 

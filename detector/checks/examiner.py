@@ -8,7 +8,8 @@ from detector.checkpoint import Checkpoint
 from detector.checks import face_match, face_shape, lip_sync, mouth_texture, talking_identity
 from detector.checks.clarity import clarity
 from detector.checks.fusion import Calibration, Judgement
-from detector.checks.readings import Readings
+from detector.checks.readings import Comparison, Readings
+from detector.cues import cues_of
 from detector.face.closeups import detail
 from detector.features import Features
 from detector.reference import Reference
@@ -36,15 +37,20 @@ class Examiner:
         newest = np.flatnonzero(speech)[-face_shape.FRAMES :]
         shape = front_end.basis.shape(window.landmarks[newest])
         seen = detail(window.landmarks[speech], window.placement[speech, 2])
-        return Readings(
-            speech_seconds=traits.speech_seconds,
+        comparison = Comparison(
             denoising=denoising,
             odd_motion=talking_identity.odd_motion(traits, reference, front_end.whiten_motion),
             shape_distance=face_shape.distance(shape, reference.shape),
             mouth_change=mouth_texture.change(traits.mouths, reference.mouth),
-            mouth_detail=seen,
+            enrolled_cues=reference.cues,
+        )
+        return Readings(
+            speech_seconds=traits.speech_seconds,
+            cues=cues_of(window, traits, front_end),
+            detail=seen,
             lost_sync=lip_sync.lost_sync(traits.sync, reference.sync),
             clarity=clarity(window.sharpness, reference.sharpness, seen),
+            comparison=comparison,
             face_distance=face_match.distance(window.faces, reference.face),
         )
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detector.checks.readings import Doubts, Readings
+from detector.checks.readings import Comparison, Doubts
 from detector.face.basis import Basis
 from detector.features import Features
 from detector.units import FPS, Array
@@ -21,6 +21,6 @@ def shows(features: Features, shape: Array, basis: Basis, within: float = SAME_F
     return len(seen) > 0 and distance(basis.shape(seen), shape) <= within
 
 
-def doubts(readings: Readings) -> Doubts:
+def doubts(comparison: Comparison) -> Doubts:
     """A shape needs no length of speech to be sure."""
-    return Doubts([readings.shape_distance], 1.0)
+    return Doubts([comparison.shape_distance], 1.0)

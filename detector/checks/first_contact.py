@@ -7,14 +7,9 @@ from detector.checkpoint import Checkpoint
 from detector.checks import face_match, face_shape, lip_sync
 from detector.checks.clarity import clarity
 from detector.checks.examiner import Examiner
-from detector.checks.fusion import (
-    CEILING_AFTER_A_FAIL,
-    FAILS_OUTRIGHT,
-    Calibration,
-    Judgement,
-    evidence_of,
-)
-from detector.checks.readings import reliability_of
+from detector.checks.fusion import Calibration, Judgement
+from detector.checks.readings import Readings
+from detector.cues import cues_of
 from detector.face.closeups import detail
 from detector.features import Features
 from detector.runtime import Runner
@@ -40,25 +35,22 @@ class FirstContact:
             return self
         return replace(self, first_shape=self.checkpoint.front_end.basis.shape(features.landmarks))
 
-    def examine(self, window: Features, speech: Array) -> Judgement | None:
-        """Even odds at best. None if the picture is too poor to judge."""
+    def read(self, window: Features, speech: Array) -> Readings:
+        front_end = self.checkpoint.front_end
+        traits = describe(window, speech, front_end)
         seen = detail(window.landmarks[speech], window.placement[speech, 2])
-        if not (clear := clarity(window.sharpness, USUAL_SHARPNESS, seen)):
-            return None
-        judgement = Judgement({}, 0.0, is_first_contact=True)
-        if "lip_sync" not in self.checks_off:
-            traits = describe(window, speech, self.checkpoint.front_end)
-            lost = lip_sync.lost_sync(traits.sync, USUAL_SYNC)
-            doubts = lip_sync.doubts_of(lost, reliability_of(traits.speech_seconds))
-            found = evidence_of("lip_sync", self.calibration.weights.checks["lip_sync"], doubts)
-            log_odds = clear * CEILING_AFTER_A_FAIL if found < FAILS_OUTRIGHT else 0.0
-            judgement = replace(judgement, evidence={"lip_sync": found}, log_odds=log_odds)
-        if "face_match" in self.checks_off:
-            return judgement
-        apart = face_match.distance(window.faces, self.portrait)
-        return judgement.with_veto(
-            "face_match", face_match.evidence(apart, face_match.PORTRAIT_WITHIN, clear)
+        return Readings(
+            speech_seconds=traits.speech_seconds,
+            cues=cues_of(window, traits, front_end),
+            detail=seen,
+            lost_sync=lip_sync.lost_sync(traits.sync, USUAL_SYNC),
+            clarity=clarity(window.sharpness, USUAL_SHARPNESS, seen),
+            comparison=None,
+            face_distance=face_match.distance(window.faces, self.portrait),
         )
+
+    def judge(self, readings: Readings) -> Judgement:
+        return self.calibration.judge(readings, self.checks_off)
 
     def recognises(self, features: Features) -> bool:
         """Whether a face that is not talking could still be the first one."""

@@ -10,9 +10,5 @@ def lost_sync(agreement: float, enrolled: float) -> float:
 
 
 def doubts(readings: Readings) -> Doubts:
-    return doubts_of(readings.lost_sync, readings.reliability)
-
-
-def doubts_of(lost: float, reliability: float) -> Doubts:
     """Some generators are better in step than any person, which earns no credit."""
-    return Doubts([max(0.0, lost)], reliability)
+    return Doubts([max(0.0, readings.lost_sync)], readings.reliability)

@@ -1,6 +1,6 @@
 """Does the mouth look generated, next to the person's own in the enrolment?"""
 
-from detector.checks.readings import Doubts, Readings
+from detector.checks.readings import Comparison, Doubts, Readings
 from detector.units import Array
 
 
@@ -8,9 +8,9 @@ def change(mouths: Array, enrolled: Array) -> Array | None:
     return mouths.mean(0) - enrolled if len(mouths) else None
 
 
-def doubts(readings: Readings, probe: Array) -> Doubts | None:
+def doubts(readings: Readings, comparison: Comparison, probe: Array) -> Doubts | None:
     """Nothing is more real than the enrolment, so a sharper picture earns no credit."""
-    if readings.mouth_change is None:
+    if comparison.mouth_change is None:
         return None
-    forged = float((readings.mouth_change * probe).sum())
-    return Doubts([max(0.0, forged)], readings.reliability * readings.mouth_detail)
+    forged = float((comparison.mouth_change * probe).sum())
+    return Doubts([max(0.0, forged)], readings.reliability * readings.detail)

@@ -1,4 +1,4 @@
-"""How a window differs from the enrolment, before any calibration."""
+"""What a window shows, and how it differs from the enrolment, before any calibration."""
 
 from dataclasses import dataclass
 
@@ -15,25 +15,30 @@ class Denoising:
 
 
 @dataclass(frozen=True)
-class Readings:
-    speech_seconds: float
+class Comparison:
+    """The readings that need an enrolment."""
+
     denoising: Denoising | None  # None when its check is off
     odd_motion: float
     shape_distance: float
     mouth_change: Array | None  # [3,384], or None when no mouth was seen
-    mouth_detail: float  # from 0 to 1: the share of the crop's pixels across that the camera gave
+    enrolled_cues: Array | None  # None if the enrolment is older than the cues
+
+
+@dataclass(frozen=True)
+class Readings:
+    speech_seconds: float
+    cues: Array
+    detail: float  # from 0 to 1: the share of the mouth crop's pixels across that the camera gave
     lost_sync: float
     clarity: float
+    comparison: Comparison | None  # None on a first contact
     face_distance: float | None = None  # None without the face encoder, then or now
 
     @property
     def reliability(self) -> float:
-        return reliability_of(self.speech_seconds)
-
-
-def reliability_of(speech_seconds: float) -> float:
-    """It levels off, as no amount of speech averages out the light or the mood of the day."""
-    return speech_seconds / (speech_seconds + HALF_RELIABLE_SECONDS)
+        """It levels off, as no amount of speech averages out the light or the mood of the day."""
+        return self.speech_seconds / (self.speech_seconds + HALF_RELIABLE_SECONDS)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from detector.checks.readings import Denoising, Doubts, Readings
+from detector.checks.readings import Comparison, Denoising, Doubts, Readings
 from detector.motion import UNIT_SECONDS
 from detector.reference import Reference
 from detector.runtime import Runner
@@ -59,8 +59,8 @@ def motion_distance(traits: Traits, enrolled: Array, whitening: Array) -> float:
     return distance / (1 + UNIT_SECONDS / traits.speech_seconds)
 
 
-def doubts(readings: Readings) -> Doubts | None:
-    if readings.denoising is None:
+def doubts(readings: Readings, comparison: Comparison) -> Doubts | None:
+    if comparison.denoising is None:
         return None
-    shortfall = max(0.0, 1 - readings.denoising.position)
-    return Doubts([shortfall, readings.odd_motion], readings.reliability)
+    shortfall = max(0.0, 1 - comparison.denoising.position)
+    return Doubts([shortfall, comparison.odd_motion], readings.reliability)

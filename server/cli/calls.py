@@ -6,15 +6,17 @@ from typing import Annotated
 import typer
 
 from server.cli import output
-from server.cli.output import AsJson, Person
+from server.cli.output import AsJson
 
 app = typer.Typer()
 
 
 @app.command()
 def call(
-    name: Person,
-    file: Path,
+    arguments: Annotated[
+        list[str],
+        typer.Argument(metavar="[NAME] FILE", help="With no profile named, it is a first contact."),
+    ],
     url: Annotated[str | None, typer.Option(show_default="http://127.0.0.1:8000")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -31,7 +33,11 @@ def call(
     from server.workspace import Workspace
     from streaming.file_source import MAX_MINUTES, MediaFile
 
-    recording = MediaFile(file)
+    *names, file = arguments
+    if len(names) > 1:
+        raise typer.BadParameter("Give one name and one file. Put a name with spaces in quotes.")
+    name = names[0] if names else None
+    recording = MediaFile(Path(file))
     workspace = Workspace()
     settings = workspace.settings
     show = output.print_json if as_json else output.print_event

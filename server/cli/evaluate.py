@@ -10,7 +10,7 @@ from detector.errors import MienError
 from server.cli import output
 from server.cli.output import Jobs, out
 
-HEADLINE_ROWS = ("Owners", "Impostors", "Fakes", "Fakes; owners on another day")
+HEADLINE_ROWS = ("Owners", "Impostors", "Fakes", "Fakes; owners on another day", "Real callers")
 
 app = typer.Typer()
 
@@ -58,24 +58,31 @@ def evaluate(
         _refit("The share of owners to call suspect.", min=0, max=0.2, show_default="as now"),
     ] = None,
     background: Annotated[
-        Path | None, _refit("Real video of many other people, for the texture probe.")
+        Path | None, _refit("Real video of many other people, for the probes.")
     ] = None,
 ) -> None:
     """Enrol each person of a corpus, run every trial, and report the error rates."""
     from server.workspace import Workspace
     from training.degradation import Degradation
     from training.evaluation import evaluate as evaluation
-    from training.evaluation.corpus import read_corpora
+    from training.evaluation.corpus import read_background, read_corpora
     from training.evaluation.footage import Footage
     from training.evaluation.refit import check_enough_people
     from training.evaluation.report import shown
-    from training.tracking import first_videos
     from training.workers import workers
 
     people, workspace = read_corpora(corpora), Workspace()
     calibrations, checks_off = workspace.calibration_file, workspace.settings.checks_off
     degradation = Degradation(
-        mirror, blur, scale, noise, fps, crf, hiss_db, opus_kbps, sound_delay_ms
+        mirror=mirror,
+        blur=blur,
+        scale=scale,
+        noise=noise,
+        fps=fps,
+        crf=crf,
+        hiss_db=hiss_db,
+        opus_kbps=opus_kbps,
+        sound_delay_ms=sound_delay_ms,
     )
     wanted = None
     if refit:
@@ -87,7 +94,7 @@ def evaluate(
         check_enough_people(people)
         refit.parent.mkdir(parents=True, exist_ok=True)
         rate = calibrations.false_alarms if false_alarms is None else false_alarms
-        wanted = evaluation.Refit(refit, rate, first_videos(background) if background else ())
+        wanted = evaluation.Refit(refit, rate, read_background(background) if background else ())
     elif background or false_alarms is not None:
         raise MienError("invalid_option", "--false-alarms and --background go with --refit FILE.")
     in_use = checks_off, workspace.settings.device, workspace.settings.calibration

@@ -1,33 +1,27 @@
-"""verify."""
+"""verify and screen."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from server.cli import output
 from server.cli.output import AsJson, Person
 
+if TYPE_CHECKING:
+    from detector.checks.first_contact import AnyExaminer
+    from streaming.file_source import MediaFile
+
+Plot = Annotated[Path | None, typer.Option(metavar="OUT.png", help="Draw the scores over time.")]
+
 app = typer.Typer()
 
 
 @app.command()
-def verify(
-    name: Person,
-    file: Path,
-    as_json: AsJson = False,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="OUT.png", help="Draw the scores over time.")
-    ] = None,
-) -> None:
+def verify(name: Person, file: Path, as_json: AsJson = False, plot: Plot = None) -> None:
     """Score a recording. Exits with 0 if genuine, 1 if suspect, 2 on error, 3 if inconclusive."""
-    from profiles.names import printable
     from server.workspace import Workspace
-    from streaming.feature_stream import seconds_of
     from streaming.file_source import MediaFile
-    from streaming.file_wording import message_of, reworded
-    from streaming.verdict import MIN_SPEECH_TO_ACCUSE
-    from streaming.verifier import Verifier
 
     recording = MediaFile(file)
     workspace = Workspace()
@@ -35,10 +29,30 @@ def verify(
     workspace.own_calibration()  # refuses a foreign one before a slow refit
     with output.progress_bar("Fitting the profile to new weights") as progress:
         workspace.refit(profile, progress)
-    verifier = Verifier(workspace.examiner(profile.id))
+    _judge(recording, workspace.examiner(profile.id), profile.name, as_json, plot)
 
+
+@app.command()
+def screen(file: Path, as_json: AsJson = False, plot: Plot = None) -> None:
+    """Judge a recording with no enrolment. Exits with 1 if suspect, 2 on error, else 3."""
+    from server.workspace import Workspace
+    from streaming.file_source import MediaFile
+
+    _judge(MediaFile(file), Workspace().first_contact(), "a first contact", as_json, plot)
+
+
+def _judge(
+    recording: "MediaFile", examiner: "AnyExaminer", who: str, as_json: bool, plot: Path | None
+) -> None:
+    from profiles.names import printable
+    from streaming.feature_stream import seconds_of
+    from streaming.file_wording import message_of, reworded
+    from streaming.verdict import MIN_SPEECH_TO_ACCUSE
+    from streaming.verifier import Verifier
+
+    verifier = Verifier(examiner)
     steps = []
-    for second in seconds_of(recording, workspace.runner):
+    for second in seconds_of(recording, examiner.runner):
         step = verifier.step(second)
         if step.type == "hint":
             step.message = message_of(step.code)
@@ -50,7 +64,7 @@ def verify(
     if plot:
         from server.cli.plot import draw
 
-        draw(steps, printable(f"{file.name} as {profile.name}: {result.verdict}"), plot)
+        draw(steps, printable(f"{recording.name} as {who}: {result.verdict}"), plot)
     if as_json:
         windows = [step.model_dump() for step in steps if step.type == "score"]
         hints = [step.model_dump() for step in steps if step.type == "hint"]

@@ -20,6 +20,8 @@ _NOTHING_KEPT = "Nothing of the call is kept, as it had no media or is over a da
 _FAULTS_OF_THE_CALL = {
     "too_little_speech": "The part of the call that is kept has too little speech",
     "different_people": "The call did not show the same face throughout",
+    "generated_footage": "The face in the call looked generated",
+    "suspect_footage": "A part of the call looked forged",
     "not_their_voice": "The voice in the call did not follow the lips",
 }
 

@@ -173,7 +173,7 @@ def test_a_whole_check_from_the_enrolment_link_to_the_report_and_the_webhook(
         expect(caller.locator("h1")).to_have_text("The call has ended")
 
         expect(agent.locator("#result h2")).to_have_text("Genuine")
-        expect(agent.locator(".checks li")).to_have_count(7)
+        expect(agent.locator(".checks li")).to_have_count(8)
         expect(agent.get_by_text("Vouched for by desk-3.")).to_be_visible()
         agent.get_by_label("Approve").check()
         agent.get_by_label("Note").fill(NAME)

@@ -8,7 +8,7 @@ from detector.features import Features
 def numbered(has_mouth):
     """Every row holds its frame's number."""
     frames, has_mouth = np.arange(len(has_mouth)), np.array(has_mouth, bool)
-    return Features(*[frames] * 6, has_mouth, *[frames[has_mouth]] * 3)
+    return Features(*[frames] * 7, has_mouth, *[frames[has_mouth]] * 3)
 
 
 edges = st.none() | st.integers(-40, 40)

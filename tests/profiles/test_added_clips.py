@@ -60,5 +60,7 @@ def test_the_face_encoder_tells_apart_two_people_of_one_shape(enrol, known):
 
 def test_a_clip_whose_speech_was_all_left_out_does_not_stop_a_fit(known, runner, checkpoint):
     silent = replace(known, voice=np.zeros_like(known.voice))
-    examiner = enrolment.trial_examiner(runner, checkpoint, None, "cpu", [known, silent])
+    examiner = enrolment.trial_examiner(
+        runner, checkpoint, None, frozenset(), "cpu", [known, silent]
+    )
     assert len(examiner.reference.fingerprint) == 2 * len(known)

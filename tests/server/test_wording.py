@@ -91,7 +91,7 @@ def test_an_unscored_stretch_names_its_own_obstacle(code):
 )
 def test_a_check_that_only_leaned_is_no_finding(call):
     report = described(call)
-    assert "generated" not in str(report)
+    assert "generated mouths" not in str(report)
     assert report["explanations"]["mouth_texture"]["finding"] in ("unclear", "pass")
     assert report["timeline"]["flagged"][-1]["kind"] != "unseen"
 

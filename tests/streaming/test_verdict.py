@@ -107,6 +107,20 @@ def test_trust_is_harder_to_win_than_to_keep():
     assert final([OWNER] * 5 + [UNSURE] * 40).reason.code == "weak_evidence"
 
 
+def test_middling_evidence_that_lasts_does_not_end_genuine():
+    assert final([1.1] * 8).verdict == final([1.6] * 60).verdict == "genuine"
+    assert final([1.1] * 20).reason.code == "weak_evidence"
+
+
+def test_a_first_contact_is_accused_of_a_generated_face_and_of_no_mere_lean():
+    def first_contact(*seconds):
+        return reduce(Tally.after, steps(seconds, first_contact=True), Tally()).result()
+
+    assert first_contact(*[{"generated_face": -4.0}] * 6).reason.code == "generated"
+    leaning = first_contact(*[{"generated_face": 0.5, "lip_sync": -0.5}] * 6)
+    assert (leaning.reason.code, leaning.checks["lip_sync"]) == ("first_contact", "pass")
+
+
 def test_listening_in_view_keeps_the_verdict_and_leaving_loses_it():
     assert final([OWNER] * 10 + [HintCode.NO_SPEECH] * 60).verdict == "genuine"
     assert final([OWNER] * 10 + [HintCode.NO_FACE] * 2).verdict == "genuine"

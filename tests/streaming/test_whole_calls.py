@@ -98,7 +98,7 @@ def test_a_first_contact_runs_what_it_can_and_ends_in_review(first_contact, talk
     assert {step.verdict for step in steps} == {result.verdict} == {"inconclusive"}
     assert (result.reason.code, result.next_step) == ("first_contact", "review")
     ran = {name: outcome for name, outcome in result.checks.items() if outcome != "not_run"}
-    assert ran == {"lip_sync": "pass", "replay": "pass"}
+    assert ran == {"lip_sync": "pass", "generated_face": "pass", "replay": "pass"}
 
 
 def test_a_first_contact_fails_when_dubbed_and_is_suspect_when_looped(first_contact, talking):

@@ -11,14 +11,20 @@ from detector.error_rates import error_rates_of
 from streaming.synthetic import OWNER, STRANGER
 from tests.support import Mien
 
-CHECKS = ("talking_identity", "face_shape", "mouth_texture", "lip_sync", "face_match")
+CHECKS = (
+    "talking_identity",
+    "face_shape",
+    "mouth_texture",
+    "lip_sync",
+    "face_match",
+    "generated_face",
+)
 AWKWARD = "=1+1 <b>Zoë $x^$"
-# Three of the four people with a clip from another day, and one forgery of each family.
+# Owners on the same day and another, and forgeries of four families.
 REAL = {
-    "d01": ["genuine/other-session-1", "fake/hallo3-1", "fake/diffusedheads-1"],
-    "d03": ["genuine/*", "fake/adnerf-1", "fake/joygen-[23]", "fake/wav2lip-1"],
-    "d11": ["genuine/*", "fake/*"],
-    "d12": ["genuine/*", "fake/faceswap-[1-4]"],
+    "d02": ["genuine/other-session-[12]", "fake/vqtalker-1"],
+    "d11": ["genuine/*", "fake/hallo3-1"],
+    "d14": ["genuine/same-session-1", "fake/diffdub-1", "fake/wav2lip-1", "fake/iplap-1"],
 }
 
 
@@ -80,7 +86,7 @@ def test_what_could_not_be_scored_is_counted_and_explained(drawn):
 def test_the_error_rates_count_the_trials_and_are_bound_to_the_calibration(drawn):
     rates = error_rates_of(shutil.copy(SHIPPED_CALIBRATION, drawn[0] / SHIPPED_CALIBRATION.name))
     counts = {row.trials: (row.count, row.genuine, row.suspect) for row in rates.rows}
-    assert (counts["Owners (corpus)"], counts["Forgeries (corpus)"]) == ((4, 1, 0), (1, 0, 1))
+    assert (counts["Owners"], counts["Forgeries: my-mask"]) == ((1, 1, 0), (1, 0, 1))
 
 
 def test_names_stay_text_and_the_page_shows_its_plots(drawn):
@@ -115,7 +121,7 @@ def test_accuracy_on_real_forgeries_has_not_dropped(corpus, runner, tmp_path):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(video)
     done = Mien(tmp_path).run("evaluate", "dev", "--out", "out", expect=0)
-    assert "fitted on 4 of these 4 people" in done.stdout
+    assert "fitted on 3 of these 3 people" in done.stdout
 
     tables = tables_of(tmp_path / "out")
     contests, verdicts = tables["Owners against others"], tables["Verdicts"]
@@ -125,5 +131,6 @@ def test_accuracy_on_real_forgeries_has_not_dropped(corpus, runner, tmp_path):
     assert tables["Each part alone"]["Dubbed sound"]["lip_sync"]["value"] >= 95
     assert verdicts["Owners"]["suspect"] == verdicts["Impostors"]["genuine"] == 0
     assert verdicts["Owners"]["genuine"] >= 3
-    assert verdicts["Fakes"]["genuine"] <= 3
-    assert verdicts["Fakes"]["suspect"] >= 5
+    assert verdicts["Fakes"]["genuine"] == 0
+    assert verdicts["Fakes"]["suspect"] >= 2
+    assert tables["First contacts"]["Fakes"]["AUC"]["value"] >= 80

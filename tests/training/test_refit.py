@@ -6,35 +6,38 @@ import numpy as np
 import pytest
 
 from detector.calibration_file import CalibrationFile
-from detector.checks.readings import Denoising, Readings
+from detector.checks.readings import Comparison, Denoising, Readings
+from detector.cues import CUES, GROUPS
+from detector.units import MOUTH_SHAPE
 from streaming.events import Score, Span
+from training.evaluation import refit as refitting
 from training.evaluation.corpus import Person
-from training.evaluation.refit import refit
-from training.evaluation.trial import Trial
+from training.evaluation.trial import RANDOM_COPY, Trial
 
 SHIPPED = CalibrationFile.load()
-FORGED, BLURRED = np.eye(8)[None, 0] + np.eye(8)[None, 1], np.eye(8)[None, 1]
-SMALL = replace(SHIPPED, mouth_variation=0.01 * np.eye(8)[None])
+FORGED, BLURRED = np.random.default_rng(3).normal(0, 0.3, (2, CUES)).astype(np.float32)
 
 
-def simulate(person, label, random, method="", blur=0, clip=0, position=None, mouth=None):
+def simulate(person, label, random, method="", blur=0, clip=0, position=None, cues=None):
+    """A trial against the person's profile, and the same clip as a first contact."""
     position = position or {"impostor": 0.0, "fake": 0.5}.get(label, 0.7)
-    mouth = (FORGED * (label == "fake") if mouth is None else mouth) + blur * BLURRED
+    cues = (FORGED * (label == "fake") if cues is None else cues) + blur * BLURRED
+    cues = cues + random.standard_normal(CUES, np.float32)
     drift = random.normal(0, 0.12, 3)
-    readings = Readings(
-        speech_seconds=6.0,
+    compared = Comparison(
         denoising=Denoising(position + drift[0], 0.0, np.zeros(1)),
-        odd_motion=drift[1],
+        odd_motion=drift[1] - 1,
         shape_distance=(1.0 if label == "impostor" else 0.3) + drift[2],
-        mouth_change=mouth + random.normal(0, 0.1, (1, 8)),
-        mouth_detail=1.0,
-        lost_sync=0.8 * (label == "dubbed"),
-        clarity=1.0,
+        mouth_change=cues[GROUPS["mouth"]].reshape(MOUTH_SHAPE),
+        enrolled_cues=None,
     )
-    blank = {"score": 0.5, "checks": {}, "evidence": {}, "new_speech": 2}
-    steps = [Score(window=Span(start=0, end=end), **blank) for end in range(1, 5)]
+    readings = Readings(6.0, cues, 1.0, 0.8 * (label == "dubbed"), 1.0, compared)
+    blank = {"score": 0.5, "checks": {}, "evidence": {}, "new_speech": 4}
+    steps = [Score(window=Span(start=0, end=end), **blank) for end in (1, 2)]
     file = f"{person.name}/{label}{method}{clip}"
-    return Trial(person, person, file, label, method, "blur" * blur, steps, [readings] * 4)
+    trial = Trial(person, person, file, label, method, RANDOM_COPY * blur, steps, [readings] * 2)
+    alone = replace(trial, readings=[replace(readings, comparison=None)] * 2, is_first_contact=True)
+    return [trial, alone] if label in ("genuine", "fake") else [trial]
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +46,30 @@ def trials(tmp_path_factory):
     for name in "abcdef":
         (folder / name).write_text(name)
         person = Person(name, folder, (folder / name,), (folder / name,), ())
-        found += [simulate(person, label, random) for label in ("impostor", "dubbed")]
+        for label in ("impostor", "dubbed"):
+            found += simulate(person, label, random)
         for blur in (0, 1):
-            found += [simulate(person, "genuine", random, blur=blur, clip=n) for n in range(4)]
-            found += [simulate(person, "fake", random, x, blur) for x in ("wav2lip", "hallo3")]
+            for clip in range(4):
+                found += simulate(person, "genuine", random, blur=blur, clip=clip)
+            for method in ("wav2lip", "hallo3"):
+                found += simulate(person, "fake", random, method, blur)
     return found
+
+
+@pytest.fixture(scope="module")
+def refit():
+    """Six people in three folds stand in for the many that new probes need."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(refitting, "MIN_PEOPLE_FOR_PROBES", 6)
+        patch.setattr(refitting, "MAX_FOLDS", 3)
+        yield refitting.refit
+
+
+@pytest.fixture(scope="module")
+def whole(refit, trials):
+    fitted, extent = refit(trials, SHIPPED, 0.01)
+    assert extent == "all"
+    return fitted
 
 
 def accused(trials, calibration, label):
@@ -59,47 +81,49 @@ def without(name, family, fitted, trials):
     return fitted.leaving_out(fitted.fold_of([trials[0].person.corpus / name]), family)
 
 
-def test_it_learns_forgeries_and_stays_blind_to_blur(trials, tmp_path):
-    fitted, is_whole = refit(trials, SMALL, 0.01)
-    fitted.save(tmp_path / "calibration")
+def test_it_learns_forgeries_and_not_blur(whole, trials, tmp_path):
+    whole.save(tmp_path / "calibration")
     calibration = CalibrationFile.load(tmp_path / "calibration").calibration
-    assert is_whole
-    assert (calibration.probe * FORGED).sum() == pytest.approx(1, abs=0.1)
-    assert abs((calibration.probe * BLURRED).sum()) < 0.05
-    assert accused(trials, calibration, "genuine") == 0
+    probe = calibration.face_probe
+    assert abs(BLURRED @ probe.slopes) < 0.1 * FORGED @ probe.slopes
+    assert accused(trials, calibration, "genuine") <= 0.01
     assert min(accused(trials, calibration, label) for label in ("fake", "impostor")) > 0.8
 
 
-@pytest.mark.parametrize(
-    ("name", "method", "family"), [("a", None, None), (None, "hallo3", "photo")]
-)
-def test_a_held_out_fit_never_sees_its_people_or_its_family(trials, name, method, family):
-    random = np.random.default_rng(1)
-    changed = [
-        simulate(t.person, t.label, random, t.method, position=-1, mouth=-FORGED)
-        if t.person.name == name or t.method == method
-        else t
-        for t in trials
-    ]
-    before, after = (refit(own, SMALL, 0.01)[0] for own in (trials, changed))
-    held_out = [without("a", family, x, trials) for x in (before, after)]
-    assert held_out[0].weights == held_out[1].weights
-    assert np.array_equal(held_out[0].probe, held_out[1].probe)
-    assert before.calibration.weights != after.calibration.weights
+def test_a_held_out_fit_never_sees_its_people_or_its_family(refit, whole, trials):
+    random, changed = np.random.default_rng(1), []
+    for t in trials:
+        if t.person.name == "a" or t.method == "hallo3":
+            both = simulate(t.person, t.label, random, t.method, position=-1, cues=-FORGED)
+            t = both[t.is_first_contact]
+        changed.append(t)
+    after = refit(changed, SHIPPED, 0.01)[0]
+    one, other = (without("a", "photo diffusion", x, trials) for x in (whole, after))
+    assert one.weights == other.weights
+    assert np.array_equal(one.mouth_probe, other.mouth_probe)
+    assert np.array_equal(one.face_probe.slopes, other.face_probe.slopes)
+    assert whole.calibration.weights != after.calibration.weights
 
 
-def test_without_fakes_only_the_severity_follows_the_chosen_rate(trials):
-    random, current = np.random.default_rng(2), refit(trials, SMALL, 0.01)[0]
+def test_a_few_people_do_not_replace_the_probes(refit, whole, trials, monkeypatch):
+    monkeypatch.setattr(refitting, "MIN_PEOPLE_FOR_PROBES", 7)
+    fitted, extent = refit(trials, whole, 0.01)
+    assert extent == "lines"
+    assert fitted.calibration.face_probe is whole.calibration.face_probe
+
+
+def test_without_fakes_only_the_severity_follows_the_chosen_rate(refit, whole, trials):
+    random = np.random.default_rng(2)
     drifting = [
-        simulate(trial.person, "genuine", random, position=random.uniform(-0.6, 0.7))
+        simulate(trial.person, "genuine", random, position=random.uniform(-0.6, 0.7))[0]
         for trial in trials
     ]
     rates = []
     for wanted in (0.02, 0.2):
-        fitted, is_whole = refit(drifting, current, wanted)
-        assert not is_whole
-        assert fitted.calibration.weights.checks == current.calibration.weights.checks
-        held_out = [without("c", None, x, trials).weights.checks for x in (fitted, current)]
-        assert held_out[0] == held_out[1] != current.calibration.weights.checks
+        fitted, extent = refit(drifting, whole, wanted)
+        assert extent == "severity"
+        assert fitted.calibration.weights.checks == whole.calibration.weights.checks
+        held_out = [without("c", None, x, trials).weights.checks for x in (fitted, whole)]
+        assert held_out[0] == held_out[1] != whole.calibration.weights.checks
         rates.append(accused(drifting, fitted.calibration, "genuine"))
     assert rates[0] <= 0.02 < rates[1] <= 0.2

@@ -15,6 +15,7 @@ from server.settings import load_settings
 from server.workspace import Workspace
 from streaming.gate import speech_frames
 from streaming.synthetic import OWNER, STRANGER
+from tests.calibrations import write_calibration_for
 from tests.flame_model import make_model, write_model
 from tests.support import Mien
 from training.cache import FeatureCache
@@ -135,15 +136,19 @@ def test_flame_goes_from_training_to_a_verdict(
     mien.run("train", tracked[0] / "cache", "--out", weights, *QUICK, expect=0)
     assert Checkpoint.load(weights).flame_id == read_flame(flame).id
     mien.environment["MIEN_CHECKPOINT"] = str(weights)
+    calibration = write_calibration_for(weights, tmp_path / "calibration.safetensors")
+    mien.environment["MIEN_CALIBRATION"] = str(calibration)
     mien.run(*enroll, expect=0)
     models = mien.environment["MIEN_MODELS"]
-    settings = load_settings(home=tmp_path, models=models, checkpoint=weights, flame=flame)
+    settings = load_settings(
+        home=tmp_path, models=models, checkpoint=weights, flame=flame, calibration=calibration
+    )
     workspace = Workspace(settings)
     examiner = workspace.examiner(workspace.find_profile("owner").id)
     shapeless = replace(examiner, reference=replace(examiner.reference, flame_shape=None))
     call = features_of(owner_call)
     held, free = (each.read(call, speech_frames(call)) for each in (examiner, shapeless))
-    assert held.odd_motion != free.odd_motion  # calls are fitted with the enrolled shape
+    assert held.comparison.odd_motion != free.comparison.odd_motion  # calls hold the enrolled shape
 
     # Six steps on three faces leave the verdict to chance, but not the scoring.
     done = subprocess.run(

@@ -44,7 +44,7 @@ def ablate(prover: Prover, corpus: Path, pool: Executor) -> Table:
     cases = [
         case
         for speaker in prover.people
-        if speaker.corpus == corpus
+        if speaker.corpus == corpus and speaker.enrol
         for case in _cases(prover, speaker)
     ]
     network = Denoiser.frozen(prover.checkpoint)

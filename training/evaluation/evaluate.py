@@ -3,26 +3,28 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 
 from detector.calibration_file import CalibrationFile
 from detector.checkpoint import Checkpoint
 from detector.checks.examiner import Examiner
+from detector.checks.first_contact import FirstContact
 from detector.devices import DeviceChoice
 from detector.error_rates import path_beside, write_error_rates
 from detector.units import Progress
 from training.degradation import POOR_CONDITIONS, Degradation
 from training.evaluation.ablations import ablate
-from training.evaluation.background import learn_mouth_variation
 from training.evaluation.corpus import Person
+from training.evaluation.drawn import drawn_trials
 from training.evaluation.error_rates import count_verdicts
 from training.evaluation.footage import Footage
 from training.evaluation.proving import Prover
-from training.evaluation.refit import refit
+from training.evaluation.refit import Extent, refit
 from training.evaluation.report import write_report
 from training.evaluation.summary import Table, summarise
 from training.evaluation.trial import Trial
@@ -31,13 +33,18 @@ INTERVALS = (
     "Figures are in percent, with 95% intervals from resampling people. Where few people take "
     "part, or none errs, the true interval is wider."
 )
+_KEPT: dict[Extent, str] = {
+    "severity": " Only its severity is new: the rest needs fakes of more people and families.",
+    "lines": " Its probes for generated video are kept: new ones need many more people.",
+    "all": "",
+}
 
 
 @dataclass(frozen=True)
 class Refit:
     out: Path
     false_alarms: float
-    background: Sequence[Path]  # one real video of each of many other people, or none
+    background: Sequence[Person]
 
 
 @dataclass(frozen=True)
@@ -66,36 +73,36 @@ def evaluate(
     torch.set_num_threads(1)  # the pool fills the cores
     set_up = _describe(plan, checkpoint, footage.encodes_faces)
     notes = [set_up, INTERVALS]
-    if plan.refit and plan.refit.background:
-        with stage("Tracking the background"):
-            variation = learn_mouth_variation(plan.refit.background, footage, pool)
-        calibrations = replace(calibrations, mouth_variation=variation)
-
-    examiner_of = partial(
-        Examiner, footage.runner, checkpoint, calibrations.calibration, checks_off=plan.checks_off
+    people = [*plan.people, *(plan.refit.background if plan.refit else ())]
+    judges = footage.runner, checkpoint, calibrations.calibration
+    examiner_of = partial(Examiner, *judges, checks_off=plan.checks_off)
+    first_contact = FirstContact(*judges, portrait=None, checks_off=plan.checks_off)
+    prover = Prover(
+        people, footage, examiner_of, first_contact, checkpoint, plan.degradation, plan.device
     )
-    prover = Prover(plan.people, footage, examiner_of, checkpoint, plan.degradation, plan.device)
+    owners = [person for person in people if person.enrol]
     with stage("Enrolling") as progress:
-        enrolments = pool.map(lambda person: prover.enrol(person, plan.enrol_seconds), plan.people)
+        enrolments = pool.map(lambda person: prover.enrol(person, plan.enrol_seconds), owners)
         for done, _ in enumerate(enrolments, 1):
-            progress(done / len(plan.people))
+            progress(done / len(owners))
     trials: list[Trial] = []
     with stage("Trying") as progress:
-        jobs = list(prover.jobs(POOR_CONDITIONS if plan.poor_conditions or plan.refit else ()))
+        jobs = list(prover.jobs(POOR_CONDITIONS if plan.poor_conditions else (), bool(plan.refit)))
         for done, finished in enumerate(pool.map(lambda job: job(), jobs), 1):
             trials += finished
             progress(done / len(jobs))
 
     if plan.refit:
-        with stage("Refitting"):
-            calibrations, is_whole = refit(trials, calibrations, plan.refit.false_alarms)
-        calibrations = replace(calibrations, checkpoint=checkpoint.id)
+        with stage("Refitting"), TemporaryDirectory(dir=out) as scratch:
+            drawn = drawn_trials(prover, Path(scratch))
+            start = calibrations.for_checkpoint(checkpoint.id)
+            calibrations, extent = refit(trials, start, plan.refit.false_alarms, drawn)
         calibrations.save(plan.refit.out)
-        notes.append(_describe_refit(plan.refit, trials, is_whole))
+        notes.append(_describe_refit(plan.refit, trials, extent))
     elif calibrations.checkpoint != checkpoint.id:
         notes.append("The calibration was fitted with another checkpoint. --refit makes a new one.")
 
-    folds = {person: calibrations.fold_of(person.enrol) for person in plan.people}
+    folds = {person: calibrations.fold_of(person.videos) for person in people}
     trials = [_held_out(t, calibrations, folds[t.person], plan.checks_off) for t in trials]
     if fitted_on := sum(fold is not None for fold in folds.values()):
         notes.append(
@@ -106,9 +113,9 @@ def evaluate(
 
     with stage("Reporting"):
         tables = {}
-        for corpus in dict.fromkeys(person.corpus for person in plan.people):
+        for corpus in dict.fromkeys(person.corpus for person in people):
             tables[corpus] = summarise([t for t in trials if t.person.corpus == corpus])
-            if plan.ablations:
+            if plan.ablations and any(person.corpus == corpus for person in owners):
                 tables[corpus].append(ablate(prover, corpus, pool))
         notes += sorted(prover.faults)
         write_report(out, trials, tables, notes)
@@ -136,14 +143,12 @@ def _describe(plan: Plan, checkpoint: Checkpoint, encodes_faces: bool) -> str:
     )
 
 
-def _describe_refit(wanted: Refit, trials: Sequence[Trial], is_whole: bool) -> str:
-    calls = sum(trial.label == "genuine" and bool(trial.readings) for trial in trials)
+def _describe_refit(wanted: Refit, trials: Sequence[Trial], extent: Extent) -> str:
+    calls = sum(t.label == "genuine" and bool(t.comparisons) for t in trials)
     note = (
         f"Wrote {wanted.out.name}, set for at most {100 * wanted.false_alarms:g}% of false alarms "
-        f"on {calls} owners’ trials, poor conditions included."
+        f"on {calls} owners’ trials, degraded copies included."
     )
     if calls * wanted.false_alarms < 3:
         note += " That is too few trials to be sure of so low a rate."
-    if not is_whole:
-        note += " Only its severity is new: the rest needs fakes of more people and families."
-    return note
+    return note + _KEPT[extent]

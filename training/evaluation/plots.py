@@ -22,6 +22,7 @@ CURVES = {
     "diffusion alone": "#8fb4e0",
     "face_shape": "#8a5fb0",
     "mouth_texture": "#e07b24",
+    "generated_face": "#c0362c",
     "covariance baseline": "#999999",
 }
 DET_TICKS = (0.1, 1, 5, 20, 50, 80)  # percent
@@ -41,7 +42,7 @@ def draw_all(trials: Sequence[Trial]) -> Iterator[tuple[str, Figure]]:
         yield "det", _curves(scored, is_det=True)
     if scored:
         yield "histograms", _histograms(scored)
-    if any(trial.readings[0].denoising for own in scored.values() for trial in own):
+    if any(trial.comparisons[0].denoising for own in scored.values() for trial in own):
         yield "frames", _frames(scored)
 
 
@@ -96,8 +97,9 @@ def _frames(scored: dict[Label, list[Trial]]) -> Figure:
     figure, panels = _figure(len(shown), 1, (9, 1.7))
     for axes, name in zip(panels, shown, strict=True):
         for label, trial in longest[name].items():
-            readings = max(trial.readings, key=lambda found: found.speech_seconds)
-            gains = readings.denoising.frame_gains if readings.denoising else np.zeros(1)
+            fullest = np.argmax([found.speech_seconds for found in trial.readings])
+            denoising = trial.comparisons[fullest].denoising
+            gains = denoising.frame_gains if denoising else np.zeros(1)
             spoken = ~np.isnan(gains)
             line = smooth(np.nan_to_num(gains)[:, None], spoken, FRAME_SMOOTHING)[:, 0]
             seconds = np.arange(len(gains)) / FPS

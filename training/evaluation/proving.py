@@ -8,23 +8,30 @@ from pathlib import Path
 
 from detector.checkpoint import Checkpoint
 from detector.checks.examiner import Examiner
+from detector.checks.first_contact import AnyExaminer, FirstContact
 from detector.devices import DeviceChoice
 from detector.errors import MienError
 from detector.features import Features
+from detector.files import digest_of
 from detector.reference import Reference
 from detector.units import FPS, Array
 from profiles.enrolment import fit_profile
-from profiles.footage import check_enough_speech, check_one_person, check_usable
+from profiles.footage import check_enough_speech, check_usable
 from streaming.verifier import Verifier
-from training.degradation import Degradation
+from training.degradation import Degradation, any_degradation
 from training.evaluation import staging
 from training.evaluation.baseline import likeness, log_covariance
 from training.evaluation.corpus import Person, method_of
 from training.evaluation.footage import Footage
-from training.evaluation.trial import JOINED, Label, Trial
+from training.evaluation.trial import JOINED, RANDOM_COPY, Label, Trial
 
 MAX_PROFILES_AN_IMPOSTOR = 20  # or the work would grow with the square of the people
 EQUAL_SECONDS = 4
+# How much of a clip is used: as a first contact, of the background, and of each degraded copy.
+SCREEN_SECONDS = 10
+BACKGROUND_SECONDS = 8
+POOR_SECONDS = 8
+COPY_SECONDS = 6
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,7 @@ class Prover:
     people: Sequence[Person]
     footage: Footage
     examiner_of: Callable[[Reference], Examiner]
+    first_contact: FirstContact
     checkpoint: Checkpoint
     degradation: Degradation
     device: DeviceChoice
@@ -45,7 +53,7 @@ class Prover:
     faults: set[str] = field(default_factory=set)
 
     def enrol(self, person: Person, speech_seconds: float | None) -> None:
-        """A person whom `mien enroll` would refuse gets no profile, and their trials no score."""
+        """A person with too little usable speech gets no profile, and their trials no score."""
         names = [video.name for video in person.enrol]
         basis = self.checkpoint.front_end.basis
         try:
@@ -54,7 +62,6 @@ class Prover:
                 check_usable(clip, name)
             clips = staging.first_speech(clips, speech_seconds) if speech_seconds else clips
             check_enough_speech(clips)
-            check_one_person(names, clips, basis)
         except MienError as error:
             self.faults.add(f"{person.name} was not enrolled: {error.message}")
             return
@@ -64,40 +71,68 @@ class Prover:
         examiner = self.examiner_of(fitted.reference)
         self.enrolled[person] = Enrolled(examiner, log_covariance(clips, basis))
 
-    def jobs(self, poor_conditions: Sequence[Degradation]) -> Iterator[Callable[[], list[Trial]]]:
+    def jobs(
+        self, poor_conditions: Sequence[Degradation], random_copies: bool
+    ) -> Iterator[Callable[[], list[Trial]]]:
         """Each gives some trials, and needs only one person's clips in memory."""
         for person in self.people:
-            for video in person.genuine + person.fakes:
-                yield partial(self._try_clip, person, video, poor_conditions)
+            for video in person.videos:
+                yield partial(self._try_clip, person, video, poor_conditions, random_copies)
         for person in self.people:
-            yield partial(self._try_staged, person)
+            if person.enrol:
+                yield partial(self._try_staged, person)
 
-    def clip(self, person: Person, video: Path, degradation: Degradation) -> Features | None:
+    def clip(
+        self, person: Person, video: Path, degradation: Degradation, seconds: int | None = None
+    ) -> Features | None:
         try:
-            return self.footage.features(video, degradation)
+            return self.footage.features(video, degradation, seconds)
         except MienError as error:
             self.faults.add(f"{video.relative_to(person.corpus)} has no score: {error.message}")
             return None
 
     def others(self, speaker: Person) -> list[Person]:
         """Those whom the speaker impersonates: the next ones in the same folder."""
-        peers = [person for person in self.people if person.corpus == speaker.corpus]
+        peers = [
+            person for person in self.people if person.corpus == speaker.corpus and person.enrol
+        ]
         place = peers.index(speaker)
         return (peers[place + 1 :] + peers[:place])[:MAX_PROFILES_AN_IMPOSTOR]
 
-    def _try_clip(self, person: Person, video: Path, poor: Sequence[Degradation]) -> list[Trial]:
+    def _try_clip(
+        self, person: Person, video: Path, poor: Sequence[Degradation], random_copy: bool
+    ) -> list[Trial]:
         is_fake = video in person.fakes
         label: Label = "fake" if is_fake else "genuine"
         file = video.relative_to(person.corpus).as_posix()
         own = Trial(person, person, file, label, method_of(video) if is_fake else "")
-        clip = self.clip(person, video, self.degradation)
-        trials = self._run([own] if is_fake else self._with_impostors(own), clip)
-        if not is_fake and clip and (dubbed := staging.dubbed(clip)):
-            trials += self._run([replace(own, label="dubbed")], dubbed)
-        for condition in poor:
-            degraded = self.clip(person, video, condition)
-            trials += self._run([replace(own, condition=str(condition))], degraded)
+        if video in person.enrol:
+            return [self.screen(own, self.clip(person, video, Degradation()))]
+
+        seconds = BACKGROUND_SECONDS if person.is_background else None
+        clip = self.clip(person, video, self.degradation, seconds)
+        trials = [self.screen(own, clip)]
+        if person.enrol:
+            trials += self._run([own] if is_fake else self._with_impostors(own), clip)
+            if not is_fake and clip and (dubbed := staging.dubbed(clip)):
+                trials += self._run([replace(own, label="dubbed")], dubbed)
+
+        # The standard conditions are tried only where they have a profile to meet.
+        copies = [(str(x), x, POOR_SECONDS) for x in poor if person.enrol]
+        if random_copy:
+            seed = int(digest_of(video)[:8], 16)
+            copies.append((RANDOM_COPY, any_degradation(seed), COPY_SECONDS))
+        for name, degradation, length in copies:
+            trial = replace(own, condition=name)
+            degraded = self.clip(person, video, degradation, length)
+            trials.append(self.screen(trial, degraded))
+            trials += self._run([trial] if person.enrol else [], degraded)
         return trials
+
+    def screen(self, trial: Trial, clip: Features | None) -> Trial:
+        """Tries the clip's start as a first contact."""
+        trial = replace(trial, is_first_contact=True)
+        return _verify(trial, clip[: SCREEN_SECONDS * FPS], self.first_contact) if clip else trial
 
     def _try_staged(self, person: Person) -> list[Trial]:
         own, trials = self._clips(person, person.genuine), []
@@ -138,7 +173,7 @@ class Prover:
         ]
 
 
-def _verify(trial: Trial, clip: Features, examiner: Examiner) -> Trial:
+def _verify(trial: Trial, clip: Features, examiner: AnyExaminer) -> Trial:
     verifier, steps, readings = Verifier(examiner), [], []
     for frame in range(0, len(clip), FPS):
         steps.append(verifier.step(clip[frame : frame + FPS]))

@@ -14,7 +14,8 @@ from training.evaluation.plots import draw_all
 from training.evaluation.summary import Cell, Table
 from training.evaluation.trial import AS_ASKED, Trial
 
-CHECKS = (*WEIGHED_CHECKS, "face_match")  # the others run on calls only
+# The others run on calls only. New columns come last, for programs that count them.
+CHECKS = (*WEIGHED_CHECKS[:4], "face_match", *WEIGHED_CHECKS[4:])
 COLUMNS = ("person", "file", "label", "method", "score", "verdict", *CHECKS)
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 STYLE = """
@@ -30,11 +31,14 @@ def write_report(
     out: Path, trials: Sequence[Trial], tables: Mapping[Path, Sequence[Table]], notes: Sequence[str]
 ) -> None:
     """`tables` is by corpus."""
-    is_plain = [t.condition == AS_ASKED and t.label not in ("dubbed", "takeover") for t in trials]
-    plain = [_row(trial) for trial, chosen in zip(trials, is_plain, strict=True) if chosen]
-    staged = [[*_row(t), t.condition] for t, x in zip(trials, is_plain, strict=True) if not x]
+    compared = [trial for trial in trials if not trial.is_first_contact]
+    is_plain = [t.condition == AS_ASKED and t.label not in ("dubbed", "takeover") for t in compared]
+    plain = [_row(trial) for trial, chosen in zip(compared, is_plain, strict=True) if chosen]
+    staged = [[*_row(t), t.condition] for t, x in zip(compared, is_plain, strict=True) if not x]
+    screened = [[*_row(t), t.condition] for t in trials if t.is_first_contact]
     _write_csv(out / "trials.csv", [COLUMNS, *plain])
     _write_csv(out / "staged.csv", [(*COLUMNS, "condition"), *staged])
+    _write_csv(out / "first-contacts.csv", [(*COLUMNS, "condition"), *screened])
 
     page = ["<h1>mien: evaluation</h1><ul>", *(f"<li>{escape(x)}</li>" for x in notes), "</ul>"]
     figures = []

@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from detector.checks.fusion import WEIGHED_CHECKS
-from detector.checks.readings import Readings
-from training.evaluation.metrics import Contest
+from detector.checks.readings import Comparison
+from training.evaluation.metrics import Contest, Estimate, rate
 from training.evaluation.trial import Trial
 
 Ranking = Callable[[Trial], float | None]
 
 
-def mean_reading(read: Callable[[Readings], float | None]) -> Ranking:
+def mean_reading(read: Callable[[Comparison], float | None]) -> Ranking:
     def rank(trial: Trial) -> float | None:
-        values = np.array([read(found) for found in trial.readings], float)
+        values = np.array([read(found) for found in trial.comparisons], float)
         return (
             float(values @ trial.shares()) if len(values) and not np.isnan(values).any() else None
         )
@@ -38,3 +38,13 @@ RANKINGS: dict[str, Ranking] = {
 def contest(owners: Sequence[Trial], others: Sequence[Trial], ranking: str = "score") -> Contest:
     rank = RANKINGS[ranking]
     return Contest(*([(t.person.name, rank(t)) for t in side] for side in (owners, others)))
+
+
+def paired_auc(real: Sequence[Trial], fakes: Sequence[Trial], ranking: str) -> Estimate | None:
+    """How often a real clip beats a fake of the same person, which no source's look can decide."""
+    rank = RANKINGS[ranking]
+    scored = [
+        [(t.person.name, x) for t in side if (x := rank(t)) is not None] for side in (real, fakes)
+    ]
+    wins = [(name, own > fake) for name, fake in scored[1] for who, own in scored[0] if who == name]
+    return rate(wins) if wins else None

@@ -8,12 +8,14 @@ import numpy as np
 
 from training.evaluation.corpus import is_other_day
 from training.evaluation.metrics import Estimate, rate
-from training.evaluation.proving import EQUAL_SECONDS
-from training.evaluation.scores import RANKINGS, contest, mean_reading
+from training.evaluation.proving import EQUAL_SECONDS, SCREEN_SECONDS
+from training.evaluation.scores import RANKINGS, contest, mean_reading, paired_auc
 from training.evaluation.staging import INTRUDER_SECONDS, TAKEOVER_AT_SECONDS
 from training.evaluation.trial import AS_ASKED, Label, Trial
 
 VERDICTS = ("genuine", "inconclusive", "suspect")
+REAL_AND_FAKE: tuple[Label, ...] = ("genuine", "fake")
+SCREENED = "generated_face"
 AMPLE_SPEECH_SECONDS = 8
 TAKEOVER_LIMITS = (5, 10)  # seconds
 
@@ -28,8 +30,11 @@ class Table:
     rows: Sequence[Sequence[Cell]]
 
 
-def select(trials: Sequence[Trial], label: Label, condition: str = AS_ASKED) -> list[Trial]:
-    return [trial for trial in trials if (trial.label, trial.condition) == (label, condition)]
+def select(
+    trials: Sequence[Trial], label: Label, condition: str = AS_ASKED, first_contact: bool = False
+) -> list[Trial]:
+    wanted = label, condition, first_contact
+    return [t for t in trials if (t.label, t.condition, t.is_first_contact) == wanted]
 
 
 def summarise(trials: Sequence[Trial]) -> list[Table]:
@@ -47,11 +52,19 @@ def summarise(trials: Sequence[Trial]) -> list[Table]:
                 for name, a, b in contests
             ],
         ),
+        _verdict_table("Verdicts", "By a call’s rules, which need 4 s of speech.", groups),
+        _verdict_table(
+            "Verdicts with enough speech",
+            "Only the trials with 4 s of scored speech or more.",
+            [(name, [t for t in group if t.has_enough_speech]) for name, group in groups],
+        ),
         Table(
-            "Verdicts",
-            "At the calibration's thresholds: the count, then the rate.",
-            ("Trials", "Count", *(x for verdict in VERDICTS for x in (verdict, f"{verdict}, %"))),
-            [(name, len(group), *_verdicts(group)) for name, group in groups],
+            "First contacts",
+            f"The first {SCREEN_SECONDS} s of each clip, with no enrolment. The AUC is that of "
+            "generated_face against the real callers under the same condition; within pairs, "
+            "against those clips of the same person.",
+            ("Trials", "Count", "No score", "Failed, %", "suspect, %", "AUC", "AUC within pairs"),
+            list(_first_contacts(trials)),
         ),
         Table(
             "Each part alone",
@@ -115,10 +128,14 @@ def _groups(trials: Sequence[Trial]) -> Iterator[tuple[str, list[Trial]]]:
     yield "Dubbed sound", select(trials, "dubbed")
 
 
-def _generators(trials: Sequence[Trial]) -> Iterator[tuple[str, list[Trial]]]:
-    fakes = select(trials, "fake")
+def families(fakes: Sequence[Trial]) -> Iterator[tuple[str, list[Trial]]]:
     for family in sorted({trial.family or "" for trial in fakes}):
         yield f"Family {family}", [trial for trial in fakes if trial.family == family]
+
+
+def _generators(trials: Sequence[Trial]) -> Iterator[tuple[str, list[Trial]]]:
+    fakes = select(trials, "fake")
+    yield from families(fakes)
     for method in sorted({trial.method for trial in fakes}):
         yield f"Generator {method}", [trial for trial in fakes if trial.method == method]
 
@@ -140,6 +157,30 @@ def _verdicts(trials: Sequence[Trial]) -> Iterator[Cell]:
         outcomes = [(trial.person.name, trial.result.verdict == verdict) for trial in trials]
         yield sum(happened for _, happened in outcomes)
         yield rate(outcomes)
+
+
+def _verdict_table(title: str, note: str, groups: Sequence[tuple[str, list[Trial]]]) -> Table:
+    return Table(
+        title,
+        f"{note} The count, then the rate.",
+        ("Trials", "Count", *(x for verdict in VERDICTS for x in (verdict, f"{verdict}, %"))),
+        [(name, len(group), *_verdicts(group)) for name, group in groups if group],
+    )
+
+
+def _first_contacts(trials: Sequence[Trial]) -> Iterator[Sequence[Cell]]:
+    for condition in (AS_ASKED, *_conditions(trials)):
+        real, fakes = (select(trials, x, condition, first_contact=True) for x in REAL_AND_FAKE)
+        suffix = f", {condition}" if condition else ""
+        groups = [(f"Real callers{suffix}", real), (f"Fakes{suffix}", fakes)]
+        for name, group in groups if condition else [*groups, *families(fakes)]:
+            if group:
+                failed = [(t.person.name, t.result.checks[SCREENED] == "fail") for t in group]
+                accused = [(t.person.name, t.result.verdict == "suspect") for t in group]
+                is_contest = real and group is not real
+                auc = contest(real, group, SCREENED).auc() if is_contest else None
+                paired = paired_auc(real, group, SCREENED) if is_contest else None
+                yield name, len(group), _unscored(group), rate(failed), rate(accused), auc, paired
 
 
 def _takeovers(trials: Sequence[Trial]) -> Iterator[Sequence[Cell]]:

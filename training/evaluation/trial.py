@@ -9,16 +9,18 @@ from typing import Literal
 import numpy as np
 
 from detector.checks.fusion import Judgement
-from detector.checks.readings import Readings
+from detector.checks.readings import Comparison, Readings
+from detector.cues import mean_cues
 from detector.units import Array
 from streaming.events import Score, Step
-from streaming.verdict import Result, Tally
+from streaming.verdict import MIN_SPEECH_TO_ACCUSE, Result, Tally
 from training.evaluation.corpus import Person, family_of
 
 Label = Literal["genuine", "impostor", "fake", "dubbed", "takeover"]
 
 AS_ASKED = ""
 JOINED = "short clips joined"
+RANDOM_COPY = "a random camera and link"
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,12 @@ class Trial:
     file: str
     label: Label
     method: str = ""
-    condition: str = AS_ASKED  # or JOINED, or one of the poor conditions
+    condition: str = AS_ASKED  # or JOINED, RANDOM_COPY or one of the poor conditions
     steps: list[Step] = field(default_factory=list)
     readings: list[Readings] = field(default_factory=list)  # one for each score among the steps
     baseline: float | None = None
     baseline_of_start: float | None = None
+    is_first_contact: bool = False  # tried against no profile
 
     @property
     def family(self) -> str | None:
@@ -45,12 +48,20 @@ class Trial:
 
     @cached_property
     def result(self) -> Result:
-        return self.tallies[-1].result()
+        return self.tallies[-1].result(MIN_SPEECH_TO_ACCUSE)
+
+    @property
+    def has_enough_speech(self) -> bool:
+        """For a call to end genuine."""
+        return not self.result.speech_needed
 
     @cached_property
-    def mouth_change(self) -> Array | None:
-        changes = [x.mouth_change for x in self.readings if x.mouth_change is not None]
-        return np.mean(changes, 0) if changes else None
+    def cues(self) -> Array:
+        return mean_cues(np.array([x.cues for x in self.readings]), np.array(self.shares()))
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return [found.comparison for found in self.readings if found.comparison]
 
     def windows(self) -> Iterator[tuple[Score, Readings]]:
         scores = (step for step in self.steps if isinstance(step, Score))

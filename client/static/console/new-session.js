@@ -4,13 +4,9 @@ import { sessionPath } from "../lib/api.js";
 import { el, setText } from "../lib/dom.js";
 import { field, form, segments, select, textInput } from "../lib/widgets.js";
 import { formPage, go } from "./parts.js";
-import { PersonPicker, askedFor, isAnyoneEnrolled } from "./person-picker.js";
+import { callerFields } from "./person-picker.js";
 import { rememberLinks } from "./session-links.js";
 
-const KINDS = [
-  ["enrolled", "Enrolled person"],
-  ["first", "First contact"],
-];
 const LIVENESS = [
   ["challenge", "Spoken digits"],
   ["attested", "I attest it"],
@@ -37,32 +33,14 @@ const SPEECH_SECONDS = 10;
 
 /** `id` is the profile to begin with. */
 export async function newSessionView({ api, id }) {
-  const person = new PersonPicker(api, { label: "Person", ...(await askedFor(api, id)) });
   const portrait = el("input", { type: "file", name: "portrait", accept: "image/jpeg,image/png" });
-  const parts = {
-    enrolled: el("fieldset", person.node),
-    first: el(
-      "fieldset.stack",
-      el("p.message.info", FIRST_CONTACT),
-      field(
-        "ID portrait (optional)",
-        portrait,
-        "A JPEG or PNG, to compare the caller's face with.",
-      ),
-    ),
-  };
-  const firstKind = id || (await isAnyoneEnrolled(api)) ? "enrolled" : "first";
-  const kind = segments("The caller is", "kind", KINDS, firstKind);
-  const showKind = () => {
-    const chosen = kind.querySelector(":checked").value;
-    for (const [name, part] of Object.entries(parts)) part.hidden = part.disabled = name !== chosen;
-  };
-  kind.addEventListener("change", showKind);
-  showKind();
+  const caller = await callerFields(api, id, "Person", [
+    el("p.message.info", FIRST_CONTACT),
+    field("ID portrait (optional)", portrait, "A JPEG or PNG, to compare the caller's face with."),
+  ]);
   const speech = { type: "number", min: 4, max: 600, value: SPEECH_SECONDS, required: true };
   const fields = [
-    kind,
-    Object.values(parts),
+    caller,
     livenessField(),
     field("Reference (optional)", textInput("reference"), "Your case number."),
     el(

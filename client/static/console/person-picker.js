@@ -2,7 +2,7 @@
 
 import { profilePath } from "../lib/api.js";
 import { el, setText, userText, withoutControls } from "../lib/dom.js";
-import { field, textInput } from "../lib/widgets.js";
+import { field, segments, textInput } from "../lib/widgets.js";
 import { dateTime } from "../lib/wording.js";
 
 const BATCH = 20;
@@ -10,11 +10,36 @@ const TYPING_MS = 200;
 const NEAR_END_PX = 80;
 const PROFILE_ID = /^prof_[0-9a-f]+$/;
 const CHOOSE = "Choose a person from the list.";
+const KINDS = [
+  ["enrolled", "Enrolled person"],
+  ["first", "First contact"],
+];
 const NOT_READY = {
   processing: "is still being measured",
   failed: "cannot be used, as their enrolment failed",
   suspended: "is suspended, as the call that it was made from was rejected",
 };
+
+/**
+ * A form's choice between an enrolled person, beginning with the profile `id`, and a first contact,
+ * for whom the nodes `ofFirstContact` are shown.
+ */
+export async function callerFields(api, id, label, ofFirstContact) {
+  const person = new PersonPicker(api, { label, ...(await askedFor(api, id)) });
+  const parts = {
+    enrolled: el("fieldset", person.node),
+    first: el("fieldset.stack", ofFirstContact),
+  };
+  const firstKind = id || (await isAnyoneEnrolled(api)) ? "enrolled" : "first";
+  const kind = segments("The caller is", "kind", KINDS, firstKind);
+  const showKind = () => {
+    const chosen = kind.querySelector(":checked").value;
+    for (const [name, part] of Object.entries(parts)) part.hidden = part.disabled = name !== chosen;
+  };
+  kind.addEventListener("change", showKind);
+  showKind();
+  return [kind, ...Object.values(parts)];
+}
 
 /**
  * Resolves to `{ chosen }` if the profile `id` can be called, and otherwise to a `notice` that

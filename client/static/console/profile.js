@@ -51,6 +51,7 @@ export async function profileView({ api, id, isAdmin, reload }, signal) {
     problem,
     status === "suspended" && el("p.message.error", SUSPENDED),
     profile.refitting && el("p.message.info", { role: "status" }, REFITTING),
+    profile.advice && el("p.message.info", profile.advice),
     error && el("p.message.error", `${failure} ${plainMessage(error)}`),
     card(
       "Profile",

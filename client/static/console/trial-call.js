@@ -6,11 +6,14 @@ import { onLeave, show, showProblem } from "../lib/page.js";
 import { field, form, segments } from "../lib/widgets.js";
 import { muteButton } from "../media/mute-button.js";
 import { sessionView } from "../session/view.js";
-import { formPage, go, linkButton } from "./parts.js";
-import { PersonPicker, askedFor, isAnyoneEnrolled } from "./person-picker.js";
+import { formPage, go } from "./parts.js";
+import { callerFields } from "./person-picker.js";
 import { cameraSource, fileSource } from "./sources.js";
 
 const LEAD = "Be the caller and the agent at once, and see the verdict as you talk.";
+const FIRST_CONTACT =
+  "With no enrolment, mien checks whether the face looks generated, and the call never ends " +
+  "genuine. By starting, you confirm that the person in the picture agrees to this.";
 const SOURCES = [
   ["camera", "Camera"],
   ["file", "Video file"],
@@ -18,12 +21,9 @@ const SOURCES = [
 
 /** `id` is the profile to begin with. */
 export async function trialView({ api, id, reload }, signal) {
-  const { chosen, notice } = await askedFor(api, id);
-  if (!chosen && !(await isAnyoneEnrolled(api))) {
-    const enrol = el("div.actions", linkButton("Enrol a person", "#/enrol", "primary"));
-    const advice = el("p", "Enrol someone first, such as yourself.");
-    return formPage("Try a call", LEAD, notice, advice, enrol);
-  }
+  const who = await callerFields(api, id, "Check the caller against", [
+    el("p.message.info", FIRST_CONTACT),
+  ]);
   const input = el("input", { type: "file", name: "file", accept: "video/*", required: true });
   const advice = "A video that was enrolled or played before ends suspect, as a replay.";
   const filePart = el(
@@ -42,6 +42,7 @@ export async function trialView({ api, id, reload }, signal) {
       const session = await api.json("POST", "/v1/sessions", {
         profile_id,
         liveness: "attested", // The agent is the caller, and knows who is there.
+        consent_attested: !profile_id,
         reference: "Trial call",
       });
       if (signal.aborted) return source.release();
@@ -54,8 +55,7 @@ export async function trialView({ api, id, reload }, signal) {
     }
   }
 
-  const person = new PersonPicker(api, { label: "Check the caller against", chosen, notice });
-  const fields = [person.node, kind, filePart];
+  const fields = [...who, kind, filePart];
   return formPage("Try a call", LEAD, form(fields, "Start call", start));
 }
 

@@ -39,6 +39,7 @@ const CHECKS = {
   face_shape: "Face shape",
   mouth_texture: "Mouth texture",
   lip_sync: "Lip sync",
+  generated_face: "Generated face",
   face_match: "Face match",
   challenge: "Spoken digits",
   replay: "Replay",
