@@ -235,7 +235,11 @@ def test_a_newcomer_records_an_enrolment_and_tries_a_call(server, browser, clip,
         page.get_by_label("The person in these videos agrees").check()
         click(page, "Record now", "Start recording")
         page.wait_for_timeout(15_000)
-        click(page, "Stop and keep", "Enrol")
+        click(page, "Stop and keep")
+        # The recording moves the button down as it joins the list.
+        expect(page.get_by_role("dialog")).to_be_hidden()
+        expect(page.locator("form")).to_contain_text("Recording ")
+        click(page, "Enrol")
         wait_for_enrolment(server, "recorded")
         expect(page.locator("h1")).to_have_text("recorded")
         click(page.locator("main"), "Try a call")
