@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
-from detector.face.flow import crop_face
+from detector.face.flow import contrast_of, crop_face
 from detector.face.grain import GrainMeter
 from detector.face.measures import degrees_from_frontal, mouth_opening
 from detector.face.tracker import Face
@@ -17,6 +17,7 @@ from streaming.upright import UprightTracker
 MAX_BRIDGED_FRAMES = 2
 MIN_RADIUS_PIXELS = 22  # a face about 65 pixels wide
 MIN_BRIGHTNESS = 22
+MIN_CONTRAST = 11  # most faces have 20 to 40. Against the light, a real one looks generated
 MAX_GRAIN = 0.115  # a lit face is near 0.04. Owners begin to look forged from about here
 MAX_BLACK = 4  # browsers send black for a camera that is off, and a codec rounds it
 GLANCE_STEP = 16  # in pixels, for a look at the whole picture
@@ -89,18 +90,20 @@ class FaceWatcher:
         centre = face.landmarks.mean(0)
         centred = face.landmarks - centre
         radius = float(np.sqrt(np.square(centred).sum() / LANDMARKS))
+        crop = crop_face(picture, face.landmarks)
+        is_dim = face.brightness < MIN_BRIGHTNESS or contrast_of(crop) < MIN_CONTRAST
         if self._sees_second_face:
             sight = Sight.SECOND_FACE
         elif radius < MIN_RADIUS_PIXELS:
             sight = Sight.TOO_SMALL
-        elif face.brightness < MIN_BRIGHTNESS or self._grain > MAX_GRAIN:
+        elif is_dim or self._grain > MAX_GRAIN:
             sight = Sight.TOO_DARK
         elif degrees_from_frontal(centred) > MAX_DEGREES_FROM_FRONTAL:
             sight = Sight.TURNED_AWAY
         else:
             sight = Sight.TRACKED
-        crop = crop_face(picture, face.landmarks) if sight == Sight.TRACKED else None
-        return Glimpse(sight, centred / radius, np.array([*centre[:2], radius], np.float32), crop)
+        placement = np.array([*centre[:2], radius], np.float32)
+        return Glimpse(sight, centred / radius, placement, crop if sight == Sight.TRACKED else None)
 
     def _bridge(self, start: int, end: int) -> None:
         """Fills the few slots that a slow camera leaves between two frames."""

@@ -59,6 +59,11 @@ def crop_face(picture: Array, landmarks: Array) -> Array:
     return cv2.resize(large, (CROP_PIXELS, CROP_PIXELS), interpolation=cv2.INTER_AREA)
 
 
+def contrast_of(crop: Array) -> float:
+    """The standard deviation of the grey levels from the brows to the chin."""
+    return float(cv2.meanStdDev(crop[24:112, 28:100])[1].item())
+
+
 @dataclass(frozen=True)
 class _Step:
     """From one frame to the next."""

@@ -11,7 +11,7 @@ from detector.traits import describe
 from detector.units import FPS
 from streaming.feature_stream import seconds_of
 from streaming.file_source import MediaFile
-from streaming.gate import speech_frames
+from streaming.gate import picture_obstacle, speech_frames
 from training.degradation import Degradation
 
 RESIDUAL, STRAIN = 0, PIXEL_MEASURES
@@ -57,6 +57,13 @@ def test_a_mirrored_picture_gives_the_same_measures(features, owner_call, runner
     mirrored = Degradation(mirror=True).apply(MediaFile(owner_call))
     other = Features.join(list(seconds_of(mirrored, runner)))
     assert np.abs(mean_flow(other) - mean_flow(features)).mean() < 0.1
+
+
+def test_a_washed_out_face_is_asked_for_light_and_not_measured(owner_call, runner):
+    backlit = Degradation(contrast=0.2).apply(MediaFile(owner_call))
+    second = next(seconds_of(backlit, runner))
+    assert picture_obstacle(second) == "too_dark"
+    assert not second.flow.any()
 
 
 def test_features_from_before_the_flow_have_all_their_other_cues(features, checkpoint):

@@ -60,10 +60,11 @@ def summarise(trials: Sequence[Trial]) -> list[Table]:
         ),
         Table(
             "First contacts",
-            f"The first {SCREEN_SECONDS} s of each clip, with no enrolment. The AUC is that of "
+            f"The first {SCREEN_SECONDS} s of each clip, with no enrolment. Failed and Suspect are "
+            "in percent. The AUC is that of "
             "generated_face against the real callers under the same condition; within pairs, "
             "against those clips of the same person.",
-            ("Trials", "Count", "No score", "Failed, %", "suspect, %", "AUC", "AUC within pairs"),
+            ("Trials", "Count", "No score", "Failed", "Suspect", "AUC", "AUC within pairs"),
             list(_first_contacts(trials)),
         ),
         Table(
