@@ -142,6 +142,11 @@ def fuse(evidence: Mapping[str, float], weights: Weights) -> float:
         # A bad link can put the sound far out of step, and the diffusion model relies on it.
         usable["lip_sync"] = 0.0
         usable["talking_identity"] = max(0.0, evidence.get("talking_identity", 0.0))
+    if (
+        evidence.get("mouth_texture", 0.0) < FAILS_OUTRIGHT
+        and evidence.get("generated_face", 0) > 0
+    ):
+        usable["mouth_texture"] = 0.0  # another camera is the likelier cause
     total = min(threat.log_odds(usable) for threat in weights.threats.values())
     if total < 0:
         total = weights.severity * total + PLAIN_WEIGHT * min(0.0, total - PLAIN_FROM)

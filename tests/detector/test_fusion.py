@@ -8,6 +8,7 @@ from detector.checks import face_match
 from detector.checks.fusion import (
     CEILING_AFTER_A_FAIL,
     MAX_EVIDENCE,
+    MIN_EVIDENCE,
     WEIGHED_CHECKS,
     Judgement,
     fuse,
@@ -57,7 +58,8 @@ def checks_of(found):
 @given(any_evidence, st.sampled_from(WEIGHED_CHECKS), log_odds, log_odds)
 def test_worse_evidence_never_helps_towards_genuine(evidence, name, first, second):
     low, high = (fuse({**evidence, name: x}, SHIPPED.weights) for x in sorted([first, second]))
-    assert low <= max(high, CEILING_AFTER_A_FAIL if name == "lip_sync" else high) + 1e-9
+    # These two stop a window without accusing it, which may lift it as far as the ceiling.
+    assert low <= max(high, CEILING_AFTER_A_FAIL if name in MIN_EVIDENCE else high) + 1e-9
 
 
 @given(any_evidence)
@@ -107,6 +109,11 @@ def test_a_blurred_picture_neither_vouches_nor_accuses(options):
 @pytest.mark.parametrize("position", [0.8, 0.0])  # the diffusion model is misled by such sound
 def test_sound_out_of_step_stops_a_call_without_accusing_it(position):
     assert SUSPECT_FROM < probability(judge(position, lost_sync=1.0).log_odds) < 0.5
+
+
+def test_a_changed_texture_stops_a_real_looking_face_without_accusing_it():
+    found = judge(position=0.5, motion=-0.8, texture=1.0, generated=0.4)
+    assert SUSPECT_FROM < probability(found.log_odds) < 0.5
 
 
 def test_the_owners_own_motion_does_not_excuse_a_generated_picture():

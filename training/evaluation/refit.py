@@ -126,7 +126,7 @@ def refit(
     for fold in sorted(set(folds.values())):
         for family in [None, *families]:
             fits[fit_name(fold, family)] = fit(fold, family)
-    digests = {digest_of(person.videos[0]): folds[person.name] for person in people}
+    digests = dict(sorted((digest_of(x.videos[0]), folds[x.name]) for x in people))
     fitted = replace(current, false_alarms=false_alarms, folds=current.folds | digests, fits=fits)
     return fitted, extent
 
