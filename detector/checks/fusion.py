@@ -45,7 +45,6 @@ FAILS_A_FIRST_CONTACT = -1.0  # where there is no other check to outweigh it
 CEILING_AFTER_A_FAIL = -1.2  # low enough to put a call in doubt, yet short of an accusation
 # The severity is low to spare owners, who seldom come this far. Beyond, a takeover must show soon.
 PLAIN_FROM = -4.0
-PLAIN_WEIGHT = 1.0
 
 
 class Line(BaseModel, frozen=True):
@@ -149,7 +148,7 @@ def fuse(evidence: Mapping[str, float], weights: Weights) -> float:
         usable["mouth_texture"] = 0.0  # another camera is the likelier cause
     total = min(threat.log_odds(usable) for threat in weights.threats.values())
     if total < 0:
-        total = weights.severity * total + PLAIN_WEIGHT * min(0.0, total - PLAIN_FROM)
+        total = weights.severity * total + min(0.0, total - PLAIN_FROM)
     has_run = {"talking_identity", "generated_face"} <= evidence.keys()
     if not has_run or min(evidence.values()) < FAILS_OUTRIGHT:
         return min(total, CEILING_AFTER_A_FAIL)

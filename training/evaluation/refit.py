@@ -208,7 +208,7 @@ def _fit_threat(name: str, windows: Sequence[_Window], checks: Mapping[str, Line
 def _contest(windows: Sequence[_Window], families: Sequence[str] = ()) -> tuple[Array, Array]:
     """Which windows are real callers', and the weights: they weigh as much as all opponents.
 
-    On each side, each person weighs the same.
+    Each person weighs the same for each family and day, but other days and `families` count more.
     """
     trials = [window.trial for window in windows]
     groups = [(t.label, t.person.name, t.family, is_other_day(t.file)) for t in trials]

@@ -45,7 +45,7 @@ export async function callerFields(api, id, label, ofFirstContact) {
  * Resolves to `{ chosen }` if the profile `id` can be called, and otherwise to a `notice` that
  * says what became of it.
  */
-export async function askedFor(api, id) {
+async function askedFor(api, id) {
   if (!id) return {};
   const profile = await findProfile(api, id);
   if (profile?.status === "ready") return { chosen: profile };
@@ -234,7 +234,7 @@ function summary({ text, people, cursor }) {
   return text ? "Nobody who is enrolled has that in their name." : "Nobody is enrolled yet.";
 }
 
-export async function isAnyoneEnrolled(api) {
+async function isAnyoneEnrolled(api) {
   const { data } = await api.json("GET", "/v1/profiles?status=ready&limit=1");
   return data.length > 0;
 }
