@@ -14,7 +14,7 @@ test: lint
 # Calls and pages run in real time and mostly wait, so the other tests run beside them and give way.
 # A file makes calls if it imports a caller, or runs a command that calls.
 CALLS := (import .*|^ {4})\b(play|connected|on_call|Line|Playback|Tracks)(,|$$)|"(call|demo|bench)"[,)]
-LIVE = tests/client $(sort $(shell grep -lE '$(CALLS)' tests/server/test_*.py))
+LIVE = tests/client $(sort $(shell grep -rlE '$(CALLS)' --include="test_*.py" tests/server tests/cli tests/storage))
 
 test-live test-offline: export OMP_NUM_THREADS = 1
 
@@ -38,7 +38,7 @@ bench: .venv/.installed build/mediapipe/.installed
 gpu:
 	$(PYTHON) -c 'import torch; torch.cuda.init()'
 	$(PYTHON) -m pytest --confcutdir tests/gpu tests/gpu
-	$(PYTHON) -m server.cli bench --device cuda --only inference
+	$(PYTHON) -m cli bench --device cuda --only inference
 
 # Remakes the shipped basis, network and calibration, and the report of their error rates.
 weights: export OMP_NUM_THREADS = 1

@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from detector.checkpoint import Sizes
+from detector.speech.vocabulary import MAX_TOKENS, SPEECH_SECONDS
 from detector.units import (
     EXPRESSION_VALUES,
     FACE_PIXELS,
@@ -16,7 +16,7 @@ from detector.units import (
     WINDOW_FRAMES,
     Array,
 )
-from detector.vocabulary import MAX_TOKENS, SPEECH_SECONDS
+from detector.weights.checkpoint import Sizes
 
 Network = Literal[
     "face_detector",

@@ -5,13 +5,13 @@ import hashlib
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from detector.errors import MienError
+from common.errors import MienError
 from detector.features import Features
 from profiles.consent import Origin
-from profiles.footage import MIN_SPEECH_SECONDS, speech_seconds
-from profiles.outbox import post_profile
+from profiles.enrolment.footage import MIN_SPEECH_SECONDS, speech_seconds
 from profiles.store import forget_fits, note_features_version, require_idle
 from profiles.tables import UNFITTED, Clip, Profile
+from storage.outbox import post_profile
 
 
 class Addition(Origin):

@@ -4,8 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from detector.errors import MienError
-from profiles.database import new_id, now, timestamp
+from common.errors import MienError
+from common.ids import new_id
+from common.times import now, timestamp
 from profiles.names import checked_name
 from profiles.tables import Profile
 

@@ -7,12 +7,11 @@ from pathlib import Path
 from sqlalchemy import or_, select, update
 from sqlalchemy.orm import Session
 
-from detector.errors import MienError
+from common.errors import MienError
+from common.times import now, timestamp
 from profiles.consent import Origin
-from profiles.database import Database, Table, locked, now, timestamp
-from profiles.enrolment import Enrolment
+from profiles.enrolment.fit import Enrolment
 from profiles.names import printable
-from profiles.outbox import post_profile
 from profiles.store import (
     drop_failed_namesakes,
     finish,
@@ -23,7 +22,9 @@ from profiles.store import (
     set_clips,
 )
 from profiles.tables import Profile
-from profiles.uploads import Uploads, UploadShelf
+from profiles.uploads import UploadFolder, Uploads
+from storage.database import Database, Table, locked
+from storage.outbox import post_profile
 
 LEASE = timedelta(seconds=20)
 MAX_ATTEMPTS = 3
@@ -49,7 +50,7 @@ class EnrolmentJobs:
     def __init__(self, database: Database, uploads: Path, audit_row: AuditRow) -> None:
         self._database = database
         self._audit_row = audit_row
-        self.shelf = UploadShelf(uploads)
+        self.shelf = UploadFolder(uploads)
 
     def submit(
         self, profile: Profile, files: Uploads, also: Callable[[Session], None] | None = None

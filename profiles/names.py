@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Protocol, TypeVar
 
-from detector.errors import MienError
+from common.errors import MienError
 
 MAX_LENGTH = 200
 

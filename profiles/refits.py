@@ -9,12 +9,13 @@ from datetime import timedelta
 from sqlalchemy import Select, or_, select, update
 from sqlalchemy.orm import Session
 
-from detector.errors import MienError
-from profiles.database import Database, locked, now
-from profiles.enrolment import Enrolment
+from common.errors import MienError
+from common.times import now
+from profiles.enrolment.fit import Enrolment
 from profiles.jobs import LEASE
 from profiles.store import set_reference
 from profiles.tables import UNFITTED, Fit, Profile
+from storage.database import Database, locked
 
 MAX_WAIT_MINUTES = 1024  # after a failure; the wait doubles from one minute
 

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from sqlalchemy import delete, func, or_, select
 from sqlalchemy.orm import Session, undefer
 
-from detector.checkpoint import Checkpoint
-from detector.errors import MienError
+from common.errors import MienError
+from common.times import now
 from detector.features import FEATURES_VERSION, OLDEST_READABLE_FEATURES, Features
 from detector.reference import Reference
-from profiles.database import Database, Table, locked, now
-from profiles.enrolment import Enrolment
+from detector.weights.checkpoint import Checkpoint
+from profiles.enrolment.fit import Enrolment
 from profiles.names import tidy, unknown_profile
-from profiles.outbox import post_profile
-from profiles.paging import DateFilter, Page, Paging
 from profiles.search import is_named_like
 from profiles.tables import Clip, Fit, Profile, Status
+from storage.database import Database, Table, locked
+from storage.outbox import post_profile
+from storage.paging import DateFilter, Page, Paging
 
 _WHY_NOT_READY = {
     "processing": "This profile's status is processing. Wait until it is ready.",

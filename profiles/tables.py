@@ -6,9 +6,9 @@ from typing import Literal
 from sqlalchemy import JSON, Double, ForeignKey, String
 from sqlalchemy.orm import Mapped, mapped_column
 
-from profiles.database import Table
-from profiles.paging import Listed
-from profiles.vault import Sealed, SealedJson, SealedText
+from storage.database import Table
+from storage.encryption import Sealed, SealedJson, SealedText
+from storage.paging import Listed
 
 Status = Literal["processing", "ready", "failed", "suspended"]
 UNFITTED = ""  # the `checkpoint` of a profile that lost clips, until it is fitted again

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
-from detector.errors import MienError
-from detector.files import sync
+from common.errors import MienError
+from common.files import sync
 
 MAX_WAITING = 1000
 MAX_WAITING_BYTES = 20 * 10**9
@@ -18,7 +18,7 @@ SPARE_BYTES = 250 * 10**6  # left for the database, so that uploads never stop t
 Uploads: TypeAlias = Sequence[tuple[str, BinaryIO]]  # each with the name that its sender gave it
 
 
-class UploadShelf:
+class UploadFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 

@@ -6,22 +6,21 @@ from importlib import metadata
 
 from fastapi import FastAPI
 
-from server.routes import (
+from server.api import errors, origin
+from server.api.quotas import Quotas
+from server.api.request_log import RequestLog
+from server.api.routes import (
     administration,
-    errors,
+    enrolments,
     events,
     evidence,
     health,
-    invitations,
     media,
-    origin,
     pages,
-    people,
+    profiles,
     relays,
     sessions,
 )
-from server.routes.observer import Observer
-from server.routes.quotas import Quotas
 from server.services import Services
 from server.workspace import Workspace
 
@@ -46,10 +45,10 @@ def create_app(workspace: Workspace) -> FastAPI:
     errors.install(app)
     app.add_middleware(origin.OtherOrigins, allowed=settings.allowed_origins)
     app.add_middleware(origin.OwnOrigin, public_url=settings.public_url)
-    app.add_middleware(Observer)  # the last is the outermost
+    app.add_middleware(RequestLog)  # the last is the outermost
     for module in (
-        people,
-        invitations,
+        profiles,
+        enrolments,
         sessions,
         evidence,
         media,

@@ -12,12 +12,12 @@ from types import FrameType
 
 import uvicorn
 
-from profiles.database import is_shared
+from server.api.http_protocol import http_protocol
+from server.api.routes.pages import headers_for
 from server.app import create_app
-from server.http_protocol import http_protocol
-from server.routes.pages import headers_for
 from server.sockets import listen_on
 from server.workspace import Workspace
+from storage.database import is_shared
 
 MAX_MESSAGE_BYTES = 4096  # subscribers send only their token
 SHUTDOWN_SECONDS = 5

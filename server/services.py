@@ -9,22 +9,22 @@ from typing import Annotated
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from server import logs, metrics
-from server.calls import Calls
-from server.capacity import lanes
-from server.chores import Chores
-from server.enrolment_runner import EnrolmentRunner
-from server.faults import log_fault
-from server.feed import Feed
+from profiles.enrolment.runner import EnrolmentRunner
+from server.calls.registry import Calls
+from server.calls.rooms import Rooms
+from server.calls.router import CallRouter
 from server.fleet.bus import bus_of
 from server.fleet.leases import Leases
-from server.pool.client import open_pool
-from server.rooms import Rooms
-from server.scheduler import Scheduler
+from server.inference.capacity import lanes
+from server.inference.pool.client import open_pool
+from server.inference.scheduler import Scheduler
+from server.maintenance import Maintenance
+from server.sessions.feed import Feed
 from server.sessions.journal import Body
-from server.switchboard import Switchboard
+from server.sources.webrtc.ports import MediaPorts
+from server.telemetry import logs, metrics
+from server.telemetry.faults import log_fault
 from server.webhooks import WebhookSender
-from server.webrtc.ports import MediaPorts
 from server.workspace import Workspace
 
 RETRY_AFTER_SECONDS = 5
@@ -55,13 +55,13 @@ class Services:
         self.calls = Calls(
             workspace.lifecycle, self.rooms, self.scheduler, self.leases, ports, max_calls
         )
-        self.switchboard = Switchboard(self.calls, self.rooms, self.leases, self._bus)
+        self.switchboard = CallRouter(self.calls, self.rooms, self.leases, self._bus)
         url = str(settings.webhook_url) if settings.webhook_url else None
         self._webhooks = WebhookSender(workspace.database, url, workspace.keyring.webhook_secret)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        chores = Chores(self.workspace, self.rooms, self.leases)
+        chores = Maintenance(self.workspace, self.rooms, self.leases)
         jobs = (
             self.enrolments.run_next,
             self.enrolments.tend,

@@ -11,12 +11,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import NoDecode, SettingsConfigDict
 
-from detector.calibration_file import SHIPPED_CALIBRATION
-from detector.checkpoint import SHIPPED
+from common.errors import MienError
 from detector.checks.fusion import CHECK_NAMES
-from detector.devices import DeviceChoice
-from detector.errors import MienError
-from server.capacity import MAX_LAG_SECONDS, usual_max_calls
+from detector.runners.devices import DeviceChoice
+from detector.weights.calibration_file import SHIPPED_CALIBRATION
+from detector.weights.checkpoint import SHIPPED
+from server.inference.capacity import MAX_LAG_SECONDS, usual_max_calls
 from server.network_settings import NetworkSettings
 
 _BASE64 = "[A-Za-z0-9+/]"

@@ -2,7 +2,7 @@
 
 import socket
 
-from detector.errors import MienError
+from common.errors import MienError
 
 
 def listen_on(host: str, port: int) -> socket.socket:

@@ -6,10 +6,10 @@ from typing import Any, Literal
 from sqlalchemy import JSON, ColumnElement, Double, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from profiles.database import Table
-from profiles.paging import Listed
 from profiles.tables import Profile
-from profiles.vault import Sealed, SealedJson, SealedText
+from storage.database import Table
+from storage.encryption import Sealed, SealedJson, SealedText
+from storage.paging import Listed
 from streaming.events import Verdict
 
 State = Literal["created", "live", "completed", "expired", "cancelled"]

@@ -13,8 +13,9 @@ import httpx
 from sqlalchemy import delete, select, update
 from standardwebhooks import Webhook
 
-from profiles.database import Database, is_shared, now
-from profiles.outbox import Message
+from common.times import now
+from storage.database import Database, is_shared
+from storage.outbox import Message
 
 POLL_SECONDS = 0.5
 TIMEOUT_SECONDS = 15

@@ -9,38 +9,38 @@ from typing import Any
 from alembic.util import CommandError
 from sqlalchemy.exc import SQLAlchemyError
 
-from detector.calibration_file import CalibrationFile
-from detector.checkpoint import Checkpoint
+from common.errors import MienError
+from common.files import digest_of
 from detector.checks.examiner import Examiner
 from detector.checks.first_contact import AnyExaminer, FirstContact
 from detector.checks.fusion import Calibration
-from detector.error_rates import error_rates_of
-from detector.errors import MienError
-from detector.files import digest_of
-from detector.model_store import ModelStore
 from detector.runners.choice import Chosen
 from detector.runtime import Runner, blank_inputs
 from detector.units import Array, Progress
+from detector.weights.calibration_file import CalibrationFile
+from detector.weights.checkpoint import Checkpoint
+from detector.weights.error_rates import error_rates_of
+from detector.weights.model_store import ModelStore
 from profiles.consent import Origin, begin_profile
-from profiles.database import Database, cause_of, connect
-from profiles.enrolment import enrol, fit_profile
+from profiles.enrolment.fit import enrol, fit_profile
 from profiles.jobs import EnrolmentJobs
 from profiles.names import matching, only_match
 from profiles.refits import Refits
 from profiles.store import ProfileStore
 from profiles.tables import Profile
-from server.audit import AuditLog, command_line_user, entry
-from server.credentials import Credentials
-from server.erasure import Eraser
-from server.invitations import Invitations
-from server.keyring import Keyring
+from server.auth.credentials import Credentials
+from server.auth.keyring import Keyring
+from server.people.enrolment_links import Invitations
+from server.people.erasure import Eraser
 from server.sessions.journal import Journal
 from server.sessions.lifecycle import Lifecycle
 from server.sessions.store import SessionStore
 from server.sessions.traces import array_from_bytes
 from server.settings import Settings, load_settings
-from streaming.file_source import MediaFile
-from streaming.verdict import THRESHOLDS
+from storage.audit import AuditLog, command_line_user, entry
+from storage.database import Database, cause_of, connect
+from streaming.media.file_source import MediaFile
+from streaming.verdict.tally import THRESHOLDS
 
 
 class Workspace:

@@ -1,7 +1,7 @@
 """Hints and results in the words for a recording."""
 
 from streaming.hints import HintCode
-from streaming.outcome import Result
+from streaming.verdict.result import Result
 from streaming.wording import OTHER_SOUND, reason_message
 
 

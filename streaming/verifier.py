@@ -8,16 +8,16 @@ from detector.checks import face_shape
 from detector.checks.first_contact import AnyExaminer, FirstContact
 from detector.checks.fusion import Judgement
 from detector.checks.readings import Readings
-from detector.checks.replay import REPLAYED, ReplayWatch
+from detector.checks.replay import REPLAYED, ReplayDetector
 from detector.features import Features
-from detector.fingerprint import COLUMNS, fingerprint
+from detector.measures.fingerprint import COLUMNS, fingerprint
 from detector.runtime import Skipped
 from detector.units import FPS, WINDOW_FRAMES, Array
 from streaming.events import Hint, Score, Span, Step
-from streaming.gate import obstacle, speech_frames
+from streaming.gates.false_speech import covered_frames, without, without_noise
+from streaming.gates.obstacles import obstacle, speech_frames
 from streaming.hints import NOT_TALKING, HintCode
-from streaming.screening import covered_frames, without, without_noise
-from streaming.verdict import Tally
+from streaming.verdict.tally import Tally
 
 MAX_COVERED_SHARE = 0.5  # of the newest second
 
@@ -46,7 +46,7 @@ class Verifier:
             enrolled = (
                 None if isinstance(examiner, FirstContact) else examiner.reference.fingerprint
             )
-            self._replays = ReplayWatch([*earlier] if enrolled is None else [*earlier, enrolled])
+            self._replays = ReplayDetector([*earlier] if enrolled is None else [*earlier, enrolled])
         self._start = start
         self._buffer: Features | None = None
         self._trusted: Features | None = None  # the latest window that was genuine

@@ -10,18 +10,20 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from detector.checkpoint import Checkpoint
-from detector.downloads import DLIB_RESNET
 from detector.features import Features
-from detector.model_store import ModelStore
 from detector.runners.cpu import CpuRunner
+from detector.weights.checkpoint import Checkpoint
+from detector.weights.downloads import DLIB_RESNET
+from detector.weights.model_store import ModelStore
 from server.settings import load_settings
 from server.workspace import Workspace
-from streaming.feature_stream import seconds_of
-from streaming.file_source import MediaFile
+from streaming.features.stream import seconds_of
+from streaming.media.file_source import MediaFile
 from streaming.synthetic import OWNER, STRANGER, write_clip
-from tests.postgres import Postgres, programs
+from tests.fixtures.postgres import Postgres, programs
 from tests.support import SMALL, Mien, Server
+
+pytest_plugins = ["tests.fixtures.installation"]
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

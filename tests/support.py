@@ -16,7 +16,7 @@ import httpx
 import psutil
 from websockets.sync.client import connect
 
-from server.capacity import MAX_RECEIVED_CALLS
+from server.inference.capacity import MAX_RECEIVED_CALLS
 
 CALL_CHECKS = ("face_match", "challenge", "replay")  # none runs on a file by default
 CHECKS = ("talking_identity", "face_shape", "mouth_texture", "lip_sync", "generated_face")
@@ -47,7 +47,7 @@ def stop_clock(monkeypatch, at):
     def travel(**span):
         Clock.time += timedelta(**span)
 
-    monkeypatch.setattr("profiles.database.datetime", Clock)
+    monkeypatch.setattr("common.times.datetime", Clock)
     return travel
 
 

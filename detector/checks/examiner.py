@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detector.checkpoint import Checkpoint
 from detector.checks import face_match, face_shape, lip_sync, mouth_texture, talking_identity
 from detector.checks.clarity import clarity
 from detector.checks.fusion import Calibration, Judgement
 from detector.checks.readings import Comparison, Readings
-from detector.cues import cues_of
 from detector.face.closeups import detail
 from detector.features import Features
+from detector.measures.cues import cues_of
+from detector.measures.traits import describe
 from detector.reference import Reference
 from detector.runtime import Runner
-from detector.traits import describe
 from detector.units import Array
+from detector.weights.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True)

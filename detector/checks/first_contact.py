@@ -3,18 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from detector.checkpoint import Checkpoint
 from detector.checks import face_match, face_shape, lip_sync
 from detector.checks.clarity import clarity
 from detector.checks.examiner import Examiner
 from detector.checks.fusion import Calibration, Judgement
 from detector.checks.readings import Readings
-from detector.cues import cues_of
 from detector.face.closeups import detail
 from detector.features import Features
+from detector.measures.cues import cues_of
+from detector.measures.traits import describe
 from detector.runtime import Runner
-from detector.traits import describe
 from detector.units import Array
+from detector.weights.checkpoint import Checkpoint
 
 # These stand in for an enrolment's. Each is on the low side, as the camera is unknown.
 USUAL_SYNC = 0.35

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from detector.checks.readings import Doubts, Readings
-from detector.cues import GROUPS
+from detector.measures.cues import GROUPS
 from detector.units import Array
 
 # Some faces and cameras always read a little generated. Callers change cameras, so an enrolment

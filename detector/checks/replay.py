@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from detector.filters import band, smooth
-from detector.fingerprint import COLUMNS, SIDEWAYS
+from detector.measures.filters import band, smooth
+from detector.measures.fingerprint import COLUMNS, SIDEWAYS
 from detector.units import FPS, WINDOW_FRAMES, Array
 
 MAX_EARLIER_FRAMES = 150 * 60 * FPS  # two hours of calls, and the longest enrolment
@@ -32,7 +32,7 @@ _BLOCK_FRAMES, _BLOCK_STEP = 2 * FPS, 2
 _CANDIDATES = 12
 
 
-class ReplayWatch:
+class ReplayDetector:
     """Keeps earlier footage and this call on one tape, and looks back along it."""
 
     def __init__(self, earlier: Sequence[Array]) -> None:

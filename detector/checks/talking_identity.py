@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from detector.checks.readings import Comparison, Denoising, Doubts, Readings
-from detector.motion import UNIT_SECONDS
+from detector.measures.motion import UNIT_SECONDS
+from detector.measures.talk import Talk, batch
+from detector.measures.traits import Traits
 from detector.reference import Reference
 from detector.runtime import Runner
-from detector.talk import Talk, batch
-from detector.traits import Traits
 from detector.units import Array
 
 # A short enrolment measures its own lead over strangers badly, so it leans on the usual one.

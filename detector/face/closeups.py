@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from detector.face.measures import INNER_LIPS, MOUTH_CORNERS, OUTER_EYE_CORNERS
+from detector.face.geometry import INNER_LIPS, MOUTH_CORNERS, OUTER_EYE_CORNERS
 from detector.face.regions import Region
 from detector.runtime import Runner
 from detector.units import FACE_PIXELS, FACE_VALUES, MOUTH_PIXELS, Array

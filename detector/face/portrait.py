@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from detector.errors import MienError
+from common.errors import MienError
 from detector.face.closeups import encode_face, has_face_encoder, sharpness
 from detector.face.finder import find_faces, is_upside_down, search_areas
-from detector.face.measures import OUTER_EYE_CORNERS, degrees_from_frontal
+from detector.face.geometry import OUTER_EYE_CORNERS, degrees_from_frontal
 from detector.face.regions import Region
 from detector.face.tracker import FaceTracker
 from detector.runtime import Runner

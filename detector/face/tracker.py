@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from detector.face.finder import find_faces, search_areas, tiles
-from detector.face.measures import OUTER_EYE_CORNERS
+from detector.face.geometry import OUTER_EYE_CORNERS
 from detector.face.regions import Region
 from detector.runtime import Runner
 from detector.units import Array

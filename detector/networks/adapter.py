@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 import torch
 
-from detector.checkpoint import Checkpoint
-from detector.crops import CropSampler
-from detector.devices import DeviceChoice
+from detector.measures.talk import Talk, batch
+from detector.networks.crops import CropSampler
 from detector.networks.denoiser import Denoiser
 from detector.networks.diffusion import residuals
 from detector.networks.placement import torch_device
-from detector.talk import Talk, batch
+from detector.runners.devices import DeviceChoice
 from detector.units import Array, Progress
+from detector.weights.checkpoint import Checkpoint
 
 STEPS = 60
 CROPS = 8

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from torch import nn
 
-from detector.checkpoint import Checkpoint, Sizes
 from detector.networks.denoiser import Denoiser
 from detector.networks.diffusion import Scorer
-from detector.networks.dino import MouthEncoder
-from detector.networks.dlib_resnet import FaceEncoder
-from detector.networks.face import FaceDetector, FaceMesh
-from detector.networks.whisper import AudioEncoder
-from detector.networks.whisper_speech import SpeechDecoder, SpeechEncoder
+from detector.networks.pretrained.dino import MouthEncoder
+from detector.networks.pretrained.dlib_resnet import FaceEncoder
+from detector.networks.pretrained.face import FaceDetector, FaceMesh
+from detector.networks.pretrained.whisper import AudioEncoder
+from detector.networks.pretrained.whisper_speech import SpeechDecoder, SpeechEncoder
 from detector.runtime import Network
+from detector.weights.checkpoint import Checkpoint, Sizes
 
 _PRETRAINED: dict[Network, Callable[[Path], nn.Module]] = {
     "face_detector": FaceDetector,

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from detector.checkpoint import Checkpoint, Sizes
 from detector.networks.attention import attend
 from detector.units import EXPRESSION_VALUES, WINDOW_FRAMES
+from detector.weights.checkpoint import Checkpoint, Sizes
 
 DROPOUT = 0.1
 TIMESTEP_WAVES = 16

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from detector.checkpoint import Scoring
 from detector.networks.denoiser import Denoiser
 from detector.units import EXPRESSION_VALUES, WINDOW_FRAMES
+from detector.weights.checkpoint import Scoring
 
 STEPS = 1000
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from detector.checkpoint import Sizes
 from detector.runners.gpu import MAX_BATCH, GpuRunner, Inputs, Slot
 from detector.runners.providers import HALF_PRECISION
 from detector.runtime import Network, blank_inputs
 from detector.units import Array
+from detector.weights.checkpoint import Sizes
 
 
 def open_torch(

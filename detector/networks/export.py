@@ -14,9 +14,9 @@ from rich.console import Console
 from rich.progress import track
 from torch import nn
 
-from detector.files import write_whole
+from common.files import write_whole
 from detector.networks.catalogue import build, sizes_of
-from detector.networks.face import FaceMesh
+from detector.networks.pretrained.face import FaceMesh
 from detector.runners.cpu import IN_INT8, for_cpu
 from detector.runners.installation import import_onnxruntime
 from detector.runtime import Network, blank_inputs

@@ -2,8 +2,8 @@
 
 import torch
 
-from detector.devices import DeviceChoice
-from detector.errors import MienError
+from common.errors import MienError
+from detector.runners.devices import DeviceChoice
 
 
 def torch_device(choice: DeviceChoice) -> torch.device:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from detector.devices import DEVICES, Device, DeviceChoice
-from detector.errors import MienError
+from common.errors import MienError
 from detector.runners.base import DeviceRunner
+from detector.runners.devices import DEVICES, Device, DeviceChoice
 
 TITLES: dict[Device, str] = {"tensorrt": "TensorRT", "cuda": "CUDA", "cpu": "the CPU"}
 

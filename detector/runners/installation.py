@@ -4,7 +4,7 @@ import os
 from importlib import metadata
 from typing import Any
 
-from detector.errors import MienError
+from common.errors import MienError
 
 GPU_BUILD = "onnxruntime-gpu"
 

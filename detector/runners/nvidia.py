@@ -11,8 +11,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from detector.devices import Unavailable
 from detector.runners import providers
+from detector.runners.devices import Unavailable
 from detector.runners.gpu import GpuRunner, Inputs, Slot, max_batch_for
 from detector.runners.installation import GPU_BUILD, import_onnxruntime, installed_runtime
 from detector.runners.session import Providers, bind, open_session

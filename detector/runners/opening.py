@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
-from detector.checkpoint import Sizes
-from detector.devices import DeviceChoice
 from detector.runners import nvidia, self_check
 from detector.runners.base import DeviceRunner
 from detector.runners.choice import Chosen, choose
 from detector.runners.cpu import CpuRunner, for_cpu
+from detector.runners.devices import DeviceChoice
 from detector.runners.nvidia import Blanks, Graphs
 from detector.runtime import blank_inputs
+from detector.weights.checkpoint import Sizes
 
 
 def open_device(choice: DeviceChoice, graphs: Graphs, sizes: Sizes, calls: int = 1) -> Chosen:

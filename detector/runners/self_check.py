@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from detector.checkpoint import Sizes
-from detector.devices import Unavailable
 from detector.runners.base import DeviceRunner
+from detector.runners.devices import Unavailable
 from detector.runtime import Network, Runner, blank_inputs
+from detector.speech.vocabulary import TOKENS
 from detector.units import FPS, Array
-from detector.vocabulary import TOKENS
+from detector.weights.checkpoint import Sizes
 
 ROWS = 3  # not a power of two, so that padding is checked too
 # Over twice what a GPU's rounding gives, and under what a wrong graph does.

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from detector.devices import Unavailable
+from detector.runners.devices import Unavailable
 from detector.runners.gpu import Inputs, Slot
 from detector.runners.installation import import_onnxruntime
 from detector.units import Array

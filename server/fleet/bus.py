@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from profiles.database import Database, is_shared
+from storage.database import Database, is_shared
 
 # It is given None whenever it may have missed something.
 Hearer: TypeAlias = Callable[[Any], None]

@@ -9,8 +9,10 @@ from sqlalchemy import Delete, Update, delete, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from profiles.database import Database, is_shared, new_id, now
+from common.ids import new_id
+from common.times import now
 from server.tables import Lease
+from storage.database import Database, is_shared
 
 TERM = timedelta(seconds=4)  # less than a browser takes to find its connection dead
 RENEW_EVERY_SECONDS = 1.0

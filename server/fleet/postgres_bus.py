@@ -11,8 +11,8 @@ from cryptography.exceptions import InvalidTag
 from psycopg import AsyncConnection, Notify, OperationalError, sql
 from sqlalchemy import Engine, exc
 
-from profiles.vault import cipher_of
 from server.fleet.bus import Bus, Hearer
+from storage.encryption import cipher_of
 
 PART_CHARACTERS = 7900  # a payload must stay under 8000 bytes
 WAITING_MESSAGES = 1000  # while the connection is down, older ones are dropped

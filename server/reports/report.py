@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from profiles.database import Database, now, snapshot, timestamp
-from server.profile_views import ProfileView
+from common.times import now, timestamp
+from server.people.views import ProfileView
 from server.reports.wording import describe_call
 from server.sessions import journal
+from server.sessions.views import SessionView
 from server.tables import CallSession
-from server.views import SessionView
-from streaming.verdict import Result
+from storage.database import Database, snapshot
+from streaming.verdict.tally import Result
 
 FORMAT = 1
 

@@ -11,7 +11,7 @@ from server.reports.timeline import timeline
 from server.sessions.journal import Body
 from streaming import wording
 from streaming.events import CallEvent, Challenge
-from streaming.verdict import Result, Tally
+from streaming.verdict.tally import Result, Tally
 
 _CALL_EVENTS: TypeAdapter[list[CallEvent]] = TypeAdapter(list[CallEvent])
 

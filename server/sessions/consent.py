@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from detector.errors import MienError
-from profiles.database import now, timestamp
+from common.errors import MienError
+from common.times import now, timestamp
 from profiles.tables import Profile
 from server.tables import CallSession
 

@@ -5,13 +5,13 @@ from typing import Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from detector.errors import MienError
-from profiles.database import now, timestamp
-from profiles.outbox import post_profile
+from common.errors import MienError
+from common.times import now, timestamp
 from profiles.store import lock_profile, set_clips
-from server import audit
 from server.sessions.journal import Change, require_completed, require_person
 from server.tables import ENDED, CallSession
+from storage import audit
+from storage.outbox import post_profile
 
 MAX_DECISIONS_BY_LINK = 100  # every webhook and report repeats them all
 

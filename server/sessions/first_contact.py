@@ -2,17 +2,17 @@
 
 from sqlalchemy.orm import Session
 
-from detector.errors import MienError
+from common.errors import MienError
+from common.times import now
 from profiles.consent import Origin, begin_profile
-from profiles.database import now
-from profiles.footage import MIN_SPEECH_SECONDS
+from profiles.enrolment.footage import MIN_SPEECH_SECONDS
 from profiles.jobs import EnrolmentJobs
 from profiles.store import set_clips
 from profiles.tables import Profile
 from server.sessions import journal, traces
 from server.sessions.store import require_first_contact
 from server.tables import CallSession
-from streaming.verdict import Result
+from streaming.verdict.tally import Result
 from streaming.wording import CHECKS
 
 _NOTHING_KEPT = "Nothing of the call is kept, as it had no media or is over a day old"

@@ -10,14 +10,15 @@ from pydantic import TypeAdapter
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from detector.errors import MienError
-from profiles import outbox
-from profiles.database import Database, locked, now, timestamp
+from common.errors import MienError
+from common.times import now, timestamp
 from profiles.tables import Profile
 from server.fleet.leases import holder_of_call
 from server.tables import ENDED, CallSession, Event, State
+from storage import outbox
+from storage.database import Database, locked
 from streaming.events import CallEvent, Challenge, Verdict
-from streaming.verdict import Tally
+from streaming.verdict.tally import Tally
 
 Body: TypeAlias = dict[str, Any]
 

@@ -10,18 +10,18 @@ from typing import Any
 
 from sqlalchemy import or_, select
 
-from detector.errors import MienError
+from common.errors import MienError
+from common.times import now
 from detector.features import Features
 from detector.units import Array
-from profiles.database import now
-from server.faults import log_fault
 from server.fleet.leases import holder_of_call
 from server.sessions import journal, traces
 from server.sessions.journal import Body, Change, Journal
 from server.tables import ENDED, CallSession, State
+from server.telemetry.faults import log_fault
 from streaming.events import Challenge, Hint, Span, Step
 from streaming.hints import HintCode
-from streaming.verdict import Reason, Result, Tally
+from streaming.verdict.tally import Reason, Result, Tally
 
 RECONNECT_GRACE = timedelta(seconds=60)
 LONGEST_CALL = timedelta(hours=2)

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import delete
 
-from profiles.database import now
-from server.credentials import new_token
+from common.times import now
+from server.auth.credentials import new_token
 from server.sessions.journal import Change, Journal, require_person
 from server.tables import Credential, Role
 

@@ -10,10 +10,10 @@ from sqlalchemy import ColumnElement, false, or_, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from detector.errors import MienError
+from common.errors import MienError
+from common.ids import new_id
+from common.times import now
 from detector.units import Array
-from profiles.database import new_id, now
-from profiles.paging import DateFilter, Page, Paging, searchable
 from profiles.search import ids_matching, is_among
 from profiles.store import lock_profile, not_ready
 from server.sessions import consent, journal
@@ -22,8 +22,9 @@ from server.sessions.journal import Body, Journal
 from server.sessions.lifecycle import LONGEST_CALL, RECONNECT_GRACE
 from server.sessions.traces import array_to_bytes
 from server.tables import CallSession, Liveness, State
+from storage.paging import DateFilter, Page, Paging, searchable
 from streaming.events import Verdict
-from streaming.verdict import MIN_SPEECH_TO_ACCUSE, Reason, Result
+from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE, Reason, Result
 
 SCORE_LIFETIME = timedelta(seconds=3)
 EVENTS_PER_READ = 500

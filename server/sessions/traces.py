@@ -8,9 +8,9 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from common.times import now
 from detector.features import Features
 from detector.units import Array
-from profiles.database import now
 from server.tables import CallSession, Trace
 
 EARLIER_SECONDS = 2 * 3600  # of a person's speech on calls, the newest first

@@ -1,4 +1,4 @@
-"""Seats the callers in a room and yields the frames."""
+"""ConcurrencyLimit the callers in a room and yields the frames."""
 
 from collections.abc import Iterator
 

@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.client.camera import launch, new_page
-from tests.client.script import PAGE_PATIENCE_MS, Script
+from tests.client.fixtures.camera import launch, new_page
+from tests.client.fixtures.script import PAGE_PATIENCE_MS, Script
 
 expect.set_options(timeout=PAGE_PATIENCE_MS)
 

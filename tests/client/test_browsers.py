@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.client.camera import new_page
-from tests.client.firefox import firefox_page
-from tests.hosts import Network
+from tests.client.fixtures.camera import new_page
+from tests.client.fixtures.firefox import firefox_page
+from tests.fixtures.hosts import Network
 from tests.support import Mien, wait_for
 
 pytestmark = pytest.mark.slow

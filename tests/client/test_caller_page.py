@@ -7,8 +7,14 @@ from functools import partial
 import pytest
 from playwright.sync_api import expect
 
-from tests.client.prompts import OLD_SAFARI, SCREENS, expect_in_view, send_digits, stop_clock
-from tests.client.script import NAME, SESSION, refusal
+from tests.client.fixtures.prompts import (
+    OLD_SAFARI,
+    SCREENS,
+    expect_in_view,
+    send_digits,
+    stop_clock,
+)
+from tests.client.fixtures.script import NAME, SESSION, refusal
 
 LINK = "/call#session=ses_1&token=secret"
 WHIP = f"POST {SESSION}/whip"

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.client.script import NAME, SESSION, VIDEO, refusal
+from tests.client.fixtures.script import NAME, SESSION, VIDEO, refusal
 
 AT = "2027-01-04T10:15:02Z"
 PROFILE = {

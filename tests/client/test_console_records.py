@@ -9,7 +9,7 @@ from profiles.consent import Origin, begin_profile
 from server.settings import load_settings
 from server.tables import CallSession
 from server.workspace import Workspace
-from tests.client.camera import new_page
+from tests.client.fixtures.camera import new_page
 from tests.support import bearer
 
 CUSTOMERS = 2000

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.client.script import NAME, VIDEO, refusal
+from tests.client.fixtures.script import NAME, VIDEO, refusal
 
 LINK = "/enrol#enrolment=enr_1&token=secret"
 READ, UPLOAD = "GET /v1/enrolments/enr_1", "POST /v1/enrolments/enr_1/upload"

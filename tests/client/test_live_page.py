@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from streaming.wording import CHECKS, HINTS
-from tests.client.script import SESSION, refusal
+from tests.client.fixtures.script import SESSION, refusal
 
 
 @pytest.fixture(autouse=True)

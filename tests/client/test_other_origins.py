@@ -13,8 +13,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.client.camera import new_page
-from tests.client.script import RECORD
+from tests.client.fixtures.camera import new_page
+from tests.client.fixtures.script import RECORD
 from tests.support import Mien
 
 EXAMPLE = Path(__file__).parents[2] / "docs/example/app.py"

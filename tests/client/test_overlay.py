@@ -7,9 +7,15 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from server.routes import pages
-from tests.client.prompts import OLD_SAFARI, SCREENS, expect_in_view, send_digits, stop_clock
-from tests.client.script import SESSION, refusal
+from server.api.routes import pages
+from tests.client.fixtures.prompts import (
+    OLD_SAFARI,
+    SCREENS,
+    expect_in_view,
+    send_digits,
+    stop_clock,
+)
+from tests.client.fixtures.script import SESSION, refusal
 
 PUBLISH = """async () => {
   window.camera = () => navigator.mediaDevices.getUserMedia({ video: true, audio: true });

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.client.script import NAME
+from tests.client.fixtures.script import NAME
 from tests.client.test_console import AT, PROFILE, sign_in
 
 PATH = "/v1/profiles/prof_1"

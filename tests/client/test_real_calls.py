@@ -17,8 +17,8 @@ from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
 from streaming.synthetic import STRANGER
-from tests.client.camera import film, new_page
-from tests.client.script import NAME, PAGE_PATIENCE_MS
+from tests.client.fixtures.camera import film, new_page
+from tests.client.fixtures.script import NAME, PAGE_PATIENCE_MS
 from tests.support import PATIENCE_SECONDS, Mien, wait_for
 
 EXAMPLE = Path(__file__).parents[2] / "docs/example/app.py"

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.client.script import SESSION, refusal
+from tests.client.fixtures.script import SESSION, refusal
 from tests.client.test_caller_page import WHIP, callers_session, join
 
 __all__ = ["callers_session"]  # a fixture

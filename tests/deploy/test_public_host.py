@@ -11,14 +11,14 @@ from aioice import stun
 from aioice.turn import TurnClientUdpProtocol
 from playwright.sync_api import expect, sync_playwright
 
-from detector.errors import MienError
-from server.cli import doctor_network
+from cli.doctor import network
+from common.errors import MienError
 from server.settings import load_settings
-from server.webrtc import turn
+from server.sources.webrtc import turn
 from streaming.synthetic import OWNER
-from tests.client.camera import browser_filming, new_page
+from tests.client.fixtures.camera import browser_filming, new_page
 from tests.deploy.internet import ADDRESSES, GATEWAY, HOST_IP, PUBLIC_IP, Internet
-from tests.hosts import Network
+from tests.fixtures.hosts import Network
 from tests.support import wait_for
 
 pytestmark = pytest.mark.slow
@@ -99,7 +99,7 @@ def diagnose(internet, monkeypatch, **changes):
         monkeypatch.setenv(name, value)
     faults = {}
     with internet.containers["mien"].entered():
-        for part, examine in doctor_network.examinations(load_settings()).items():
+        for part, examine in network.examinations(load_settings()).items():
             try:
                 examine()
             except MienError as error:

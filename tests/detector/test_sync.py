@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detector.filters import delay, smooth
-from detector.sync import synchronise
+from detector.measures.filters import delay, smooth
+from detector.measures.sync import synchronise
 
 seeds = st.integers(0, 1000)
 

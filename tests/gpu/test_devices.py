@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import torch
 
-from detector.checkpoint import Checkpoint
+from cli.bench.networks import prepare
 from detector.checks.talking_identity import gain
-from detector.model_store import ModelStore
+from detector.measures.talk import Talk, batch
 from detector.networks.adapter import fit_adapters
 from detector.networks.eager import open_torch
 from detector.runners import self_check
@@ -22,13 +22,13 @@ from detector.runners.installation import GPU_BUILD, installed_runtime
 from detector.runners.opening import open_device
 from detector.runners.session import CPU, bind, open_session
 from detector.runtime import blank_inputs
-from detector.talk import Talk, batch
-from server.bench.networks import prepare
-from server.scheduler import Scheduler
+from detector.weights.checkpoint import Checkpoint
+from detector.weights.model_store import ModelStore
+from server.inference.scheduler import Scheduler
 from server.settings import load_settings
-from training.cast import Cast
-from training.learner import Learner
-from training.team import join_team
+from training.pretraining.distributed import join_process_group
+from training.pretraining.identities import Identities
+from training.pretraining.learner import Learner
 
 HAS_GPU = torch.cuda.is_available()
 HAS_PROVIDERS = HAS_GPU and installed_runtime().startswith(GPU_BUILD)
@@ -126,8 +126,8 @@ def test_an_adapter_is_fitted(weights, cpu, device):
 
 @pytest.mark.parametrize("device", TORCH_DEVICES)
 def test_training_learns(weights, device):
-    cast = Cast([[made_up_talk(weights.sizes)]], 1, seed=0)
-    with join_team(device) as team:
+    cast = Identities([[made_up_talk(weights.sizes)]], 1, seed=0)
+    with join_process_group(device) as team:
         torch.manual_seed(0)
         learner = Learner(weights.sizes, cast, team, team.has_bfloat16)
         before = learner.validate(cast, with_sound=True)

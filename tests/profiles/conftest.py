@@ -3,9 +3,9 @@ import io
 import pytest
 
 from profiles.consent import Origin, begin_profile
-from profiles.database import connect
 from profiles.jobs import EnrolmentJobs
-from server.audit import entry
+from storage.audit import entry
+from storage.database import connect
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from detector.errors import MienError
+from common.errors import MienError
 from detector.features import Features
 from detector.units import FPS
-from profiles import enrolment
-from streaming.file_source import MediaFile
+from profiles.enrolment import fit
+from streaming.media.file_source import MediaFile
 from streaming.synthetic import OWNER, STRANGER
 
 
@@ -21,8 +21,8 @@ def known(features_of, owner_call):
 @pytest.fixture
 def enrol(runner, checkpoint, monkeypatch):
     """Gives the clips that a profile would be fitted to."""
-    monkeypatch.setattr(enrolment, "fit_profile", lambda clips, *_: clips)
-    return lambda videos, *known: enrolment.enrol(
+    monkeypatch.setattr(fit, "fit_profile", lambda clips, *_: clips)
+    return lambda videos, *known: fit.enrol(
         [MediaFile(video) for video in videos], runner, checkpoint, "cpu", lambda _: None, known
     )
 
@@ -60,7 +60,5 @@ def test_the_face_encoder_tells_apart_two_people_of_one_shape(enrol, known):
 
 def test_a_clip_whose_speech_was_all_left_out_does_not_stop_a_fit(known, runner, checkpoint):
     silent = replace(known, voice=np.zeros_like(known.voice))
-    examiner = enrolment.trial_examiner(
-        runner, checkpoint, None, frozenset(), "cpu", [known, silent]
-    )
+    examiner = fit.trial_examiner(runner, checkpoint, None, frozenset(), "cpu", [known, silent])
     assert len(examiner.reference.fingerprint) == 2 * len(known)

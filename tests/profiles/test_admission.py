@@ -6,16 +6,16 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from detector.calibration_file import CalibrationFile
+from common.errors import MienError
 from detector.checks.face_match import mean_face
-from detector.errors import MienError
 from detector.features import Features
 from detector.units import FPS
-from profiles.admission import admit
-from profiles.enrolment import trial_examiner
-from profiles.footage import speech_seconds
-from streaming.feature_stream import seconds_of
-from streaming.file_source import MediaFile
+from detector.weights.calibration_file import CalibrationFile
+from profiles.enrolment.admission import admit
+from profiles.enrolment.fit import trial_examiner
+from profiles.enrolment.footage import speech_seconds
+from streaming.features.stream import seconds_of
+from streaming.media.file_source import MediaFile
 
 VIDEOS = {
     "owner": ("d01/enrol/1.mp4", 16),

@@ -9,14 +9,14 @@ import psutil
 import pytest
 
 from detector.runners.cpu import CpuRunner
-from server import children
-from server.children import Died, Overran, run_child
+from profiles.enrolment import process
+from profiles.enrolment.process import Died, Overran, run_child
 from tests.support import is_running, wait_for
 
 DECODER = "tests.profiles.bad_decoder"
 PARENT = f"""
 import asyncio
-from server.children import run_child
+from profiles.enrolment.process import run_child
 asyncio.run(run_child({DECODER!r}, [b"spin"], None, lambda pid: print(int(pid), flush=True)))
 """
 
@@ -28,12 +28,12 @@ def importable(monkeypatch):
 
 @pytest.fixture
 def decode(monkeypatch):
-    monkeypatch.setattr(children, "MAX_MEMORY_BYTES", 2 * 10**8)
+    monkeypatch.setattr(process, "MAX_MEMORY_BYTES", 2 * 10**8)
 
     def run(how):
         # A child's imports count as time without progress, and take long on a slow machine.
         if limit := {b"spin": 1, b"block": 1, b"plod": 3}.get(how):
-            monkeypatch.setattr(children, "STUCK_SECONDS", limit)
+            monkeypatch.setattr(process, "STUCK_SECONDS", limit)
         return asyncio.run(run_child(DECODER, [how], CpuRunner({})))
 
     return run

@@ -2,13 +2,13 @@
 
 import pytest
 
-from detector.errors import MienError
+from common.errors import MienError
 from detector.units import FPS
-from profiles.footage import check_own_voice, check_usable, track_footage
-from streaming.file_source import MediaFile
+from profiles.enrolment.footage import check_own_voice, check_usable, track_footage
+from streaming.media.file_source import MediaFile
 from streaming.synthetic import OWNER, STRANGER
-from tests.recordings import Recorder, Take, music
-from tests.unusable import timed
+from tests.fixtures.recordings import Recorder, Take, music
+from tests.fixtures.unusable import timed
 
 
 def refusal(check, *arguments):

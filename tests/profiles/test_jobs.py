@@ -6,10 +6,10 @@ from datetime import timedelta
 
 import pytest
 
-from detector.errors import MienError
+from common.errors import MienError
+from common.times import now
 from profiles import jobs as jobs_module
 from profiles import uploads
-from profiles.database import now
 from profiles.jobs import LEASE, STRANDED_AFTER
 from profiles.store import ProfileStore
 

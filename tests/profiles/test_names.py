@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detector.errors import MienError
+from common.errors import MienError
 from profiles.names import checked_name, printable, without_hidden
 
 REAL = {

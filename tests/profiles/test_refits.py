@@ -6,10 +6,10 @@ from datetime import timedelta
 
 import pytest
 
+from common.times import now
 from profiles import refits as refits_module
 from profiles.consent import Origin
-from profiles.database import now
-from profiles.enrolment import Enrolment
+from profiles.enrolment.fit import Enrolment
 from profiles.refits import Refits
 from profiles.store import ProfileStore
 

@@ -7,17 +7,17 @@ from alembic.migration import MigrationContext
 from sqlalchemy import select
 
 import server.workspace  # noqa: F401  (adds the server's tables to the metadata)
-from profiles.database import Table, connect
 from profiles.names import matching
-from profiles.paging import Paging
 from profiles.search import is_among
 from profiles.store import ProfileFilter, ProfileStore
 from profiles.tables import Profile
+from storage.database import Table, connect
+from storage.paging import Paging
 
 KILLED_IN_A_MIGRATION = """
 import os, sys
 from sqlalchemy import Engine, event
-from profiles.database import connect
+from storage.database import connect
 
 @event.listens_for(Engine, "after_cursor_execute")
 def die(_connection, _cursor, statement, *_):

@@ -11,11 +11,11 @@ import pytest
 from fastapi.testclient import TestClient
 
 from server.app import create_app
-from server.backup import snapshot
 from server.settings import load_settings
 from server.workspace import Workspace
-from streaming.feature_stream import seconds_of
-from streaming.file_source import MediaFile
+from storage.backup import snapshot
+from streaming.features.stream import seconds_of
+from streaming.media.file_source import MediaFile
 from streaming.synthetic import OWNER
 from streaming.verifier import Verifier
 from tests.support import Mien, bearer, stop_clock, wait_for

@@ -17,8 +17,8 @@ import pytest
 from profiles.jobs import MAX_ATTEMPTS
 from server.listener import Listener
 from streaming.synthetic import OWNER, STRANGER
-from tests.server.calling import complete, play
-from tests.server.raw import FILE_PART, begin, on_call, refusal, until_scored
+from tests.server.fixtures.calling import complete, play
+from tests.server.fixtures.raw import FILE_PART, begin, on_call, refusal, until_scored
 from tests.support import Mien, Server, bearer, code_of, is_running, wait_for
 
 pytestmark = pytest.mark.slow

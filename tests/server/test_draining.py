@@ -8,8 +8,8 @@ import pytest
 from websockets import ConnectionClosed
 
 from streaming.synthetic import OWNER
-from tests.server.calling import complete, make_offer, post_offer
-from tests.server.raw import FILE_PART, begin, on_call, refusal, until_scored
+from tests.server.fixtures.calling import complete, make_offer, post_offer
+from tests.server.fixtures.raw import FILE_PART, begin, on_call, refusal, until_scored
 from tests.support import PATIENCE_SECONDS, Mien, code_of, wait_for
 
 pytestmark = pytest.mark.slow

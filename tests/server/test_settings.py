@@ -2,7 +2,7 @@
 
 import pytest
 
-from detector.errors import MienError
+from common.errors import MienError
 from server.settings import Settings, load_settings
 from server.workspace import Workspace
 from tests.support import Mien

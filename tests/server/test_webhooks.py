@@ -10,10 +10,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from standardwebhooks import Webhook
 
-from profiles import outbox
-from profiles.database import connect, now
+from common.times import now
 from server import webhooks
 from server.webhooks import RETRY_AFTER_SECONDS, WebhookSender
+from storage import outbox
+from storage.database import connect
 from tests.support import wait_for
 
 

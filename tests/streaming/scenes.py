@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from detector.units import FPS, SAMPLE_RATE
-from streaming.media import Media
+from streaming.media.frames import Media
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from detector.units import FPS, WINDOW_FRAMES
-from streaming.feature_stream import FeatureStream, seconds_of
-from streaming.file_source import MediaFile
-from streaming.verdict import Tally
+from streaming.features.stream import FeatureStream, seconds_of
+from streaming.media.file_source import MediaFile
+from streaming.verdict.tally import Tally
 from streaming.verifier import Verifier
 from tests.streaming import scenes
 from tests.streaming.scenes import Scene

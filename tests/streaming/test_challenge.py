@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from detector.digits import answers_in, numbers_meant
 from detector.features import Features, Sight
-from detector.transcriber import Word
+from detector.speech.digits import answers_in, numbers_meant
+from detector.speech.transcriber import Word
+from detector.speech.vocabulary import CORRECTIONS, NUMBERS, PUNCTUATION
 from detector.units import FPS, SAMPLE_RATE
-from detector.vocabulary import CORRECTIONS, NUMBERS, PUNCTUATION
-from streaming.challenge import ANSWER_SECONDS, MAX_GUESSES, Answer, new_digits
-from streaming.challenge_lips import lips_follow
-from streaming.challenge_transcript import Transcript
-from streaming.starvation import StarvationWatch
+from streaming.challenges.answer import ANSWER_SECONDS, MAX_GUESSES, Answer, new_digits
+from streaming.challenges.lips import lips_follow
+from streaming.challenges.transcript import Transcript
+from streaming.features.voice import VoiceGate
+from streaming.gates.bitrate import BitrateGate
 from streaming.verifier import Verifier
-from streaming.voice import VoiceGate
-from tests.spoken import say, soundtrack, write_spoken_clip
+from tests.fixtures.spoken import say, soundtrack, write_spoken_clip
 
 RIGHT = "4 8 2 1 7"
 TOKENS = {str(value): tokens[0] for value, tokens in NUMBERS.items()}
@@ -56,7 +56,7 @@ def answer(runner, checkpoint, filmed):
 @pytest.fixture
 def willing_lips(monkeypatch):
     """For the tests of hearing alone, which would else each need a film."""
-    monkeypatch.setattr("streaming.challenge.lips_follow", lambda *_: True)
+    monkeypatch.setattr("streaming.challenges.answer.lips_follow", lambda *_: True)
 
 
 def test_digits_are_spread_evenly_and_easy_to_hear():
@@ -185,7 +185,7 @@ def covered(second):
     ("spoil", "status"),
     [
         (lambda second: (second,), "passed"),
-        (lambda second: (StarvationWatch().screen(second),), "misheard"),
+        (lambda second: (BitrateGate().screen(second),), "misheard"),
         (lambda second: (covered(second),), "misheard"),
         (lambda second: (second, True), "misheard"),
         (lambda second: (second, False, True), "misheard"),

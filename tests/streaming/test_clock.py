@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streaming.alignment import TrackAligner
-from streaming.clock import AudioClock, VideoClock
-from streaming.feature_stream import PATIENCE_SECONDS
+from streaming.features.stream import PATIENCE_SECONDS
+from streaming.media.alignment import TrackAligner
+from streaming.media.clock import AudioClock, VideoClock
 
 
 def tone(samples, rate=16_000):

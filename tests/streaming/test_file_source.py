@@ -14,30 +14,30 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detector.errors import MienError
+from common.errors import MienError
 from detector.units import FPS, SAMPLE_RATE
-from streaming import file_limits
-from streaming.clock import AudioClock, VideoClock
-from streaming.file_source import MediaFile
-from streaming.media import PictureMaker
+from streaming.media import file_limits
+from streaming.media.clock import AudioClock, VideoClock
+from streaming.media.file_source import MediaFile
+from streaming.media.frames import PictureConverter
 from streaming.synthetic import OWNER
-from tests.recordings import HLG, PQ, Recorder, Take, high_dynamic_range, resized
-from tests.unusable import TS, UNUSABLE, growing, reference_movie
-from tests.variants import BROWSER, CLEAN, NTSC, VARIANTS, Variant, displayed
+from tests.fixtures.recordings import HLG, PQ, Recorder, Take, high_dynamic_range, resized
+from tests.fixtures.unusable import TS, UNUSABLE, growing, reference_movie
+from tests.fixtures.variants import BROWSER, CLEAN, NTSC, VARIANTS, Variant, displayed
 
 UNDER_A_CAP = """
 import resource, sys
 from pathlib import Path
-from detector.errors import MienError
-from streaming.file_source import MediaFile
-from streaming.media import PictureMaker
+from common.errors import MienError
+from streaming.media.file_source import MediaFile
+from streaming.media.frames import PictureConverter
 
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 for path in sys.argv[1:]:
     try:
         frames = (media.frame for media in MediaFile(Path(path)))
-        print(max(PictureMaker().convert(x, 1).shape[1] for x in frames if hasattr(x, "width")))
+        print(max(PictureConverter().convert(x, 1).shape[1] for x in frames if hasattr(x, "width")))
     except MienError as error:
         print(error.code)
 """
@@ -49,7 +49,7 @@ def moment():
 
 
 def pictures_of(path):
-    maker, videos = PictureMaker(), (x for x in MediaFile(path) if hasattr(x.frame, "width"))
+    maker, videos = PictureConverter(), (x for x in MediaFile(path) if hasattr(x.frame, "width"))
     return {round(x.time, 3): maker.convert(x.frame, x.pixel_aspect) for x in videos}
 
 
@@ -87,7 +87,7 @@ def test_tones_and_shapes_are_those_of_the_scene(moment, tmp_path, variant):
 def test_a_large_picture_is_shrunk_with_its_colours(moment, tmp_path, side, variant):
     path = variant.write(moment.keeping([0, 1]), tmp_path)
     frame = next(x.frame for x in MediaFile(path) if isinstance(x.frame, av.VideoFrame))
-    whole, shrunk = PictureMaker().convert(frame, 1), PictureMaker(side).convert(frame, 1)
+    whole, shrunk = PictureConverter().convert(frame, 1), PictureConverter(side).convert(frame, 1)
     expected = cv2.resize(whole, (side, round(side * 3 / 4)), interpolation=cv2.INTER_AREA)
     assert difference(shrunk, expected) < 2.5
 
@@ -168,7 +168,7 @@ def test_a_damaged_file_is_read_or_refused(whole_files, random):
     for _ in range(random.choice([1, 10, 100])):
         content[random.randrange(len(content))] = random.randrange(256)
     path.write_bytes(content[: random.randrange(1, 4 * len(content))])
-    pictures, sound = PictureMaker(), AudioClock()
+    pictures, sound = PictureConverter(), AudioClock()
     with suppress(MienError):
         for media in MediaFile(path):
             assert -1 <= media.time <= 30 * 60
@@ -235,4 +235,4 @@ def test_ten_minutes_of_flashes_and_clicks_stay_in_step(tmp_path, recorder):
 def test_a_picture_with_any_colour_matrix_keeps_its_brightness(matrix):
     frame = av.VideoFrame.from_ndarray(np.full((24, 16), 128, np.uint8), "yuv420p")
     frame.colorspace = matrix
-    assert PictureMaker().convert(frame, 1.0).mean() == pytest.approx(129, abs=3)
+    assert PictureConverter().convert(frame, 1.0).mean() == pytest.approx(129, abs=3)

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from detector.face.measures import mouth_opening
+from detector.face.geometry import mouth_opening
 from detector.features import Features, Sight
 from detector.units import FPS
-from profiles.enrolment import enrol
-from streaming.feature_stream import FeatureStream
-from streaming.file_source import MediaFile
-from streaming.outcome import Result
+from profiles.enrolment.fit import enrol
+from streaming.features.stream import FeatureStream
+from streaming.media.file_source import MediaFile
 from streaming.synthetic import OWNER, STRANGER
+from streaming.verdict.result import Result
 from streaming.verifier import Verifier
-from tests.recordings import Recorder, Take, in_a_room
-from tests.variants import CLEAN, VARIANTS, stored
+from tests.fixtures.recordings import Recorder, Take, in_a_room
+from tests.fixtures.variants import CLEAN, VARIANTS, stored
 
 QUICK = "browser", "quiet"
 ON_REAL_FACES = {

@@ -6,12 +6,12 @@ from itertools import takewhile
 
 import pytest
 
-from detector.calibration_file import CalibrationFile
 from detector.checks.examiner import Examiner
-from profiles.enrolment import fit_profile
-from streaming.feature_stream import seconds_of
-from streaming.file_source import MediaFile
+from detector.weights.calibration_file import CalibrationFile
+from profiles.enrolment.fit import fit_profile
+from streaming.features.stream import seconds_of
 from streaming.hints import commonest
+from streaming.media.file_source import MediaFile
 from streaming.verifier import Verifier
 from tests.streaming import scenes
 from tests.streaming.scenes import Scene

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from detector.checks.fusion import CHECK_NAMES, outcomes, probability
 from streaming.events import CallEvent, Challenge, Hint, Score, Span
 from streaming.hints import SILENT, HintCode
-from streaming.verdict import Tally
+from streaming.verdict.tally import Tally
 
 OWNER, UNSURE, STRANGER = 4.0, 0.0, -5.0
 any_call = st.lists(st.floats(-11, 5) | st.sampled_from(HintCode), max_size=60)

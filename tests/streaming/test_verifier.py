@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from detector.runtime import Skipped
-from streaming.feature_stream import FeatureStream, seconds_of
-from streaming.file_source import MediaFile
-from streaming.media import Media
+from streaming.features.stream import FeatureStream, seconds_of
+from streaming.media.file_source import MediaFile
+from streaming.media.frames import Media
 from streaming.synthetic import OWNER, STRANGER
 from streaming.verifier import Verifier
-from training.degradation import Degradation
+from training.footage.degradation import Degradation
 
 
 @pytest.fixture

@@ -11,14 +11,14 @@ import pytest
 from detector.checks.first_contact import FirstContact
 from detector.features import Features
 from detector.units import FPS
-from streaming.feature_stream import seconds_of
-from streaming.file_source import MediaFile
-from streaming.media import Media
+from streaming.features.stream import seconds_of
+from streaming.media.file_source import MediaFile
+from streaming.media.frames import Media
 from streaming.synthetic import OWNER, STRANGER, video_frames
 from streaming.verifier import Verifier
 from tests.streaming.scenes import Scene, turned
-from training.degradation import Degradation
 from training.evaluation.staging import dubbed
+from training.footage.degradation import Degradation
 
 
 def call(examiner, *parts, earlier=None):

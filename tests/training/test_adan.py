@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from training.adan import Adan
+from training.pretraining.adan import Adan
 
 
 def test_adan_follows_its_published_update():

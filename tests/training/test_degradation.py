@@ -2,9 +2,9 @@ import av
 import numpy as np
 import pytest
 
-from streaming.clock import AudioClock
-from streaming.file_source import MediaFile
-from training.degradation import Degradation
+from streaming.media.clock import AudioClock
+from streaming.media.file_source import MediaFile
+from training.footage.degradation import Degradation
 
 
 def pictures(recording):

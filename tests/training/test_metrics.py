@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from training.evaluation.logistic import fit_line
+from training.calibration.logistic import fit_line
 from training.evaluation.metrics import Contest, rate
 
 side = st.lists(st.tuples(st.just("one"), st.none() | st.integers(0, 4)), min_size=1, max_size=8)

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from detector.calibration_file import CalibrationFile
 from detector.checks.readings import Comparison, Denoising, Readings
-from detector.cues import CUES, GROUPS
+from detector.measures.cues import CUES, GROUPS
 from detector.units import MOUTH_SHAPE
+from detector.weights.calibration_file import CalibrationFile
 from streaming.events import Score, Span
-from training.evaluation import refit as refitting
+from training.calibration import refit as refitting
 from training.evaluation.corpus import Person
 from training.evaluation.trial import RANDOM_COPY, Trial
 

@@ -8,19 +8,19 @@ from dataclasses import replace
 import av
 import pytest
 
-from detector.checkpoint import SIZES, Checkpoint
-from detector.errors import MienError
-from detector.face.flame_file import read_flame
+from common.errors import MienError
+from detector.face.flame.file import read_flame
+from detector.weights.checkpoint import SIZES, Checkpoint
 from server.settings import load_settings
 from server.workspace import Workspace
-from streaming.gate import speech_frames
+from streaming.gates.obstacles import speech_frames
 from streaming.synthetic import OWNER, STRANGER
-from tests.calibrations import write_calibration_for
-from tests.flame_model import make_model, write_model
+from tests.fixtures.calibrations import write_calibration_for
+from tests.fixtures.flame_model import make_model, write_model
 from tests.support import Mien
-from training.cache import FeatureCache
-from training.pretrain import Recipe, pretrain
-from training.team import join_team
+from training.footage.cache import FeatureCache
+from training.pretraining.distributed import join_process_group
+from training.pretraining.pretrain import Recipe, pretrain
 
 QUICK = ("--steps", 6, "--batch-frames", 400, "--save-every", 3)
 
@@ -86,7 +86,7 @@ def test_tracking_again_does_only_what_is_unfinished_whatever_the_basis(tracked,
 
 def test_a_run_that_was_interrupted_ends_with_the_same_weights(tracked, mien, flame, tmp_path):
     cache, recipe = tracked[0] / "cache", Recipe("small", 6, 400, 0)
-    with join_team("cpu") as team:
+    with join_process_group("cpu") as team:
 
         def run(name, flame=None):
             clips = FeatureCache.open(cache)

@@ -9,18 +9,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from detector.checkpoint import Scoring
 from detector.checks.talking_identity import gain
+from detector.measures.talk import Talk, batch
+from detector.measures.traits import describe
 from detector.networks.denoiser import Denoiser
 from detector.networks.diffusion import Scorer
-from detector.talk import Talk, batch
-from detector.traits import describe
 from detector.units import FPS, WINDOW_FRAMES, Array
-from streaming.gate import speech_frames
+from detector.weights.checkpoint import Scoring
+from streaming.gates.obstacles import speech_frames
 from training.evaluation.corpus import Person, is_other_day
 from training.evaluation.metrics import Contest, Scored
-from training.evaluation.proving import Prover
 from training.evaluation.summary import Cell, Table
+from training.evaluation.trial_runner import TrialRunner
 
 WINDOWS_A_CLIP = 2
 PROFILES_AN_IMPOSTOR = 3
@@ -40,7 +40,7 @@ CHANGES: dict[str, dict[str, object]] = {
 }
 
 
-def ablate(prover: Prover, corpus: Path, pool: Executor) -> Table:
+def ablate(prover: TrialRunner, corpus: Path, pool: Executor) -> Table:
     cases = [
         case
         for speaker in prover.people
@@ -70,7 +70,7 @@ def ablate(prover: Prover, corpus: Path, pool: Executor) -> Table:
     )
 
 
-def _cases(prover: Prover, speaker: Person) -> list[tuple[Person, list[str], list[Talk]]]:
+def _cases(prover: TrialRunner, speaker: Person) -> list[tuple[Person, list[str], list[Talk]]]:
     """A profile, the kinds of trial that the clip is for it, and the clip's windows."""
     cases = []
     for video in speaker.genuine + speaker.fakes:

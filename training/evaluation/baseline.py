@@ -7,7 +7,7 @@ import numpy as np
 from detector.face.basis import Basis
 from detector.features import Features
 from detector.units import FPS, Array
-from streaming.gate import speech_frames
+from streaming.gates.obstacles import speech_frames
 
 VALUES = 24
 RIDGE = 0.01  # in mean variances: a short clip leaves some directions empty

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from detector.errors import MienError
-from training.tracking import first_videos, videos_in
+from common.errors import MienError
+from training.footage.tracking import first_videos, videos_in
 
 # Generators that work alike. Any other is a family of its own.
 FAMILIES = {

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from detector.error_rates import ErrorRates, VerdictCounts
-from training.degradation import POOR_CONDITIONS
+from detector.weights.error_rates import ErrorRates, VerdictCounts
 from training.evaluation.corpus import is_other_day
 from training.evaluation.summary import VERDICTS, families, select
 from training.evaluation.trial import RANDOM_COPY, Label, Trial
+from training.footage.degradation import POOR_CONDITIONS
 
 
 def count_verdicts(trials: Sequence[Trial], set_up: str) -> ErrorRates:

@@ -10,24 +10,24 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from detector.calibration_file import CalibrationFile
-from detector.checkpoint import Checkpoint
 from detector.checks.examiner import Examiner
 from detector.checks.first_contact import FirstContact
-from detector.devices import DeviceChoice
-from detector.error_rates import path_beside, write_error_rates
+from detector.runners.devices import DeviceChoice
 from detector.units import Progress
-from training.degradation import POOR_CONDITIONS, Degradation
+from detector.weights.calibration_file import CalibrationFile
+from detector.weights.checkpoint import Checkpoint
+from detector.weights.error_rates import path_beside, write_error_rates
+from training.calibration.drawn import drawn_trials
+from training.calibration.refit import Extent, refit
 from training.evaluation.ablations import ablate
 from training.evaluation.corpus import Person
-from training.evaluation.drawn import drawn_trials
 from training.evaluation.error_rates import count_verdicts
 from training.evaluation.footage import Footage
-from training.evaluation.proving import Prover
-from training.evaluation.refit import Extent, refit
 from training.evaluation.report import write_report
 from training.evaluation.summary import Table, summarise
 from training.evaluation.trial import Trial
+from training.evaluation.trial_runner import TrialRunner
+from training.footage.degradation import POOR_CONDITIONS, Degradation
 
 INTERVALS = (
     "Figures are in percent, with 95% intervals from resampling people. Where few people take "
@@ -77,7 +77,7 @@ def evaluate(
     judges = footage.runner, checkpoint, calibrations.calibration
     examiner_of = partial(Examiner, *judges, checks_off=plan.checks_off)
     first_contact = FirstContact(*judges, portrait=None, checks_off=plan.checks_off)
-    prover = Prover(
+    prover = TrialRunner(
         people, footage, examiner_of, first_contact, checkpoint, plan.degradation, plan.device
     )
     owners = [person for person in people if person.enrol]

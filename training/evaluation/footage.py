@@ -6,14 +6,14 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from detector.errors import MienError
+from common.errors import MienError
+from common.files import digest_of, write_whole
 from detector.face.closeups import has_face_encoder
 from detector.features import FEATURES_VERSION, Features
-from detector.files import digest_of, write_whole
 from detector.runtime import Runner
-from streaming.feature_stream import seconds_of
-from streaming.file_source import MediaFile
-from training.degradation import Degradation
+from streaming.features.stream import seconds_of
+from streaming.media.file_source import MediaFile
+from training.footage.degradation import Degradation
 
 
 @dataclass(frozen=True)

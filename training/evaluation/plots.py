@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from detector.checks.fusion import log_odds_of
-from detector.filters import smooth
+from detector.measures.filters import smooth
 from detector.units import FPS, Array
-from streaming.verdict import GENUINE_FROM, SUSPECT_FROM
+from streaming.verdict.tally import GENUINE_FROM, SUSPECT_FROM
 from training.evaluation.scores import contest
 from training.evaluation.summary import select
 from training.evaluation.trial import Label, Trial

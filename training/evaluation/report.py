@@ -8,8 +8,8 @@ from dataclasses import asdict
 from html import escape
 from pathlib import Path
 
+from common.files import write_whole
 from detector.checks.fusion import WEIGHED_CHECKS, probability
-from detector.files import write_whole
 from training.evaluation.plots import draw_all
 from training.evaluation.summary import Cell, Table
 from training.evaluation.trial import AS_ASKED, Trial

@@ -7,7 +7,7 @@ import numpy as np
 
 from detector.features import Features
 from detector.units import FPS, WINDOW_FRAMES
-from streaming.gate import speech_frames
+from streaming.gates.obstacles import speech_frames
 
 TAKEOVER_AT_SECONDS = 10
 INTRUDER_SECONDS = (10, 15)  # at least, and at most

@@ -10,10 +10,10 @@ import numpy as np
 
 from detector.checks.fusion import Judgement
 from detector.checks.readings import Comparison, Readings
-from detector.cues import mean_cues
+from detector.measures.cues import mean_cues
 from detector.units import Array
 from streaming.events import Score, Step
-from streaming.verdict import MIN_SPEECH_TO_ACCUSE, Result, Tally
+from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE, Result, Tally
 from training.evaluation.corpus import Person, family_of
 
 Label = Literal["genuine", "impostor", "fake", "dubbed", "takeover"]

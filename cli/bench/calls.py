@@ -1,0 +1,148 @@
+"""Real WebRTC calls into a real server, several at once."""
+
+import asyncio
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import psutil
+from aiortc import RTCPeerConnection
+
+from cli.bench.encoded_video import EncodedTrack, EncodedVideo
+from cli.bench.figures import Figure, p95_milliseconds
+from cli.bench.installation import PERSON, Installation
+from cli.bench.viewer import watch
+from cli.caller import Caller
+from common.errors import MienError
+from detector.units import Array
+from server.inference.capacity import usual_max_calls
+from streaming.hints import SILENT
+from streaming.media.file_source import MediaFile
+
+SECONDS = 30
+SETTLE_SECONDS = 5  # until every call has connected and is being scored
+WATCH_FROM_SECONDS = 2
+SUBSCRIBERS = 200
+
+
+@dataclass
+class Outcome:
+    delays: list[float] = field(default_factory=list)  # from a window's end to a subscriber
+    hints: Counter[str] = field(default_factory=Counter)
+    verdicts: Counter[str] = field(default_factory=Counter)
+    arrivals: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))  # by seq
+    cores: float = 0
+    loop_cores: float = 0
+    sender_cores: float = 0
+    megabytes: float = 0
+
+
+def measure(mien: Installation, video: MediaFile, counts: Sequence[int]) -> Iterator[Figure]:
+    tape, counts = EncodedVideo.record(video, SECONDS), counts or (1, usual_max_calls())
+    start = time.perf_counter()
+    with mien.serve(max(counts)) as (pid, url):
+        yield Figure("mien serve, until it listens", time.perf_counter() - start, "s")
+        server = psutil.Process(pid)
+        idle = _megabytes(server)
+        yield Figure("Server's memory, idle", idle, "MB")
+        for count in counts:
+            hold = partial(_hold, mien, server, url, tape, count)
+            found = asyncio.run(hold())
+            yield from _figures(found, count, idle)
+            if count == 1:
+                watched = asyncio.run(hold(is_watched=True))
+                relaying = watched.loop_cores - found.loop_cores  # the other threads only add noise
+                yield Figure("… an agent who watches it", relaying, "cores")
+                yield from _subscribers(asyncio.run(hold(subscribers=SUBSCRIBERS)), found)
+
+
+def _subscribers(many: Outcome, one: Outcome) -> Iterator[Figure]:
+    each = (many.cores - one.cores) / (SUBSCRIBERS - 1)
+    yield Figure("… one more subscriber to its events", each, "cores")
+    spreads = [times[-1] - times[0] for times in many.arrivals.values()]
+    name = f"… from the first subscriber to the {SUBSCRIBERS}th, p95"
+    yield Figure(name, p95_milliseconds(spreads), "ms")
+
+
+def _figures(found: Outcome, count: int, idle: float) -> Iterator[Figure]:
+    ended = ", ".join(
+        [*_counts(found.verdicts), f"the senders took {found.sender_cores:.2f} cores"]
+    )
+    yield Figure(f"WebRTC calls, {count} at once: CPU a call", found.cores / count, "cores", ended)
+    yield Figure("… of which on the event loop", found.loop_cores / count, "cores")
+    yield Figure(
+        "… from a window's end to a subscriber, p95",
+        p95_milliseconds(found.delays),
+        "ms",
+        ", ".join([f"{len(found.delays)} windows scored", *_counts(found.hints)]),
+    )
+    in_all = f"{found.megabytes:.0f} MB in all"
+    yield Figure("… memory a call", (found.megabytes - idle) / count, "MB", in_all)
+
+
+async def _hold(
+    mien: Installation,
+    server: psutil.Process,
+    url: str,
+    tape: EncodedVideo,
+    count: int,
+    subscribers: int = 1,
+    is_watched: bool = False,
+) -> Outcome:
+    found = Outcome()
+
+    def note_arrival(event: dict[str, Any]) -> None:
+        if event["type"] == "score":
+            found.arrivals[event["seq"]].append(time.monotonic())
+
+    async def call(number: int) -> None:
+        players: list[EncodedTrack] = []
+
+        def plug_in(connection: RTCPeerConnection) -> EncodedTrack:
+            players.append(EncodedTrack(tape, connection))
+            return players[0]
+
+        def note(event: dict[str, Any]) -> None:
+            note_arrival(event)
+            if event["type"] == "score":
+                found.delays.append(time.monotonic() - players[0].began - event["window"]["end"])
+            elif event["type"] == "hint" and event["code"] not in SILENT:
+                found.hints[event["code"]] += 1
+
+        await asyncio.sleep(number / count)  # callers' seconds end at different moments
+        try:
+            others = [note_arrival] * (subscribers - 1)
+            session = await Caller(url, mien.key).call(PERSON, plug_in, note, *others)
+            found.verdicts[session["verdict"]] += 1
+        except MienError as error:
+            found.verdicts[error.code] += 1
+
+    calls = asyncio.gather(*map(call, range(count)))
+    await asyncio.sleep(WATCH_FROM_SECONDS)
+    watching = asyncio.gather(*[watch(mien, url, tape.packets[-1][0])] if is_watched else ())
+    await asyncio.sleep(SETTLE_SECONDS - WATCH_FROM_SECONDS)
+    before = _clocks(server)
+    await asyncio.sleep(tape.packets[-1][0] - SETTLE_SECONDS)
+    seconds, *used = _clocks(server) - before
+    found.cores, found.loop_cores, found.sender_cores = np.divide(used, seconds)
+    found.megabytes = _megabytes(server)
+    await asyncio.gather(calls, watching)
+    return found
+
+
+def _counts(counter: Counter[str]) -> list[str]:
+    return [f"{count} {name}" for name, count in counter.most_common()]
+
+
+def _clocks(server: psutil.Process) -> Array:
+    """The time, then the CPU time of the server, of its event loop's thread, and of the senders."""
+    whole, loop = sum(server.cpu_times()[:2]), sum(server.threads()[0][1:])
+    return np.array([time.monotonic(), whole, loop, time.process_time()])
+
+
+def _megabytes(server: psutil.Process) -> float:
+    return server.memory_info().rss / 1e6

@@ -1,0 +1,63 @@
+"""Lists of sessions over HTTP, from a large database."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import partial
+
+import httpx
+from sqlalchemy import insert, inspect
+
+from cli.bench.figures import Figure, milliseconds
+from cli.bench.installation import Installation
+from common.ids import new_id
+from common.times import now, timestamp
+from server.sessions.store import SessionRequest
+from server.tables import CallSession
+from server.workspace import Workspace
+
+SESSIONS = 100_000
+APART = timedelta(minutes=1)
+
+
+def measure(mien: Installation) -> Iterator[Figure]:
+    _fill(Workspace(mien.settings))
+    middle = timestamp(now() - APART * SESSIONS / 2)
+    with mien.serve(max_calls=1) as (_, url), mien.client(url) as http:
+        cursor = _page(http, {"created_before": middle}).json()["next_cursor"]
+        queries = {
+            "the newest": {},
+            "a page from the middle": {"cursor": cursor},
+            "one reference": {"reference": "case 99999"},
+            "a search that finds one": {"search": "SE 99999"},
+            "a search that finds none": {"search": "nobody"},
+            "a rare verdict": {"verdict": "suspect"},
+            "two filters that nothing meets": {"state": "completed", "verdict": "genuine"},
+        }
+        for name, query in queries.items():
+            note = f"{len(_page(http, query).json()['data'])} of {SESSIONS:,} sessions"
+            yield Figure(f"Listing {name}", milliseconds(partial(_page, http, query)), "ms", note)
+
+
+def _page(http: httpx.Client, query: dict[str, str]) -> httpx.Response:
+    return http.get("/v1/sessions", params=query).raise_for_status()
+
+
+def _fill(workspace: Workspace) -> None:
+    """With copies of one completed session."""
+    first = workspace.sessions.create(SessionRequest())
+    workspace.lifecycle.end(first.id, "completed")
+    with workspace.database.begin() as db:
+        model = db.get(CallSession, first.id)
+        copied = {column.key: getattr(model, column.key) for column in inspect(CallSession).columns}
+        rows = (
+            {
+                **copied,
+                "id": new_id("sess"),
+                "created_at": now() - number * APART,
+                "reference": f"case {number}",
+                "folded_reference": f"case {number}",
+                "verdict": "inconclusive" if number % 1000 else "suspect",
+            }
+            for number in range(1, SESSIONS)
+        )
+        db.execute(insert(CallSession), list(rows))

@@ -1,0 +1,92 @@
+"""The commands that list, create and revoke API keys."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from cli import output
+from cli.output import AsJson, out
+from common.errors import MienError
+
+app = typer.Typer()
+keys = typer.Typer(help="List, create or revoke API keys.")
+app.add_typer(keys, name="keys")
+
+
+@keys.callback(invoke_without_command=True)
+def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
+    if context.invoked_subcommand is None:
+        list_keys(as_json)
+
+
+@keys.command("list")
+def list_keys(as_json: AsJson = False) -> None:
+    """List the keys that work. MIEN_API_KEY is not stored, and so is not among them."""
+    from common.times import timestamp
+    from server.workspace import Workspace
+
+    rows = [
+        (key.id, key.name, key.role, timestamp(key.expires_at) if key.expires_at else None)
+        for key in Workspace().credentials.valid_keys()
+    ]
+    if as_json:
+        fields = "id", "name", "role", "expires_at"
+        output.print_json({"data": [dict(zip(fields, row, strict=True)) for row in rows]})
+    else:
+        shown = ([cell or "never" for cell in row] for row in rows)
+        output.print_table(("Id", "Name", "Role", "Expires"), shown)
+
+
+@keys.command()
+def create(
+    name: Annotated[str, typer.Argument(help="Whose it is. Reports and the audit log show this.")],
+    role: Annotated[
+        Literal["agent", "admin", "monitor"],
+        typer.Option(
+            help="An agent cannot delete, export or audit. A monitor reads only /metrics."
+        ),
+    ] = "agent",
+    days: Annotated[int | None, typer.Option(min=1, max=3650, help="Until it expires.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a key, and print it this once."""
+    from datetime import timedelta
+
+    from common.times import now
+    from profiles.names import checked_name
+    from server.auth.credentials import FIRST_KEY
+    from server.workspace import Workspace
+    from storage.audit import command_line_user
+
+    name = checked_name(name)
+    workspace = Workspace()
+    if name in (FIRST_KEY, *(key.name for key in workspace.credentials.valid_keys())):
+        raise MienError("name_taken", f"A key is named {name!r} already. Choose another name.")
+    key_id, secret = workspace.credentials.issue(
+        role, name, now() + timedelta(days) if days else None
+    )
+    workspace.audit.note(command_line_user(), f"key.create.{role}", key_id)
+    if as_json:
+        return output.print_json({"id": key_id, "name": name, "role": role, "key": secret})
+    out.print(f"The {role}'s key for {name} ({key_id}), shown only this once:\n  {secret}")
+    if role != "monitor":
+        url = workspace.settings.public_url or workspace.settings.local_url()
+        out.print(f"To sign in to the console:\n  {url}/#key={secret}")
+
+
+@keys.command()
+def revoke(key: Annotated[str, typer.Argument(help="Its id or name.")]) -> None:
+    """Stop a key from working."""
+    from server.workspace import Workspace
+    from storage.audit import command_line_user
+
+    workspace = Workspace()
+    found = [one for one in workspace.credentials.valid_keys() if key in (one.id, one.name)]
+    if not found:
+        raise MienError("key_not_found", f"There is no key {key!r}. `mien keys` lists them.")
+    for one in found:
+        if links := workspace.invitations.withdraw_made_with(one, command_line_user()):
+            out.print(f"Enrolment links of this key that were withdrawn: {links}.")
+        workspace.credentials.revoke(one.id)
+        workspace.audit.note(command_line_user(), "key.revoke", one.id)
+        out.print(f"Revoked {one.name} ({one.id}).")

@@ -1,0 +1,180 @@
+"""serve, sign-in, pool, backup and restore."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cli.output import out
+from common.errors import MienError
+
+if TYPE_CHECKING:
+    from server.workspace import Workspace
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    host: Annotated[str | None, typer.Option(show_default="127.0.0.1")] = None,
+    port: Annotated[int | None, typer.Option(show_default="8000")] = None,
+) -> None:
+    """Run the server, and print a sign-in link to its console."""
+    from server.inference import heap
+    from server.listener import Listener
+    from server.settings import load_settings
+    from server.telemetry import logs
+    from server.workspace import Workspace
+
+    heap.share_one_heap()
+    settings = load_settings(host=host, port=port)
+    logs.configure(settings.log_format)
+    workspace = Workspace(settings)
+    listener = Listener(workspace)
+    workspace.warm_up()
+    out.print(workspace.device.why)
+    urls = dict.fromkeys((settings.public_url or listener.url, listener.url))
+    # FORCE_COLOR makes rich take a file for a terminal, and TTY_COMPATIBLE=0 the other way round.
+    if sys.stdout.isatty() and out.is_terminal:
+        _greet_a_terminal(workspace, urls)
+    else:
+        _greet_a_log(workspace, urls)
+    listener.run()
+
+
+@app.command()
+def sign_in() -> None:
+    """Print a link that signs an admin in to the console, once."""
+    from storage.audit import command_line_user
+
+    workspace = _with_the_secret_of("the server")
+    settings = workspace.settings
+    _print_one_time_link(workspace, [settings.public_url or settings.local_url()])
+    workspace.audit.note(command_line_user(), "key.create.link", "installation")
+
+
+@app.command()
+def pool(
+    host: str = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8100,
+    min_workers: Annotated[int, typer.Option(min=1)] = 1,
+    max_workers: Annotated[int | None, typer.Option(min=1, show_default="GPUs, or cores")] = None,
+    address: Annotated[
+        str | None, typer.Option(help="Of a Ray cluster, or `auto`: start the pool there and exit.")
+    ] = None,
+) -> None:
+    """Run a scoring pool on Ray Serve, for the servers whose MIEN_POOL_URL names it."""
+    import signal
+    from contextlib import suppress
+
+    from server.inference.pool import cluster
+    from server.sockets import listen_on
+
+    workspace = _with_the_secret_of("the servers that will use the pool", host=host)
+    workspace.own_calibration()
+    settings = workspace.settings
+    key = workspace.keyring.pool_key
+    if not address:
+        with listen_on(host, port) as taken:  # Ray would silently share it with another pool
+            port = taken.getsockname()[1]
+        workspace.models.fetch()
+    ray = cluster.joined_ray(address) if address else cluster.local_ray()
+    with suppress(KeyboardInterrupt), ray as ray_address:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        workers = cluster.deploy(key, settings.device, host, port, min_workers, max_workers)
+        out.print(f"The pool is running on Ray at {ray_address}, with {workers}.")
+        out.print(f"  MIEN_POOL_URL={settings.local_url(port)}", style="bold")
+        if not address:
+            cluster.watch_local_ray()
+
+
+@app.command()
+def backup(file: Path) -> None:
+    """Copy the whole database into one encrypted file. The server may be running."""
+    from storage.audit import command_line_user
+    from storage.backup.snapshot import back_up
+
+    workspace = _with_the_secret_of("the installation")
+    counts = back_up(workspace, file)
+    workspace.audit.note(command_line_user(), "backup.create", "installation")
+    settings = workspace.settings
+    secret = "MIEN_SECRET_KEY" if settings.secret_key else settings.secret_file
+    out.print(f"Wrote {file} ({_described(counts)}).")
+    out.print(f"It opens only with {secret}, which is not in it. Keep a copy of that elsewhere.")
+
+
+@app.command()
+def restore(file: Path) -> None:
+    """Put a backup into an empty installation that has the same secret."""
+    from storage.audit import command_line_user
+    from storage.backup import snapshot
+
+    workspace = _with_the_secret_of("the installation that made the backup")
+    made_at, counts = snapshot.restore(workspace, file)
+    workspace.audit.note(command_line_user(), "backup.restore", "installation")
+    out.print(f"Restored the installation as it was at {made_at} ({_described(counts)}).")
+    out.print("Whatever was erased or revoked after that is back. Erase or revoke it again.")
+
+
+def _greet_a_terminal(workspace: "Workspace", urls: Iterable[str]) -> None:
+    from server.auth.credentials import SIGN_IN_LIFETIME
+    from server.auth.sign_in import issue_operator_key
+    from storage.audit import command_line_user
+
+    if key := workspace.credentials.issue_first_key(command_line_user()):
+        out.print(f"Your API key, shown only this once:\n  {key}\n")
+    hours = SIGN_IN_LIFETIME.total_seconds() / 3600
+    out.print(f"mien is running. Sign in to the console (valid for {hours:.0f} hours):")
+    _print_links(urls, issue_operator_key(workspace)[1])
+
+
+def _greet_a_log(workspace: "Workspace", urls: Iterable[str]) -> None:
+    """Others may read a log, and much later, so it gets no secret that lasts."""
+    from server.auth.sign_in import store_key
+    from storage.audit import command_line_user
+
+    settings = workspace.settings
+    if key := workspace.credentials.issue_first_key(command_line_user()):
+        store_key(settings.first_key_file, key)
+        out.print(f"Your API key is in {settings.first_key_file}, which only its owner can read.")
+    if settings.public_url and settings.api_key:
+        out.print(f"mien is running at {settings.public_url}. Sign in with MIEN_API_KEY.")
+    else:
+        out.print("mien is running. `mien sign-in` prints a new link when this one is used up.")
+        _print_one_time_link(workspace, urls)
+
+
+def _print_one_time_link(workspace: "Workspace", urls: Iterable[str]) -> None:
+    from server.auth.sign_in import CODE_LIFETIME, issue_code
+
+    minutes = CODE_LIFETIME.total_seconds() / 60
+    out.print(f"Sign in to the console (works once, within {minutes:.0f} minutes):")
+    _print_links(urls, issue_code(workspace))
+
+
+def _print_links(urls: Iterable[str], secret: str) -> None:
+    for url in urls:
+        out.print(f"  {url}/#key={secret}", style="bold")
+
+
+def _with_the_secret_of(whom: str, **flags: object) -> "Workspace":
+    """A secret that was made up just now would be of no use to these commands."""
+    from server.settings import load_settings
+    from server.workspace import Workspace
+
+    settings = load_settings(**flags)
+    if not settings.has_secret:
+        raise MienError(
+            "no_secret",
+            f"This needs the secret of {whom}. Set MIEN_SECRET_KEY, or put the secret.key in "
+            f"{settings.home}.",
+        )
+    return Workspace(settings)
+
+
+def _described(counts: Mapping[str, int]) -> str:
+    return ", ".join(
+        f"{name}: {counts.get(name, 0)}" for name in ("profiles", "sessions", "events")
+    )

@@ -1,0 +1,1 @@
+"""What `mien doctor` tests."""

@@ -1,0 +1,1 @@
+"""The optional FLAME model as the expression basis."""

@@ -1,0 +1,1 @@
+"""Measurements on a stretch of features that several checks share."""

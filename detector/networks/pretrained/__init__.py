@@ -1,0 +1,1 @@
+"""Third parties' networks, built from their weight files."""

@@ -1,0 +1,125 @@
+"""A calibration on disk, with what it takes to refit it and to measure it honestly."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+from safetensors import SafetensorError, safe_open
+from safetensors import numpy as safetensors
+
+from common.errors import MienError
+from common.files import digest_of, write_whole
+from detector.checks.fusion import Calibration, Weights
+from detector.checks.generated_face import Probe
+from detector.units import Array
+
+SHIPPED_CALIBRATION = Path(__file__).with_name("calibration.safetensors")
+FOR_USE = "all"
+_FIRST_THREATS = {
+    "impostor": ("talking_identity", "face_shape"),
+    "forgery": ("talking_identity", "mouth_texture", "lip_sync"),
+}
+
+
+class _Contents(BaseModel):
+    checkpoint: str
+    false_alarms: float
+    folds: dict[str, int]
+    weights: dict[str, Weights]
+
+
+@dataclass(frozen=True, repr=False)
+class CalibrationFile:
+    checkpoint: str  # the id of the one that it was fitted with
+    false_alarms: float  # the share of owners' calls that it was set to call suspect, at most
+    folds: dict[str, int]  # each person's fold, by the digest of a video of theirs
+    fits: dict[str, Calibration]  # FOR_USE, and one for each `fit_name`
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.fits[FOR_USE]
+
+    def fold_of(self, videos: Iterable[Path]) -> int | None:
+        """None for a person who was not in the fit."""
+        return next((self.folds[x] for x in map(digest_of, videos) if x in self.folds), None)
+
+    def leaving_out(self, fold: int | None, family: str | None) -> Calibration:
+        """The fit that saw neither this fold of people nor this family of generators."""
+        if fold is None or fold not in self.folds.values():
+            return self.calibration
+        return self.fits.get(fit_name(fold, family)) or self.fits[fit_name(fold, None)]
+
+    def for_checkpoint(self, checkpoint: str) -> "CalibrationFile":
+        """What can be kept of it, as the start of a refit with that checkpoint."""
+        if checkpoint == self.checkpoint:
+            return self
+        fits = {
+            name: replace(fit, face_probe=fit.face_probe.for_another_checkpoint())
+            for name, fit in self.fits.items()
+        }
+        return replace(self, checkpoint=checkpoint, fits=fits)
+
+    @classmethod
+    def load(cls, path: Path = SHIPPED_CALIBRATION) -> "CalibrationFile":
+        try:
+            with safe_open(path, "np") as file:
+                contents = json.loads(file.metadata()["calibration"])
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            if "face_probes" not in arrays:
+                _upgrade(contents, arrays, cls.load())
+            found = _Contents.model_validate(contents)
+            probes = zip(arrays["probes"], arrays["face_probes"], strict=True)
+            fits = {
+                name: Calibration(weights, mouth, Probe(*face))
+                for (name, weights), (mouth, face) in zip(
+                    found.weights.items(), probes, strict=True
+                )
+            }
+        except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
+            raise MienError(
+                "bad_calibration",
+                f"{path} is missing or is not a mien calibration. Point MIEN_CALIBRATION at a "
+                "file from `mien evaluate --refit`, or unset it to use the shipped one.",
+            ) from error
+        return cls(found.checkpoint, found.false_alarms, found.folds, fits)
+
+    def save(self, path: Path) -> None:
+        contents = _Contents(
+            checkpoint=self.checkpoint,
+            false_alarms=self.false_alarms,
+            folds=self.folds,
+            weights={name: fit.weights for name, fit in self.fits.items()},
+        )
+        fits = self.fits.values()
+        faces = [astuple(fit.face_probe) for fit in fits]
+        arrays: dict[str, Array] = {
+            "probes": np.array([fit.mouth_probe for fit in fits], np.float32),
+            "face_probes": np.array(faces, np.float32),
+        }
+        write_whole(path, safetensors.save(arrays, {"calibration": contents.model_dump_json()}))
+
+
+def fit_name(fold: int, family: str | None) -> str:
+    return f"without fold {fold}" + (f" and {family}" if family else "")
+
+
+def _upgrade(contents: dict[str, Any], arrays: dict[str, Array], shipped: CalibrationFile) -> None:
+    """A file from before `generated_face` keeps all that it has, and gets that from the shipped."""
+    newer = shipped.calibration
+    added = newer.weights.model_dump()
+    for weights in contents["weights"].values():
+        own = {
+            name: {"checks": _FIRST_THREATS[name], "line": line}
+            for name, line in weights["threats"].items()
+        }
+        weights["threats"] = added["threats"] | own
+        weights["checks"] = added["checks"] | weights["checks"]
+        weights["first_contact_severity"] = added["first_contact_severity"]
+    probe = newer.face_probe
+    if contents["checkpoint"] != shipped.checkpoint:
+        probe = probe.for_another_checkpoint()
+    arrays["face_probes"] = np.array([astuple(probe)] * len(arrays["probes"]))

@@ -1,0 +1,1 @@
+"""From videos to a profile, and the child process in which the server does that."""

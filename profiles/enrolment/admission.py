@@ -1,0 +1,226 @@
+"""Lets footage into a profile only if it holds up against the rest as a call would.
+
+Whoever gets into a profile passes as its owner from then on.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from common.errors import MienError
+from detector.checks import face_match
+from detector.checks.examiner import Examiner
+from detector.checks.first_contact import FirstContact
+from detector.checks.fusion import probability
+from detector.face.basis import Basis
+from detector.features import Features
+from detector.units import FPS, WINDOW_FRAMES, WINDOW_SECONDS, Array
+from profiles.enrolment.footage import judged_together, speech_seconds
+from profiles.enrolment.odd_parts import MOMENT_FRAMES, Part, split_off_odd_parts, unit_layers
+from streaming.gates.false_speech import without
+from streaming.gates.obstacles import speech_frames
+from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE, SUSPECT_AT_THE_END_FROM
+from streaming.verifier import Verifier
+
+# The log-odds for the owner that footage must reach against each threat. Being the same person
+# must be shown, at 20 to 1. A forgery must only not be likely, as another camera looks like one.
+NEEDED_LOG_ODDS = {"impostor": 3.0, "forgery": -1.0}
+MAX_LEFT_OUT_SHARE = 0.25  # of the new speech
+
+
+class Sure(NamedTuple):
+    """The distances within which the recogniser, or the mouth's texture, settles who it is.
+
+    A laugh or a bowed head can change a face's shape more than a stranger's differs.
+    """
+
+    face: float
+    mouth: float
+
+
+SURE_OF_AN_ADDITION = Sure(face=0.33, mouth=0.19)
+SURE_OF_AN_ODD_PART = Sure(face=0.38, mouth=0.25)  # which was chosen for being far from the rest
+
+_REFUSALS = {
+    "other_person": (
+        "different_people",
+        "There seem to be different people in this footage: a face in {names} does not match the "
+        "rest. Enrol one person at a time, facing the camera.",
+    ),
+    "forgery": (
+        "suspect_footage",
+        "A face in {names} does not move or look as in the rest of the footage, and a call like "
+        "it would be suspect. Use a video as the camera recorded it, with no filter.",
+    ),
+    "generated": (
+        "generated_footage",
+        "The face in {names} changes in the way that generated video does. A few real videos do "
+        "too: record a new one with another camera or in other light, with no filter.",
+    ),
+    "unclear": (
+        "different_people",
+        "There may be different people in this footage: a face in {names} does not clearly match "
+        "the rest. Record one person, facing the camera in good light, for ten seconds or more.",
+    ),
+}
+
+
+def check_not_generated(
+    names: Sequence[str], clips: Sequence[Features], screen: FirstContact
+) -> None:
+    """Refuses a clip that fails `generated_face`.
+
+    A few seconds fail by chance too often. So short clips are judged together, and a few seconds
+    alone are refused only if they would be a suspect first contact.
+    """
+    found = [_screened(clip, screen) for clip in clips]
+    for group in judged_together(clips, WINDOW_SECONDS):
+        if sum(found[number].evidence for number in group) < 0:
+            failed = [names[number] for number in group if found[number].evidence < 0]
+            raise _refusal("generated", failed)
+    if suspect := [name for name, x in zip(names, found, strict=True) if x.is_suspect]:
+        raise _refusal("generated", suspect)
+
+
+class _Screened(NamedTuple):
+    evidence: float  # of `generated_face`, summed over the frames of speech
+    is_suspect: bool
+
+
+def _screened(clip: Features, screen: FirstContact) -> _Screened:
+    total, worst = 0.0, 0.0
+    for window, speech in _windows(clip):
+        judgement = screen.judge(screen.read(window, speech))
+        total += speech.sum() * judgement.evidence.get("generated_face", 0.0)
+        if speech.sum() >= MIN_SPEECH_TO_ACCUSE * FPS:
+            worst = min(worst, judgement.log_odds)
+    return _Screened(total, probability(worst) <= SUSPECT_AT_THE_END_FROM)
+
+
+def admit(
+    names: Sequence[str],
+    clips: Sequence[Features],
+    enrolled: Sequence[Features],
+    basis: Basis,
+    examiner_of: Callable[[Sequence[Features]], Examiner],
+) -> list[Features]:
+    """Gives the new clips as they may join the `enrolled` ones, or refuses them all.
+
+    They are tried against the enrolled clips. If there are none, their odd parts are tried against
+    their main part. What a call would find suspect is refused. What is only unclear is refused too,
+    unless it is so little that the clips can do without that speech.
+    """
+    main, odd = split_off_odd_parts(clips, basis)
+    if not enrolled and not odd:
+        return list(clips)
+    examiner = examiner_of(enrolled or _cut(clips, main))
+    trial = _Trial(examiner, SURE_OF_AN_ADDITION if enrolled else SURE_OF_AN_ODD_PART)
+    for part in odd:
+        pieces = _cut(clips, part)
+        # An odd part may be just the moments in which the person laughs or looks down.
+        excuses = {"other_person"} if trial.is_surely_the_same(pieces) else set()
+        if trial.suspicion(pieces) not in {None, *excuses}:
+            raise _refusal(trial.cause(pieces), [names[number] for number in part])
+    if enrolled:
+        for name, clip in zip(names, clips, strict=True):
+            if trial.suspicion([clip]):
+                raise _refusal(trial.cause([clip]), [name])
+        parts = odd + [{number: frames} for number, frames in main.items()]
+        unclear = [part for part in parts if not trial.holds_up(_cut(clips, part))]
+    else:
+        # The main part may be a forgery itself, so it is no measure of what looks real.
+        unclear = [part for part in odd if not trial.is_the_person(_cut(clips, part))]
+
+    kept = list(clips)
+    for part in unclear:
+        for number, frames in part.items():
+            kept[number] = without(kept[number], _mask(clips[number], frames))
+    if speech_seconds(kept) < (1 - MAX_LEFT_OUT_SHARE) * speech_seconds(clips):
+        raise _refusal("unclear", [names[number] for part in unclear for number in part])
+    return kept
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """The questions that are put to some footage."""
+
+    examiner: Examiner
+    sure: Sure
+
+    def suspicion(self, clips: Sequence[Features]) -> str | None:
+        """The code of the reason why a call of these clips would be suspect, if it would be."""
+        verifier = Verifier(self.examiner)
+        for clip in clips:
+            for start in range(0, len(clip), FPS):
+                verifier.step(clip[start : start + FPS])
+        result = verifier.tally.result()
+        return result.reason.code if result.verdict == "suspect" and result.reason else None
+
+    def cause(self, suspect: Sequence[Features]) -> str:
+        return "forgery" if self.is_the_person(suspect) else "other_person"
+
+    def holds_up(self, clips: Sequence[Features]) -> bool:
+        return self.is_the_person(clips) and self._answers(clips, "forgery")
+
+    def is_the_person(self, clips: Sequence[Features]) -> bool:
+        if self._face_distance(clips) > face_match.ENROLMENT_WITHIN:
+            return False
+        return self.is_surely_the_same(clips) or self._answers(clips, "impostor")
+
+    def _answers(self, clips: Sequence[Features], threat: str) -> bool:
+        """Whether the clips reach the odds that are needed against a threat.
+
+        Unlike a call's verdict, this judges a second of speech too, and excuses no poor picture.
+        """
+        if not (windows := [window for clip in clips for window in _windows(clip)]):
+            return False
+        found = [self.examiner.judge(self.examiner.read(*window)).evidence for window in windows]
+        weights = [speech.sum() for _, speech in windows]
+        answers = [
+            np.average([known.log_odds(evidence) for evidence in found], weights=weights)
+            for name, known in self.examiner.calibration.weights.threats.items()
+            if (name == "impostor") == (threat == "impostor")
+        ]
+        return bool(min(answers) >= NEEDED_LOG_ODDS[threat])
+
+    def is_surely_the_same(self, clips: Sequence[Features]) -> bool:
+        if self._face_distance(clips) <= self.sure.face:
+            return True
+        if not len(mouths := np.concatenate([clip.mouths for clip in clips])):
+            return False
+        apart = unit_layers(mouths.mean(0, np.float32)) - unit_layers(self.examiner.reference.mouth)
+        return bool(np.linalg.norm(apart, axis=1).mean() <= self.sure.mouth)
+
+    def _face_distance(self, clips: Sequence[Features]) -> float:
+        """NaN, which is neither near nor far, if the recogniser did not see both sides."""
+        faces = np.concatenate([clip.faces for clip in clips])
+        found = face_match.usual_distance(faces, self.examiner.reference.face)
+        return math.nan if found is None else found
+
+
+def _windows(clip: Features) -> Iterator[tuple[Features, Array]]:
+    """Equal stretches that fit a call's buffer and hold speech, each with its mask."""
+    speech = speech_frames(clip)
+    for frames in np.array_split(np.arange(len(clip)), -(-len(clip) // WINDOW_FRAMES)):
+        if speech[frames].sum() >= MOMENT_FRAMES:
+            yield clip[frames[0] : frames[-1] + 1], speech[frames]
+
+
+def _cut(clips: Sequence[Features], part: Part) -> list[Features]:
+    """Each clip that the part is in, from its first frame to its last, with no other speech."""
+    return [
+        without(clips[number], ~_mask(clips[number], frames))[frames[0] : frames[-1] + 1]
+        for number, frames in part.items()
+    ]
+
+
+def _mask(clip: Features, frames: Array) -> Array:
+    return np.isin(np.arange(len(clip)), frames)
+
+
+def _refusal(cause: str, names: Sequence[str]) -> MienError:
+    code, message = _REFUSALS[cause]
+    return MienError(code, message.format(names=" and ".join(sorted(set(names)))))

@@ -1,0 +1,147 @@
+"""Runs each waiting enrolment and refit in a child process, and stores what comes of it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from common.errors import MienError
+from common.times import now
+from detector.runtime import Runner
+from profiles.enrolment.fit import Enrolment
+from profiles.enrolment.process import Died, Overran, run_child
+from profiles.enrolment.worker import CHECKPOINT_CHANGED, Assignment, enrolment_from
+from profiles.jobs import MAX_ATTEMPTS, UPLOAD_LOST
+from profiles.tables import Profile
+from server.workspace import Workspace
+
+POLL_SECONDS = 2.0
+RENEW_SECONDS = 1.0
+TEND_SECONDS = 5
+SEARCH_SECONDS = 60  # between searches of all profiles, once none is outdated
+NICENESS = 19  # live calls come first
+COPIES_AT_ONCE = 4
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
+
+
+class EnrolmentRunner:
+    def __init__(self, workspace: Workspace, runner: Runner) -> None:
+        self._workspace, self._runner = workspace, runner
+        self._jobs, self._refits = workspace.jobs, workspace.refits
+        self._submitted = asyncio.Event()
+        self._next_search = 0.0
+        self._watching_since = now()
+        # A copy of 2 GB would hold one of the loop's few threads for too long.
+        self._copiers = ThreadPoolExecutor(COPIES_AT_ONCE, "uploads")
+
+    async def submit(
+        self, store: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Runs what stores an upload and its job."""
+        result = await asyncio.wrap_future(self._copiers.submit(store, *args, **kwargs))
+        self.wake()
+        return result
+
+    def wake(self) -> None:
+        self._submitted.set()
+
+    async def run_next(self) -> None:
+        """Runs one job, or waits a little for one. A refit that someone waits for goes first."""
+        self._submitted.clear()
+        if profile := await asyncio.to_thread(self._refits.claim, only_if_asked=True):
+            await self._refit(profile)
+        elif profile := await asyncio.to_thread(self._jobs.claim):
+            await self._enrol(profile)
+        elif time.monotonic() < self._next_search:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._submitted.wait(), POLL_SECONDS)
+        elif profile := await asyncio.to_thread(self._refits.claim, only_if_asked=False):
+            await self._refit(profile)
+        else:
+            self._next_search = time.monotonic() + SEARCH_SECONDS
+
+    async def tend(self) -> None:
+        """Looks after the uploads once. Every replica must."""
+        try:
+            await asyncio.to_thread(self._jobs.discard_stray_uploads)
+            await asyncio.to_thread(self._jobs.vouch_for_uploads)
+            await asyncio.to_thread(self._jobs.fail_the_stranded, self._watching_since)
+        except Exception:
+            self._watching_since = now()  # the others may not have reached the database either
+            raise
+        await asyncio.sleep(TEND_SECONDS)
+
+    async def _enrol(self, job: Profile) -> None:
+        files = list(zip(self._jobs.upload_paths(job), job.upload_names, strict=True))
+        try:
+            if job.attempts > MAX_ATTEMPTS:
+                raise _failed("stopped unexpectedly; the server's log may say why")
+            if not all(path.exists() for path, _ in files):
+                raise UPLOAD_LOST
+            if made := await self._fit(job, files, lambda done: self._jobs.renew(job, done)):
+                await asyncio.to_thread(self._jobs.finish, job, made)
+        except MienError as error:
+            if error.code == CHECKPOINT_CHANGED:
+                await asyncio.to_thread(self._jobs.release, job, counts=False)
+                raise
+            await asyncio.to_thread(self._jobs.fail, job, error)
+        except Overran as fault:
+            log.warning("The enrolment of %s %s", job.id, fault)
+            await asyncio.to_thread(self._jobs.fail, job, _failed(str(fault)))
+        except Died as fault:
+            log.warning("Attempt %s at enrolling %s failed: %s", job.attempts, job.id, fault)
+            await asyncio.to_thread(self._jobs.release, job, counts=True)
+        except asyncio.CancelledError:
+            self._jobs.release(job, counts=False)
+            raise
+
+    async def _refit(self, profile: Profile) -> None:
+        try:
+            if made := await self._fit(profile, None, lambda _: self._refits.renew(profile.id)):
+                await asyncio.to_thread(self._refits.finish, profile, made)
+        except Exception as fault:  # whatever it is, the other profiles must get their turn
+            log.error("Could not refit %s: %r", profile.id, fault)
+            await asyncio.to_thread(self._refits.put_off, profile.id)
+        except asyncio.CancelledError:
+            self._refits.release(profile.id)
+            raise
+
+    async def _fit(
+        self, profile: Profile, files: list[tuple[Path, str]] | None, renew: Callable[[float], bool]
+    ) -> Enrolment | None:
+        """None if the lease is lost meanwhile, as when the profile is erased."""
+        settings, progress = self._workspace.settings, [0.0]
+        assignment = Assignment(
+            files=files,
+            device=settings.device,
+            checkpoint=settings.checkpoint,
+            checkpoint_id=self._workspace.weights.id,
+            calibration=settings.calibration,
+            checks_off=settings.checks_off,
+            flame=settings.flame,
+        )
+        clips = await asyncio.to_thread(self._workspace.profiles.readable_clips, profile.id)
+        inputs = [assignment.model_dump_json().encode(), *clips]
+        fitting = asyncio.create_task(
+            run_child("profiles.enrolment.worker", inputs, self._runner, progress.append, NICENESS)
+        )
+        try:
+            while not (await asyncio.wait([fitting], timeout=RENEW_SECONDS))[0]:
+                if not await asyncio.to_thread(renew, progress[-1]):
+                    return None
+            return await asyncio.to_thread(enrolment_from, fitting.result())
+        finally:
+            fitting.cancel()
+            await asyncio.gather(fitting, return_exceptions=True)
+
+
+def _failed(cause: str) -> MienError:
+    return MienError("enrolment_failed", f"Enrolment {cause}. Try again, or use another recording.")

@@ -1,6 +1,0 @@
-"""Alembic runs this on the connection that `profiles.database.connect` hands it."""
-
-from alembic import context
-
-context.configure(connection=context.config.attributes["connection"])
-context.run_migrations()

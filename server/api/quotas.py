@@ -1,0 +1,71 @@
+"""What one client may ask of this process."""
+
+import math
+import time
+from collections.abc import Callable
+
+from limits import RateLimitItem, RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
+from starlette.requests import HTTPConnection
+
+from common.errors import MienError
+from server.api.concurrency import ConcurrencyLimit, PendingConnections
+from server.auth.credentials import digest_of_secret
+from server.tables import Credential, Role
+
+OUTSIDERS: tuple[Role, ...] = ("caller", "invitee")
+OUTSIDERS_PER_MINUTE = 600
+MAX_UPLOADS = 64
+MAX_SUBSCRIBERS = 10_000
+MAX_UNGREETED = 1000
+GREETING_SECONDS = 5
+
+
+class RateLimited(MienError):
+    def __init__(self, limit: RateLimitItem, seconds: int) -> None:
+        message = f"Over {limit.amount:,} requests in a minute. Try again in {seconds} s."
+        super().__init__("rate_limited", message)
+        self.seconds = seconds
+
+
+class Quotas:
+    def __init__(self, requests_per_minute: int) -> None:
+        self.uploads = ConcurrencyLimit(MAX_UPLOADS, "too_many_uploads", "uploads")
+        self.subscribers = ConcurrencyLimit(MAX_SUBSCRIBERS, "too_many_subscribers", "subscribers")
+        self.ungreeted = PendingConnections(MAX_UNGREETED, GREETING_SECONDS)
+        self._counts = FixedWindowRateLimiter(MemoryStorage())
+        self._usual = RateLimitItemPerMinute(requests_per_minute)
+        self._outsiders = RateLimitItemPerMinute(min(requests_per_minute, OUTSIDERS_PER_MINUTE))
+
+    def admit(
+        self, connection: HTTPConnection, secret: str | None, authorise: Callable[[], Credential]
+    ) -> Credential:
+        """Counts a request against its credential, and against its address only if that is refused.
+
+        So those who share an address, as behind a proxy, do not share a limit.
+        """
+        holder = digest_of_secret(secret or "")
+        for limit in (self._usual, self._outsiders):  # before the database is asked
+            if not self._counts.test(limit, holder):
+                raise self._refusal(limit, holder)
+        try:
+            who = authorise()
+        except MienError:
+            self._count(self._usual, connection.client.host if connection.client else "")
+            raise
+        self._count(self._outsiders if who.role in OUTSIDERS else self._usual, holder)
+        return who
+
+    def _count(self, limit: RateLimitItem, key: str) -> None:
+        if not self._counts.hit(limit, key):
+            raise self._refusal(limit, key)
+
+    def _refusal(self, limit: RateLimitItem, key: str) -> RateLimited:
+        wait = self._counts.get_window_stats(limit, key).reset_time - time.time()
+        return RateLimited(limit, max(1, math.ceil(wait)))
+
+
+def quotas_of(connection: HTTPConnection) -> Quotas:
+    quotas: Quotas = connection.state.quotas
+    return quotas

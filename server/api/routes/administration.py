@@ -1,0 +1,55 @@
+"""Who holds a key, what was done with the keys, and the key that signs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from common.times import timestamp
+from server.api.access import Admin, Staff, allow
+from server.api.bodies import ListQuery
+from server.auth.sign_in import exchange
+from server.reports.signing import SigningKey
+from server.services import Stored
+from server.sessions.views import AuditView, Listing
+from server.tables import Credential
+from storage.audit import AuditFilter
+
+router = APIRouter(prefix="/v1", tags=["administration"])
+
+
+class AuditQuery(ListQuery, AuditFilter):
+    pass
+
+
+class Me(BaseModel):
+    role: str
+    name: str
+
+
+class SignedIn(BaseModel):
+    key: str
+    expires_at: str
+
+
+@router.post("/sign-in")
+def sign_in(code: Annotated[Credential, allow("sign_in")], stored: Stored) -> SignedIn:
+    """Exchanges the code of a one-time link for an admin's key."""
+    key, expires_at = exchange(stored, code)
+    return SignedIn(key=key, expires_at=timestamp(expires_at))
+
+
+@router.get("/me")
+def me(who: Staff) -> Me:
+    return Me(role=who.role, name=who.name)
+
+
+@router.get("/audit")
+def audit(_: Admin, query: Annotated[AuditQuery, Query()], stored: Stored) -> Listing[AuditView]:
+    page = stored.audit.page(query.paging(), query)
+    return Listing(data=[*map(AuditView.of, page.rows)], next_cursor=page.next_cursor)
+
+
+@router.get("/signing-key")
+def signing_key(stored: Stored) -> SigningKey:
+    return SigningKey.of(stored.keyring.signing_key)

@@ -1,0 +1,85 @@
+"""/v1/enrolments: links by which people enrol themselves."""
+
+import asyncio
+from datetime import timedelta
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field
+
+from server.api.access import Staff, allow
+from server.api.bodies import ListQuery, footage_of, footage_schema, json_body, json_schema
+from server.auth.credentials import STAFF
+from server.people.enrolment_links import InvitationFilter, require_open
+from server.people.views import InvitationView, NewInvitation, StaffInvitationView
+from server.services import Injected, Stored
+from server.sessions.store import DAY_SECONDS
+from server.sessions.views import Listing
+from server.tables import Credential
+
+router = APIRouter(prefix="/v1/enrolments", tags=["enrolment links"])
+
+
+class InvitationRequest(BaseModel, extra="forbid"):
+    name: str
+    expires_in: int = Field(3 * DAY_SECONDS, ge=1, le=30 * DAY_SECONDS)
+
+
+class InvitationQuery(ListQuery, InvitationFilter):
+    pass
+
+
+@router.post("", status_code=201, openapi_extra=json_schema(InvitationRequest))
+def create_link(
+    who: Staff,
+    wanted: Annotated[InvitationRequest, json_body(InvitationRequest)],
+    request: Request,
+    stored: Stored,
+) -> NewInvitation:
+    link = stored.invitations.create(wanted.name, who, timedelta(seconds=wanted.expires_in))
+    token = stored.credentials.issue_token("invitee", link.id, link.expires_at)
+    url = f"{request.base_url}enrol#enrolment={link.id}&token={token}"
+    return NewInvitation(**dict(StaffInvitationView.of(link)), token=token, url=url)
+
+
+@router.get("")
+def list_links(
+    _: Staff, query: Annotated[InvitationQuery, Query()], stored: Stored
+) -> Listing[StaffInvitationView]:
+    page = stored.invitations.page(query.paging(), query)
+    return Listing(data=[*map(StaffInvitationView.of, page.rows)], next_cursor=page.next_cursor)
+
+
+@router.get("/{enrolment_id}")
+def get_link(
+    who: Annotated[Credential, allow(*STAFF, "invitee")], enrolment_id: str, stored: Stored
+) -> StaffInvitationView | InvitationView:
+    view = StaffInvitationView if who.role in STAFF else InvitationView
+    return view.of(stored.invitations.get(enrolment_id))
+
+
+@router.delete("/{enrolment_id}", status_code=204)
+def withdraw_link(who: Staff, enrolment_id: str, stored: Stored) -> None:
+    """Stops a link that has made no profile. A video that is being measured is discarded."""
+    stored.invitations.withdraw(enrolment_id, who.name)
+
+
+@router.post(
+    "/{enrolment_id}/upload",
+    status_code=202,
+    dependencies=[allow("invitee")],
+    openapi_extra=footage_schema(),
+)
+async def upload(
+    enrolment_id: str,
+    request: Request,
+    services: Injected,
+) -> InvitationView:
+    stored = services.workspace
+    link = await asyncio.to_thread(stored.invitations.get, enrolment_id)
+    require_open(link)  # before a long upload
+    async with footage_of(request, services) as footage:
+        link = await services.enrolments.submit(
+            stored.invitations.use, link, footage.consent, footage.files
+        )
+    return InvitationView.of(link)

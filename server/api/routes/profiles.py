@@ -1,0 +1,150 @@
+"""/v1/profiles"""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import IO, Annotated, Literal
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from common.errors import MienError
+from profiles.consent import Origin, begin_profile, require_consent
+from profiles.store import ProfileFilter, require_idle
+from server.api.access import Admin, Staff
+from server.api.bodies import ListQuery, footage_of, footage_schema
+from server.people.export import write_export
+from server.people.removals import remove_failed, take_out_addition
+from server.people.views import ProfileView
+from server.services import Injected, Stored
+from server.sessions.views import Listing
+
+router = APIRouter(prefix="/v1/profiles", tags=["profiles"])
+
+
+class ProfileQuery(ListQuery, ProfileFilter):
+    pass
+
+
+class EraseQuery(BaseModel, extra="forbid"):
+    sessions: Literal["keep", "erase"] = "keep"
+
+
+class TakeOutQuery(BaseModel, extra="forbid"):
+    keep_clips: int | None = Field(
+        default=None,
+        description="If the addition's `clips` is null: how many videos the first enrolment had.",
+    )
+
+
+class ZipResponse(StreamingResponse):
+    media_type = "application/zip"
+
+
+@router.post("", status_code=202, openapi_extra=footage_schema("name"))
+async def create_profile(who: Staff, request: Request, services: Injected) -> ProfileView:
+    """Starts an enrolment. Poll the profile until it is `ready` or `failed`."""
+    stored = services.workspace
+    origin = Origin(method="upload", vouched_by=who.name)
+    async with footage_of(request, services) as footage:
+        profile = begin_profile(footage.name, footage.consent, origin)
+        await services.enrolments.submit(stored.jobs.submit, profile, footage.files)
+    return ProfileView.of(profile)
+
+
+@router.get("")
+def list_profiles(
+    _: Staff, query: Annotated[ProfileQuery, Query()], stored: Stored
+) -> Listing[ProfileView]:
+    page = stored.profiles.page(query.paging(), query)
+    return Listing(data=[*map(ProfileView.of, page.rows)], next_cursor=page.next_cursor)
+
+
+@router.get("/{profile_id}")
+def get_profile(_: Staff, profile_id: str, stored: Stored) -> ProfileView:
+    return ProfileView.of(stored.profiles.get(profile_id))
+
+
+@router.post("/{profile_id}/clips", status_code=202, openapi_extra=footage_schema())
+async def add_clips(
+    who: Staff, profile_id: str, request: Request, services: Injected
+) -> ProfileView:
+    """Poll the profile until `adding_clips` is false. `error` then says if they were refused."""
+    stored = services.workspace
+    origin = Origin(method="upload", vouched_by=who.name)
+    require_idle(await asyncio.to_thread(stored.profiles.get, profile_id))  # before a long upload
+    async with footage_of(request, services) as footage:
+        require_consent(footage.consent, origin)
+        profile = await services.enrolments.submit(
+            stored.jobs.submit_more, profile_id, footage.files, origin
+        )
+    return ProfileView.of(profile)
+
+
+@router.delete("/{profile_id}/additions/{addition_id}", status_code=202)
+async def take_out(
+    who: Admin,
+    profile_id: str,
+    addition_id: str,
+    query: Annotated[TakeOutQuery, Query()],
+    services: Injected,
+) -> ProfileView:
+    """Deletes an addition's clips, and ends the person's calls in progress.
+
+    No call can begin until `refitting` is false.
+    """
+    stored = services.workspace
+    ended = await asyncio.to_thread(
+        take_out_addition, stored, profile_id, addition_id, query.keep_clips, who.name
+    )
+    view = ProfileView.of(await asyncio.to_thread(stored.profiles.get, profile_id))
+    services.enrolments.wake()
+    await asyncio.gather(*map(services.disconnect, ended))
+    return view
+
+
+@router.get("/{profile_id}/export", response_class=ZipResponse, status_code=200)
+def export_profile(who: Admin, profile_id: str, stored: Stored) -> ZipResponse:
+    """All that is held on the person."""
+    # It is written whole before the answer begins, so that a failure can still be an error.
+    with ExitStack() as on_failure:
+        file = on_failure.enter_context(tempfile.TemporaryFile(dir=stored.settings.home))
+        write_export(stored, profile_id, file)
+        stored.audit.note(who.name, "profile.export", profile_id)
+        on_failure.pop_all()
+    headers = {
+        "Content-Disposition": f'attachment; filename="{profile_id}.zip"',
+        "Content-Length": str(file.seek(0, os.SEEK_END)),
+    }
+    return ZipResponse(_chunks(file), headers=headers)
+
+
+@router.delete("/{profile_id}", status_code=204)
+async def erase_profile(
+    who: Staff, profile_id: str, query: Annotated[EraseQuery, Query()], services: Injected
+) -> None:
+    """Erases a person and ends their calls. With `sessions=erase`, their sessions go too.
+
+    It needs an admin's key, except to remove a profile whose enrolment failed.
+    """
+    stored = services.workspace
+    with_sessions = query.sessions == "erase"
+    if who.role == "admin":
+        ended = await asyncio.to_thread(
+            stored.eraser.erase_profile, profile_id, who.name, with_sessions
+        )
+        await asyncio.gather(*map(services.disconnect, ended))
+    elif with_sessions:
+        raise MienError("forbidden", "This request needs an admin's key.")
+    else:
+        await asyncio.to_thread(remove_failed, stored, profile_id, who.name)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(partial(file.read, 2**20), b"")

@@ -1,0 +1,156 @@
+"""/v1/sessions: creating, finding and ending them."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request
+
+from common.errors import MienError
+from common.times import timestamp
+from server.api.access import Admin, Decider, Staff, allow, may_see_scores
+from server.api.bodies import ListQuery, json_body, json_schema
+from server.auth.credentials import DECIDERS, PARTIES
+from server.services import Injected, Services, Stored
+from server.sessions.links import SessionLinks, TokenSet
+from server.sessions.store import SessionFilter, SessionRequest
+from server.sessions.views import (
+    CallersView,
+    Listing,
+    NewSession,
+    ScoredView,
+    SessionDetail,
+    SessionView,
+    Tokens,
+    ViewerLink,
+)
+from server.tables import Credential, Role, State
+from server.workspace import Workspace
+
+router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
+
+
+class SessionQuery(ListQuery, SessionFilter):
+    pass
+
+
+@router.post("", status_code=201, openapi_extra=json_schema(SessionRequest))
+def create_session(
+    who: Staff,
+    wanted: Annotated[SessionRequest, json_body(SessionRequest)],
+    request: Request,
+    stored: Stored,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+) -> NewSession:
+    if not (session := stored.sessions.repeat_of(wanted, idempotency_key)):
+        if wanted.liveness == "challenge" and "challenge" in stored.settings.checks_off:
+            raise MienError(
+                "check_unavailable",
+                "This server cannot ask for digits, because its operator has turned challenges "
+                "off. If you know in another way that the caller is live, set "
+                '`liveness` to "attested".',
+            )
+        if wanted.profile_id is not None:
+            stored.examiner(wanted.profile_id)  # refuses a profile that cannot be used
+        session = stored.sessions.create(wanted, idempotency_key)
+        stored.audit.note(who.name, "session.create", session.id)
+    issued = SessionLinks(stored.journal, who.id).issue(session.id)
+    tokens = _tokens(request, session.id, issued)
+    return NewSession(**(dict(full_view(stored, session.id)) | dict(tokens)))
+
+
+@router.get("")
+def list_sessions(
+    _: Staff, query: Annotated[SessionQuery, Query()], stored: Stored
+) -> Listing[SessionView]:
+    page = stored.sessions.page(query.paging(), query)
+    views = [SessionView.of(session, stored.sessions.result(session)) for session in page.rows]
+    return Listing(data=views, next_cursor=page.next_cursor)
+
+
+@router.get("/{session_id}")
+def get_session(
+    who: Annotated[Credential, allow(*PARTIES)], session_id: str, stored: Stored
+) -> SessionDetail | ScoredView | CallersView:
+    return view_for(who.role, stored, session_id)
+
+
+@router.post("/{session_id}/tokens")
+async def renew_tokens(who: Staff, session_id: str, request: Request, services: Injected) -> Tokens:
+    """Fresh tokens and links. The earlier ones stop working, and a call made with them ends."""
+    stored = services.workspace
+    links = SessionLinks(stored.journal, who.id)
+    tokens = await asyncio.to_thread(links.issue, session_id, ends_the_earlier=True)
+    await asyncio.to_thread(stored.audit.note, who.name, "session.renew_tokens", session_id)
+    await services.disconnect(session_id)
+    return _tokens(request, session_id, tokens)
+
+
+@router.post("/{session_id}/viewer-links", status_code=201)
+def share_session(who: Staff, session_id: str, request: Request, stored: Stored) -> ViewerLink:
+    """A link that only watches and reads, for a day. Other links keep working."""
+    token, until = SessionLinks(stored.journal, who.id).share(session_id)
+    stored.audit.note(who.name, "session.share", session_id)
+    url = _link(request, "watch", session_id, token)
+    return ViewerLink(viewer_token=token, viewer_url=url, expires_at=timestamp(until))
+
+
+@router.post("/{session_id}/complete")
+async def complete_session(who: Decider, session_id: str, services: Injected) -> SessionView:
+    """Ends the call and fixes its verdict. Repeating it changes nothing."""
+    return await end_session(who, session_id, "completed", services)
+
+
+@router.post("/{session_id}/cancel")
+async def cancel_session(who: Decider, session_id: str, services: Injected) -> SessionView:
+    """Ends it with no verdict, unless it is suspect."""
+    return await end_session(who, session_id, "cancelled", services)
+
+
+@router.delete("/{session_id}", status_code=204)
+async def erase_session(who: Admin, session_id: str, services: Injected) -> None:
+    await asyncio.to_thread(services.workspace.eraser.erase_session, session_id, who.name)
+    await services.disconnect(session_id)
+
+
+def full_view(stored: Workspace, session_id: str) -> SessionView:
+    session = stored.sessions.get(session_id)
+    return SessionView.of(session, stored.sessions.result(session))
+
+
+def view_for(role: Role, stored: Workspace, session_id: str) -> CallersView:
+    session = stored.sessions.get(session_id)
+    if role != "caller":
+        result, outlook = stored.sessions.result_and_outlook(session)
+        view = SessionView.of(session, result)
+        return SessionDetail(**dict(view), if_ended_now=outlook, can_act=role in DECIDERS)
+    if may_see_scores(role, session):
+        return ScoredView.with_scores(session, stored.sessions.result(session))
+    return CallersView.for_caller(session)
+
+
+async def end_session(
+    who: Credential, session_id: str, state: State, services: Services
+) -> SessionView:
+    stored = services.workspace
+    await services.switchboard.end_call(session_id)  # its last seconds count
+    if entered := await asyncio.to_thread(stored.lifecycle.end, session_id, state):
+        await asyncio.to_thread(stored.audit.note, who.name, f"session.end.{entered}", session_id)
+    await services.disconnect(session_id)
+    return await asyncio.to_thread(full_view, stored, session_id)
+
+
+def _tokens(request: Request, session_id: str, tokens: TokenSet) -> Tokens:
+    return Tokens(
+        caller_token=tokens.caller,
+        agent_token=tokens.agent,
+        viewer_token=tokens.viewer,
+        caller_url=_link(request, "call", session_id, tokens.caller),
+        agent_url=_link(request, "watch", session_id, tokens.agent),
+        viewer_url=_link(request, "watch", session_id, tokens.viewer),
+        tokens_issued_at=timestamp(tokens.issued_at),
+    )
+
+
+def _link(request: Request, page: str, session_id: str, token: str) -> str:
+    """A fragment is never sent to a server, so the token reaches no log."""
+    return f"{request.base_url}{page}#session={session_id}&token={token}"

@@ -1,0 +1,1 @@
+"""API keys, tokens, signing in, and the installation's secret."""

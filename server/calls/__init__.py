@@ -1,0 +1,1 @@
+"""The calls in progress: admitting them, scoring them, and who watches them."""

@@ -1,0 +1,1 @@
+"""Shares the networks among calls, on this machine or in a pool."""

@@ -1,0 +1,1 @@
+"""The ways in which a call's media reaches the server."""

@@ -1,0 +1,1 @@
+"""The database: its engines, migrations, encryption, job queue, outbox, audit log and backups."""

@@ -1,0 +1,117 @@
+"""Copies all tables as they were at one moment, and puts them into an empty installation."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from alembic.util import CommandError
+from sqlalchemy import Connection, MetaData, event, select
+from sqlalchemy.exc import DBAPIError
+
+from common.errors import MienError
+from common.times import now, timestamp
+from server.workspace import Workspace
+from storage.backup.file import read_parts, write_parts
+from storage.backup.rows import as_portable, insert_part, parts_of
+from storage.database import (
+    Canary,
+    Database,
+    Table,
+    cause_of,
+    finish_migration,
+    lock_schema,
+    migrate,
+    snapshot,
+)
+
+_VERSION = "alembic_version"
+
+
+def back_up(workspace: Workspace, path: Path) -> Counter[str]:
+    """Gives the number of rows of each table. Writers do not wait for it."""
+    with workspace.database() as db:
+        if not _used_table(db.connection()):  # it would replace a backup that has everything
+            raise MienError(
+                "nothing_to_back_up",
+                "This installation is empty, so nothing was written. Use the server's MIEN_HOME "
+                "and MIEN_DATABASE_URL; or did you mean `mien restore`?",
+            )
+    counts: Counter[str] = Counter()
+    contents = _contents(workspace.database, counts)
+    write_parts(path, workspace.keyring.database_key, contents)
+    return counts
+
+
+def restore(workspace: Workspace, path: Path) -> tuple[str, Counter[str]]:
+    """Gives the backup's time and its rows. One transaction makes it all or nothing."""
+    parts = read_parts(path, workspace.keyring.database_key)
+    header = next(parts)  # before a database is made under a wrong secret
+    try:
+        with workspace.database.kw["bind"].begin() as connection:
+            lock_schema(connection)
+            _clear(connection)
+            # The rows go into the schema that they came from, and are then migrated as any are.
+            migrate(connection, header["revision"])
+            counts = _fill(connection, parts)
+            migrate(connection)
+    except CommandError as error:
+        raise MienError(
+            "bad_backup", f"{path} is from a newer version of mien. Upgrade this one first."
+        ) from error
+    except DBAPIError as error:
+        raise MienError("no_database", f"Nothing was restored: {cause_of(error)}.") from error
+    finish_migration(workspace.database)
+    return header["at"], counts
+
+
+def _contents(database: Database, counts: Counter[str]) -> Iterator[dict[str, Any]]:
+    with snapshot(database) as db:
+        connection = db.connection()
+        tables = _reflect(connection, [_VERSION, *Table.metadata.tables]).tables
+        yield {"revision": connection.scalar(select(tables[_VERSION])), "at": timestamp(now())}
+        for name in _lasting_tables():
+            for part in parts_of(connection, tables[name]):
+                counts[name] += len(part["rows"])
+                yield part
+
+
+def _clear(connection: Connection) -> None:
+    """Drops mien's tables, which must be empty. The database may hold others."""
+    if name := _used_table(connection):
+        raise MienError(
+            "not_empty",
+            f"This installation is in use: its table {name} has rows. Restore into a new "
+            "MIEN_HOME or an empty database, before any server starts there.",
+        )
+    _reflect(connection, [_VERSION, *Table.metadata.tables]).drop_all(connection)
+
+
+def _used_table(connection: Connection) -> str | None:
+    for name in _lasting_tables():
+        first = select(1).select_from(Table.metadata.tables[name]).limit(1)
+        if name != Canary.__tablename__ and connection.scalar(first):
+            return name
+    return None
+
+
+def _fill(connection: Connection, parts: Iterable[dict[str, Any]]) -> Counter[str]:
+    stored = _reflect(connection)
+    counts: Counter[str] = Counter()
+    for part in parts:
+        insert_part(connection, stored.tables[part["table"]], part)
+        counts[part["table"]] += len(part["rows"])
+    return counts
+
+
+def _lasting_tables() -> list[str]:
+    """Each after those that it refers to."""
+    return [x.name for x in Table.metadata.sorted_tables if not x.info.get("is_transient")]
+
+
+def _reflect(connection: Connection, names: list[str] | None = None) -> MetaData:
+    """The tables as the database has them, without the program's encrypting types."""
+    stored = MetaData()
+    event.listen(stored, "column_reflect", as_portable)
+    stored.reflect(connection, only=names)
+    return stored

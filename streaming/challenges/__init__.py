@@ -1,0 +1,1 @@
+"""Spoken digits that show a caller to be live."""

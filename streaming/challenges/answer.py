@@ -1,0 +1,95 @@
+"""A challenge: random digits, and whether the caller says them."""
+
+import secrets
+from collections.abc import Callable
+from itertools import pairwise
+
+from detector.features import Features
+from detector.runtime import Runner
+from detector.speech.digits import Digit, answers_in, numbers_meant
+from detector.units import FPS, Array
+from detector.weights.checkpoint import Checkpoint
+from streaming.challenges.lips import lips_follow
+from streaming.challenges.transcript import Transcript
+from streaming.events import ChallengeStatus
+
+DIGITS = 5
+ANSWER_SECONDS = 20
+# Whatever is said, so many numbers at most are compared with the right one, of 46,060.
+MAX_GUESSES = 5
+MAX_DIGITS_SAID = 3 * DIGITS  # more is a recital
+CORRECTION_SECONDS = 4  # of silence after a wrong answer, in which it can be put right
+
+
+def new_digits() -> str:
+    """Whisper loses its place in "4 4" and "4 7 4", so neither occurs. Counting never answers."""
+    digits: list[int] = []
+    while len(digits) < DIGITS:
+        digits.append(secrets.choice([digit for digit in range(10) if digit not in digits[-2:]]))
+    steps = {(after - before) % 10 for before, after in pairwise(digits)}
+    return new_digits() if steps in ({1}, {9}) else "".join(map(str, digits))
+
+
+class Answer:
+    """Listens for one set of digits."""
+
+    def __init__(
+        self,
+        digits: str,
+        runner: Runner,
+        checkpoint: Checkpoint,
+        recognises: Callable[[Features], bool],
+    ) -> None:
+        self._digits = digits
+        self._recognises = recognises
+        self._front_end = checkpoint.front_end
+        self._transcript = Transcript(runner)
+        self._seconds: list[Features] = []
+        self._hindered: list[bool] = []
+        self._guesses: set[str] = set()
+        self._digits_said = 0
+
+    def hear(self, samples: Array, second: Features, was_hindered: bool) -> ChallengeStatus | None:
+        """Takes each second after the digits were shown, until it gives a status."""
+        self._seconds.append(second)
+        self._hindered.append(was_hindered)
+        is_last = len(self._seconds) >= ANSWER_SECONDS
+        self._transcript.add(samples, second.voice, is_last)
+        if status := self._by_the_words():
+            return status
+        has_finished = is_last or self._transcript.silent_frames >= CORRECTION_SECONDS * FPS
+        if has_finished and self._digits_said:
+            return "misheard"
+        return "unanswered" if is_last else None
+
+    def cut_short(self) -> ChallengeStatus:
+        """The status at a hang-up. A whole answer counts, so hanging up takes none back."""
+        self._transcript.finish()
+        return self._by_the_words() or ("misheard" if self._guesses else "interrupted")
+
+    def _by_the_words(self) -> ChallengeStatus | None:
+        answers = answers_in(self._transcript.words)
+        said = sum(len(run.digits) for runs in answers for run in runs)
+        self._digits_said = max(self._digits_said, said)  # a second opinion may hear none
+        if self._digits_said > MAX_DIGITS_SAID:
+            return "misheard"
+        for number in numbers_meant(answers, len(self._digits)):
+            self._guesses.add(guess := "".join(str(digit.value) for digit in number))
+            if guess == self._digits:
+                return self._by_the_lips(number)
+            if len(self._guesses) >= MAX_GUESSES:
+                return "misheard"
+        return None
+
+    def _by_the_lips(self, number: list[Digit]) -> ChallengeStatus:
+        frames = [digit.frame for digit in number]
+        # A forger would spoil these seconds to go unscored, and an owner's lips cannot be read.
+        if any(self._hindered[max(0, min(frames) // FPS - 1) : max(frames) // FPS + 2]):
+            return "misheard"
+        call = Features.join(self._seconds)
+        follow = lips_follow(call, frames, self._front_end)
+        # An answer may be too short to be scored, and then nothing else sees whose lips they were.
+        around = (call[max(0, frame - FPS // 2) : frame + FPS // 2] for frame in frames)
+        if follow is None or (follow and not all(map(self._recognises, around))):
+            return "misheard"
+        return "passed" if follow else "lips_still"

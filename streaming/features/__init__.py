@@ -1,0 +1,1 @@
+"""From media to features, a second at a time."""

@@ -1,0 +1,1 @@
+"""Which frames and windows may be scored."""

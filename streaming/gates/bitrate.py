@@ -1,0 +1,35 @@
+"""Keeps speech from being scored while a narrow link starves its picture of bits.
+
+The codec then blurs the lips' motion, and an owner scores like a forgery.
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from detector.features import Features, Sight
+from detector.units import FPS
+from streaming.gates.obstacles import speech_frames
+
+MIN_BITS_A_SECOND = 150_000  # owners lose score under 100,000, and a sender wavers
+
+
+class BitrateGate:
+    def __init__(self) -> None:
+        self._bits: Counter[int] = Counter()
+        self._second = 0
+
+    def note_picture(self, time: float, size: int) -> None:
+        if time >= self._second:
+            self._bits[int(time)] += 8 * size
+
+    def screen(self, second: Features) -> Features:
+        """Takes each second of the call in turn. A face at rest needs few bits, and passes."""
+        bits, self._second = self._bits.pop(self._second, 0), self._second + 1
+        shown = np.count_nonzero(second.sight != Sight.NO_PICTURE) / FPS
+        if bits >= MIN_BITS_A_SECOND * shown or not speech_frames(second).any():
+            return second
+        sight = np.where(second.visible, Sight.NO_PICTURE, second.sight).astype(np.uint8)
+        sight[0] = second.sight[0]  # so that the hint blames the link, and not the camera
+        return replace(second, sight=sight)

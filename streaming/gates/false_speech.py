@@ -1,0 +1,54 @@
+"""Takes out what only passes for speech. Scored, it would count against an honest caller."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from detector.features import Features
+from detector.measures.filters import band
+from detector.units import Array
+from detector.weights.checkpoint import FrontEnd
+
+# In the front end's unit, which is a training voice's. Speech is near 0.75, and traffic 0.35.
+MIN_ARTICULATION = 0.42
+# A cosine. The person's own mouth is near 0.97, a stranger's 0.94 and a hand under 0.6.
+MIN_MOUTH_LIKENESS = 0.8
+
+
+def without_noise(second: Features, front_end: FrontEnd) -> Features:
+    """Traffic swells as a voice does, but has none of the changes in sound that lips make."""
+    if not second.voice.any():
+        return second
+    sound = second.audio.astype(np.float32) @ front_end.to_sound
+    changes = band(sound, np.ones_like(second.voice))[second.voice]
+    is_speech = np.sqrt(np.square(changes).mean()) >= MIN_ARTICULATION
+    return replace(second, voice=second.voice & is_speech)
+
+
+def covered_frames(window: Features, enrolled_mouth: Array) -> Array:
+    """The face mesh invents lips on a hand or a cup, so it takes the mouth's texture to tell.
+
+    That is seen once a second. All that is said between the clear views either side is in doubt.
+    """
+    if not len(window.mouths):
+        return np.zeros_like(window.voice)
+    # The deepest layer knows a mouth best, and minds the light and the skin least.
+    seen, known = window.mouths[:, -1].astype(np.float32), enrolled_mouth[-1]
+    likeness = seen @ known / (np.linalg.norm(seen, axis=1) * np.linalg.norm(known))
+    views = np.flatnonzero(window.has_mouth)
+    doubt = np.interp(np.arange(len(window)), views, likeness < MIN_MOUTH_LIKENESS)
+    covered: Array = (doubt > 0) & (window.voice | window.has_mouth)
+    return covered
+
+
+def without(window: Features, frames: Array) -> Features:
+    """As if nothing had been said in those frames."""
+    kept = ~frames[window.has_mouth]
+    return replace(
+        window,
+        voice=window.voice & ~frames,
+        has_mouth=window.has_mouth & ~frames,
+        mouths=window.mouths[kept],
+        sharpness=window.sharpness[kept],
+        faces=window.faces[kept],
+    )

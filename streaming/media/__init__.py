@@ -1,0 +1,1 @@
+"""Decoded pictures and sound with their times, from a call or a file."""

@@ -1,0 +1,83 @@
+"""A decoded frame with its time, as files and calls both deliver it."""
+
+from dataclasses import dataclass
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from detector.units import Array
+from streaming.media.hdr import to_ordinary
+
+# Shrinking costs more than it saves up to here, and a face far from the camera needs its pixels.
+MAX_PICTURE_SIDE = 1920
+SAMPLE_TYPES = {"yuv420p": "u1", "yuvj420p": "u1", "yuv420p10le": "<u2"}  # what cameras write
+# By their numbers in ITU-T H.273. FFmpeg refuses the rest, such as YCgCo.
+UNSPECIFIED_MATRIX, CONVERTIBLE_MATRICES = 2, (0, 1, 2, 4, 5, 6, 7, 9)
+
+
+@dataclass(frozen=True)
+class Media:
+    time: float  # seconds since the first media, on one clock for sound and picture
+    frame: av.VideoFrame | av.AudioFrame
+    pixel_aspect: float = 1.0
+
+
+class PictureConverter:
+    """Turns video frames into RGB with square pixels, as a player would show them."""
+
+    def __init__(self, max_side: int = MAX_PICTURE_SIDE) -> None:
+        self._max_side = max_side
+        # Each is costly to set up, so they are kept.
+        self._shrinker, self._painter = VideoReformatter(), VideoReformatter()
+
+    def convert(self, frame: av.VideoFrame, pixel_aspect: float) -> Array:
+        width, height = frame.width * pixel_aspect, frame.height
+        scale = min(1.0, self._max_side / max(width, height))
+        size = max(1, round(width * scale)), max(1, round(height * scale))
+        if frame.colorspace not in CONVERTIBLE_MATRICES:  # hues may shift, and brightness holds
+            frame.colorspace = UNSPECIFIED_MATRIX
+        small = frame
+        while _can_halve(small, *size):
+            small = _halved(small)
+        if scale < 1:  # FFmpeg is twice as fast in two steps as in one
+            small = self._shrinker.reformat(small, *size, interpolation="AREA", threads=1)
+        rgb = self._painter.reformat(small, *size, "rgb24", interpolation="AREA", threads=1)
+        picture = to_ordinary(rgb.to_ndarray(), frame.color_trc, frame.color_primaries)
+        return np.ascontiguousarray(_as_displayed(picture, frame))
+
+
+def _can_halve(frame: av.VideoFrame, width: int, height: int) -> bool:
+    is_plain = frame.format.name in SAMPLE_TYPES
+    sides = (frame.width, width), (frame.height, height)
+    return is_plain and all(side >= 2 * wanted and side % 4 == 0 for side, wanted in sides)
+
+
+def _halved(frame: av.VideoFrame) -> av.VideoFrame:
+    """For 4K and 8K: OpenCV does this eight times as fast as FFmpeg."""
+    half = av.VideoFrame(frame.width // 2, frame.height // 2, frame.format.name)
+    half.colorspace, half.color_range = frame.colorspace, frame.color_range
+    sample = SAMPLE_TYPES[frame.format.name]
+    for planes in zip(frame.planes, half.planes, strict=True):
+        source, target = (
+            np.frombuffer(memoryview(x), sample).reshape(x.height, -1)[:, : x.width] for x in planes
+        )
+        cv2.resize(source, target.shape[::-1], target, interpolation=cv2.INTER_AREA)
+    return half
+
+
+def _as_displayed(picture: Array, frame: av.VideoFrame) -> Array:
+    """`frame.rotation` will not do: it takes a mirror for half a turn."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return picture
+    # A stored point (x, y) is shown at (a·x + c·y, b·x + d·y).
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    if abs(b) > abs(a):
+        picture, a, d = cv2.transpose(picture), c, b
+    else:
+        picture = picture.copy()  # it may be the frame's own memory
+    for axis, sign in enumerate((d, a)):
+        if sign < 0:
+            cv2.flip(picture, axis, picture)  # in place, as fresh memory costs more than the turn
+    return picture

@@ -1,0 +1,1 @@
+"""From a call's events to its verdict."""

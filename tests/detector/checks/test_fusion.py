@@ -1,0 +1,148 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from detector.checks import face_match
+from detector.checks.fusion import (
+    CEILING_AFTER_A_FAIL,
+    MAX_EVIDENCE,
+    MIN_EVIDENCE,
+    WEIGHED_CHECKS,
+    Judgement,
+    fuse,
+    outcomes,
+    probability,
+)
+from detector.checks.readings import Comparison, Denoising, Readings
+from detector.weights.calibration_file import CalibrationFile
+from streaming.verdict.tally import GENUINE_FROM, SUSPECT_FROM
+
+SHIPPED = CalibrationFile.load().calibration
+log_odds = st.floats(-MAX_EVIDENCE, MAX_EVIDENCE)
+any_evidence = st.dictionaries(st.sampled_from(WEIGHED_CHECKS), log_odds)
+
+
+def along(slopes, reading, reach=1):
+    """A change that the slopes read so, in which each value moves by its reach."""
+    direction = slopes * reach**2
+    return reading * direction / (direction * slopes).sum()
+
+
+def judge(
+    position=0.8,
+    motion=-1.2,
+    shape=0.3,
+    texture=0.0,
+    generated=0.0,
+    lost_sync=0.0,
+    off=(),
+    clarity=1.0,
+    enrolled=0.0,
+    first_contact=False,
+):
+    """By default, an owner's window."""
+    probe = SHIPPED.face_probe
+    mouth = None if texture is None else along(SHIPPED.mouth_probe, texture)
+    known = None if enrolled is None else probe.centre + along(probe.slopes, enrolled, probe.reach)
+    compared = Comparison(Denoising(position, 0.0, np.zeros(200)), motion, shape, mouth, known)
+    cues = probe.centre + along(probe.slopes, generated, probe.reach)
+    readings = Readings(7.0, cues, 1.0, lost_sync, clarity, None if first_contact else compared)
+    return SHIPPED.judge(readings, frozenset(off))
+
+
+def checks_of(found):
+    return outcomes(found.evidence, found.log_odds, found.is_first_contact)
+
+
+@given(any_evidence, st.sampled_from(WEIGHED_CHECKS), log_odds, log_odds)
+def test_worse_evidence_never_helps_towards_genuine(evidence, name, first, second):
+    low, high = (fuse({**evidence, name: x}, SHIPPED.weights) for x in sorted([first, second]))
+    # These two stop a window without accusing it, which may lift it as far as the ceiling.
+    assert low <= max(high, CEILING_AFTER_A_FAIL if name in MIN_EVIDENCE else high) + 1e-9
+
+
+@given(any_evidence)
+def test_a_window_with_a_failed_check_is_never_authentic(evidence):
+    total = fuse(evidence, SHIPPED.weights)
+    assert total < 0 or "fail" not in outcomes(evidence, total).values()
+
+
+@given(any_evidence, st.sampled_from(["talking_identity", "generated_face"]))
+def test_no_window_passes_without_its_two_main_checks(evidence, name):
+    evidence.pop(name, None)
+    assert fuse(evidence, SHIPPED.weights) < 0
+
+
+@given(st.floats(-11, 5), st.floats(0, 1.2), st.floats(0, 1))
+def test_face_match_never_rescues_and_never_fails_a_poor_picture(before, distance, clarity):
+    found = face_match.evidence(distance, face_match.ENROLMENT_WITHIN, clarity)
+    after = Judgement({}, before).with_veto("face_match", found)
+    assert after.log_odds <= before
+    if outcomes(after.evidence, after.log_odds)["face_match"] == "fail":
+        assert after.log_odds < 0 and clarity >= face_match.MIN_CLARITY
+    else:
+        assert after.log_odds == before
+
+
+def test_the_right_shape_does_not_excuse_a_forged_mouth():
+    assert judge().log_odds > 2
+    assert (
+        probability(judge(shape=0.0, position=0.5, texture=0.5, generated=0.8).log_odds)
+        < SUSPECT_FROM
+    )
+
+
+def test_a_real_mouth_and_the_right_shape_do_not_excuse_a_strangers_motion():
+    assert judge(position=0.0, motion=0.3, shape=0.0).log_odds < 0
+
+
+def test_nothing_is_more_like_the_owner_than_the_enrolment():
+    assert judge(position=3, texture=-2, lost_sync=-1) == judge(position=1)
+
+
+@pytest.mark.parametrize("options", [{}, {"generated": 0.8}, {"shape": 0.9}])
+def test_a_blurred_picture_neither_vouches_nor_accuses(options):
+    assert SUSPECT_FROM < probability(judge(clarity=0.1, **options).log_odds) < GENUINE_FROM
+
+
+@pytest.mark.parametrize("position", [0.8, 0.0])  # the diffusion model is misled by such sound
+def test_sound_out_of_step_stops_a_call_without_accusing_it(position):
+    assert SUSPECT_FROM < probability(judge(position, lost_sync=1.0).log_odds) < 0.5
+
+
+def test_a_changed_texture_stops_a_real_looking_face_without_accusing_it():
+    found = judge(position=0.5, motion=-0.8, texture=1.0, generated=0.4)
+    assert SUSPECT_FROM < probability(found.log_odds) < 0.5
+
+
+def test_the_owners_own_motion_does_not_excuse_a_generated_picture():
+    found = judge(position=1.0, motion=-2.0, shape=0.0, generated=0.8)
+    assert found.log_odds < 0
+    assert checks_of(found)["generated_face"] == "fail"
+
+
+def test_an_enrolment_excuses_a_part_of_its_own_reading_and_an_old_one_none():
+    usual, odd, old = (judge(generated=0.4, enrolled=x) for x in (0.0, 0.4, None))
+    assert usual.log_odds < odd.log_odds < judge().log_odds
+    assert old.evidence == pytest.approx(usual.evidence, abs=1e-2)
+
+
+def test_a_first_contact_can_be_accused_and_never_vouched_for():
+    real, forged = (judge(generated=x, first_contact=True) for x in (-0.5, 1.2))
+    assert (real.log_odds, checks_of(real)["generated_face"]) == (0, "pass")
+    assert probability(forged.log_odds) < SUSPECT_FROM
+    assert checks_of(forged) == {**checks_of(real), "generated_face": "fail"}
+
+
+def test_an_operator_who_turns_generated_face_off_can_still_get_genuine():
+    found = judge(generated=1.2, off=["generated_face"])
+    assert probability(found.log_odds) > GENUINE_FROM
+    assert checks_of(found)["generated_face"] == "not_run"
+
+
+@pytest.mark.parametrize("options", [{"texture": None}, {"off": ["mouth_texture"]}])
+def test_a_check_that_did_not_run_has_not_passed(options):
+    found = judge(**options)
+    assert outcomes(found.evidence, found.log_odds)["mouth_texture"] == "not_run"
+    assert found.log_odds < judge().log_odds

@@ -1,0 +1,56 @@
+"""Real and forged faces with no enrolment: `mien screen`, and the way into a profile."""
+
+from itertools import islice
+
+import pytest
+
+from common.errors import MienError
+from detector.checks.first_contact import FirstContact
+from detector.features import Features
+from detector.weights.calibration_file import CalibrationFile
+from profiles.enrolment.admission import check_not_generated
+from streaming.features.stream import seconds_of
+from streaming.media.file_source import MediaFile
+from tests.support import Mien
+
+REAL, FORGED = "dev/d02/enrol/1.mp4", "dev/d03/fake/wav2lip-1.mp4"
+
+
+@pytest.fixture(scope="module")
+def clips(corpus, runner):
+    def tracked(file, seconds):
+        return Features.join([*islice(seconds_of(MediaFile(corpus / file), runner), seconds)])
+
+    return {"real": tracked(REAL, 16), "forged": tracked(FORGED, 8)}
+
+
+@pytest.fixture(scope="module")
+def check(runner, checkpoint):
+    def check(off=(), **clips):
+        calibration = CalibrationFile.load().calibration
+        screen = FirstContact(runner, checkpoint, calibration, None, frozenset(off))
+        check_not_generated(list(clips), list(clips.values()), screen)
+
+    return check
+
+
+def test_screen_accuses_a_forgery_and_vouches_for_nobody(corpus, models, tmp_path):
+    mien = Mien(tmp_path)
+    forged = mien.json("screen", corpus / "dev/d13/fake/dreamtalk-1.mp4", expect=1)
+    assert (forged["reason"]["code"], forged["checks"]["generated_face"]) == ("generated", "fail")
+    real = mien.json("screen", corpus / "dev/d13/genuine/same-session-1.mp4", expect=3)
+    assert (real["reason"]["code"], real["checks"]["generated_face"]) == ("first_contact", "pass")
+
+
+def test_a_forgery_is_not_enrolled(corpus, models, tmp_path):
+    refused = Mien(tmp_path).run("enroll", "x", corpus / FORGED, "--consent", expect=2)
+    assert "wav2lip-1.mp4 changes in the way that generated video does" in refused.stderr
+
+
+def test_real_footage_does_not_carry_a_forgery_into_a_profile(clips, check):
+    check(real=clips["real"])
+    with pytest.raises(MienError, match="in forged changes"):
+        check(**clips)
+    with pytest.raises(MienError, match="in joined changes"):
+        check(joined=Features.join(list(clips.values())))
+    check(["generated_face"], **clips)

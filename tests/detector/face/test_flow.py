@@ -1,0 +1,77 @@
+"""Optical flow within a face, on a drawn one."""
+
+import numpy as np
+import pytest
+from safetensors import numpy as safetensors
+
+from detector.face.flow import PARTS, PIXEL_MEASURES, FlowMeter, crop_face
+from detector.features import Features
+from detector.measures.cues import GROUPS, cues_of, mean_cues
+from detector.measures.traits import describe
+from detector.units import FPS
+from streaming.features.stream import seconds_of
+from streaming.gates.obstacles import picture_obstacle, speech_frames
+from streaming.media.file_source import MediaFile
+from training.footage.degradation import Degradation
+
+RESIDUAL, STRAIN = 0, PIXEL_MEASURES
+
+
+@pytest.fixture(scope="module")
+def features(features_of, owner_call):
+    return features_of(owner_call)
+
+
+def mean_flow(features):
+    return features.flow[features.flow.any((1, 2))].mean(0, np.float32)
+
+
+def measure(features, pictures):
+    """The last of some pictures, which all have the face in one place."""
+    landmarks = features.landmarks[FPS].astype(np.float32) * 60 + (160, 160, 0)
+    meter = FlowMeter()
+    return [meter.measure(crop_face(x, landmarks), landmarks) for x in pictures][-1]
+
+
+def skin(seed):
+    grey = np.random.default_rng(seed).integers(0, 255, (80, 80), np.uint8)
+    return np.dstack([grey.repeat(4, 0).repeat(4, 1)] * 3)
+
+
+def test_only_spoken_frames_are_measured(features):
+    is_measured = features.flow.any((1, 2))
+    assert not is_measured[~features.voice].any()
+    assert is_measured[features.voice].mean() > 0.8
+    assert np.isfinite(features.flow).all()
+
+
+def test_skin_that_is_drawn_anew_is_told_from_skin_that_moves(features):
+    moving = measure(features, [np.roll(skin(0), step, 0) for step in range(3)])
+    redrawn = [np.vstack([skin(0)[:165], skin(step)[165:]]) for step in range(3)]
+    change = dict(zip(PARTS, measure(features, redrawn) - moving, strict=True))
+    assert change["chin"][RESIDUAL] > 0.7 and change["chin"][STRAIN] > 0.7
+    assert change["forehead"][RESIDUAL] < 0
+
+
+def test_a_mirrored_picture_gives_the_same_measures(features, owner_call, runner):
+    mirrored = Degradation(mirror=True).apply(MediaFile(owner_call))
+    other = Features.join(list(seconds_of(mirrored, runner)))
+    assert np.abs(mean_flow(other) - mean_flow(features)).mean() < 0.1
+
+
+def test_a_washed_out_face_is_asked_for_light_and_not_measured(owner_call, runner):
+    backlit = Degradation(contrast=0.2).apply(MediaFile(owner_call))
+    second = next(seconds_of(backlit, runner))
+    assert picture_obstacle(second) == "too_dark"
+    assert not second.flow.any()
+
+
+def test_features_from_before_the_flow_have_all_their_other_cues(features, checkpoint):
+    arrays = {name: rows for name, rows in vars(features).items() if name != "flow"}
+    old = Features.from_bytes(safetensors.save(arrays))
+    front_end = checkpoint.front_end
+    cues = [
+        cues_of(x, describe(x, speech_frames(x), front_end), front_end) for x in (old, features)
+    ]
+    assert np.isnan(cues[0][GROUPS["flow"]]).all()
+    assert mean_cues(np.array(cues), np.array([5.0, 1.0])) == pytest.approx(cues[1])

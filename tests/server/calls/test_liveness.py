@@ -1,0 +1,174 @@
+"""When mien asks for digits by itself, across connections. The answers are scripted."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+
+from server.calls.challenger import MAX_SECONDS_WITHOUT_A_PAUSE, Challenger
+from server.reports.report import build_report
+from server.sessions.feed import Notice
+from server.sessions.lifecycle import MAX_CHALLENGES
+from streaming.hints import HintCode
+from tests.streaming.test_verdict import OWNER, steps
+
+TALK = [OWNER] * 5
+PAUSE = [HintCode.NO_SPEECH]
+
+
+class Scripted:
+    """An answer that has the given status, or none yet."""
+
+    def __init__(self, status, digits):
+        self._status = status
+
+    def hear(self, *second):
+        return self._status
+
+
+class Connection:
+    """Stores and asks as a call's worker does. Each has a new `Challenger`, as on any replica."""
+
+    def __init__(self, workspace, session_id, second):
+        self._record = partial(workspace.lifecycle.record, session_id)
+        self._second = second
+        before = workspace.lifecycle.go_live(session_id)
+        self._seconds = before.seconds
+        self.tally = before.tally
+        self.challenger = Challenger(partial(workspace.lifecycle.record_challenge, session_id))
+
+    def play(self, seconds):
+        for step in steps(seconds, start=self._seconds):
+            self.tally = self.tally.after(step)
+            step.verdict = self.tally.verdict
+            voice = np.full_like(self._second.voice, step.type == "score")
+            self._record(1, step, voice, self._second)
+            self.challenger.ask_if_due(self.tally, replace(self._second, voice=voice))
+        self._seconds += len(seconds)
+        return self
+
+    def answer(self, *statuses):
+        for status in statuses:
+            settled = self.challenger.hear(None, self._second, False, partial(Scripted, status))
+            self.tally = self.tally.after(settled)
+        return self
+
+
+class Session:
+    def __init__(self, workspace, session_id, second):
+        self.connect = partial(Connection, workspace, session_id, second)
+        self._workspace = workspace
+        self._id = session_id
+
+    def challenges(self):
+        events = self._workspace.sessions.events(self._id, 0)
+        return list({x["id"]: x for x in events if x["type"] == "challenge"}.values())
+
+    def asked(self):
+        return [(challenge["attempt"], challenge["status"]) for challenge in self.challenges()]
+
+    def end(self):
+        self._workspace.lifecycle.end(self._id, "completed")
+        report = build_report(self._workspace.database, self._id)
+        return report["reason"]["code"] if report["reason"] else report["verdict"]
+
+
+@pytest.fixture
+def session(workspace, new_session, seconds, travel):
+    def create(name="owner", liveness="challenge"):
+        return Session(workspace, new_session(name, liveness=liveness), seconds["owner"][0])
+
+    return create
+
+
+@pytest.mark.parametrize("name", ["owner", None], ids=["enrolled", "first contact"])
+def test_digits_come_once_at_the_first_pause_after_speech(session, name):
+    call = session(name)
+    caller = call.connect().play(PAUSE * 3 + TALK)
+    assert call.asked() == []
+    caller.play(PAUSE).answer("passed").play((TALK + PAUSE) * 4)
+    assert call.asked() == [(1, "passed")]
+
+
+def test_a_recording_that_never_pauses_is_asked_all_the_same(session):
+    call = session()
+    call.connect().play([OWNER] * MAX_SECONDS_WITHOUT_A_PAUSE)
+    assert call.asked() == [(1, "pending")]
+
+
+def test_a_call_that_ends_before_it_is_asked_has_its_own_reason(session):
+    call = session()
+    call.connect().play(TALK)
+    assert call.end() == "challenge_not_asked"
+
+
+def test_an_attested_call_is_not_asked(session):
+    call = session(liveness="attested")
+    call.connect().play((TALK + PAUSE) * 3)
+    assert (call.asked(), call.end()) == ([], "genuine")
+
+
+def test_an_agent_who_asks_first_is_not_followed_by_mien(session):
+    call = session()
+    caller = call.connect().play(PAUSE)
+    caller.challenger.ask()
+    caller.play(TALK + PAUSE).answer("passed").play(TALK + PAUSE)
+    assert (call.asked(), call.end()) == ([(1, "passed")], "genuine")
+
+
+@pytest.mark.parametrize(
+    ("after_the_rejoin", "answers", "ending"),
+    [
+        (PAUSE * 2, [], "genuine"),
+        (TALK, [], "challenge_lapsed"),
+        (TALK + PAUSE, ["passed"], "genuine"),
+    ],
+    ids=["silent", "a recording takes over", "the owner is back"],
+)
+def test_a_pass_vouches_for_no_speech_after_a_rejoin(session, after_the_rejoin, answers, ending):
+    call = session()
+    call.connect().play(TALK + PAUSE).answer("passed")
+    caller = call.connect().play(after_the_rejoin)
+    assert caller.tally.verdict == "inconclusive"
+    caller.answer(*answers)
+    assert call.end() == ending
+
+
+@pytest.mark.parametrize("liveness", ["challenge", "attested"])
+@pytest.mark.parametrize("has_hung_up", [True, False], ids=["reload", "lost replica"])
+def test_digits_cut_short_are_asked_again_after_a_rejoin(session, liveness, has_hung_up):
+    call = session(liveness=liveness)
+    caller = call.connect().play(TALK)
+    caller.challenger.ask()
+    if has_hung_up:
+        caller.challenger.hang_up()
+    call.connect().play(PAUSE).answer("passed").play(TALK)
+    assert (call.asked(), call.end()) == ([(1, "interrupted"), (1, "passed")], "genuine")
+
+
+def test_a_rejoin_gives_no_further_tries(session):
+    call = session()
+    call.connect().play(TALK + PAUSE).answer("misheard", "unanswered")
+    call.connect().play(PAUSE).answer("misheard")
+    call.connect().play(TALK + PAUSE)
+    assert call.asked() == [(1, "misheard"), (2, "unanswered"), (3, "interrupted"), (3, "misheard")]
+    assert call.end() == "challenge_not_passed"
+
+
+def test_reloading_for_other_digits_uses_up_the_sessions_challenges(session):
+    call = session()
+    for _ in range(MAX_CHALLENGES + 2):
+        caller = call.connect().play(TALK + PAUSE)
+        caller.challenger.hang_up()
+    assert call.asked() == [(1, "interrupted")] * MAX_CHALLENGES
+    assert call.end() == "challenge_interrupted"
+
+
+def test_a_rejoin_erases_no_still_lips_and_the_caller_is_not_told_of_them(session):
+    call = session()
+    call.connect().play(TALK + PAUSE).answer("lips_still")
+    call.connect().play(PAUSE).answer("passed").play(TALK)
+    assert call.end() == "lips_still"
+    notice = Notice.of(call.challenges()[0])
+    assert "lips" in notice.text and "lips" not in notice.callers_text

@@ -1,0 +1,101 @@
+"""The life of an enrolment link. No video is measured: each test ends the jobs itself."""
+
+import io
+from datetime import timedelta
+
+import pytest
+from pydantic import SecretStr
+
+from common.errors import MienError
+from common.times import now
+from profiles.consent import Origin, begin_profile
+from server.auth.credentials import STAFF, Credentials
+from server.people.enrolment_links import MAX_TRIES, InvitationFilter, Invitations
+from storage.paging import Paging
+from tests.fixtures.postgres import on_both_databases
+
+DAY = timedelta(days=1)
+REFUSAL = MienError("no_face", "No face is in view.")
+
+
+def new_key(workspace, name="desk", expires_at=None):
+    secret = workspace.credentials.issue("agent", name, expires_at)[1]
+    return workspace.credentials.authorise(secret, STAFF, None)
+
+
+def upload(workspace, link):
+    return workspace.invitations.use(link, True, [("a\u202e.mp4", io.BytesIO(b"video"))]).profile
+
+
+def listed(invitations, **only):
+    return [link.name for link in invitations.page(Paging(50), InvitationFilter(**only)).rows]
+
+
+@on_both_databases
+def test_failures_do_not_pile_up_and_erasing_one_keeps_the_link(workspace):
+    link = workspace.invitations.create("new", new_key(workspace), DAY)
+    for _ in range(MAX_TRIES - 1):
+        job = upload(workspace, link)
+        assert job.upload_names == ["a\\u202e.mp4"]
+        workspace.jobs.fail(job, REFUSAL)
+    assert [profile.id for profile in workspace.profiles.all() if profile.name == "new"] == [job.id]
+    workspace.eraser.erase_profile(job.id, "an admin")
+    workspace.jobs.fail(upload(workspace, link), REFUSAL)
+    with pytest.raises(MienError, match="all its 5 tries"):
+        upload(workspace, link)
+
+    by_staff = begin_profile("new", True, Origin(method="upload", vouched_by="desk"))
+    workspace.jobs.submit(by_staff, [])
+    assert [profile.status for profile in workspace.profiles.all()] == ["processing", "ready"]
+    assert listed(workspace.invitations, status="failed") == ["new"]
+
+
+@on_both_databases
+def test_withdrawing_a_link_discards_the_video_that_is_being_measured(workspace):
+    link = workspace.invitations.create("new", new_key(workspace), DAY)
+    token = workspace.credentials.issue_token("invitee", link.id, link.expires_at)
+    upload(workspace, link)
+    job = workspace.jobs.claim()
+    assert listed(workspace.invitations, status="processing") == ["new"]
+    workspace.invitations.withdraw(link.id, "desk")
+    assert not (workspace.jobs.renew(job, 0.5) or workspace.jobs.shelf.names())
+    assert listed(workspace.invitations) == []
+    with pytest.raises(MienError) as refusal:
+        workspace.credentials.authorise(token, ["invitee"], link.id)
+    assert refusal.value.code == "unauthorized"
+
+
+def test_a_link_dies_with_a_revoked_key_but_outlives_a_sign_in(workspace, travel):
+    def with_setting(key):
+        credentials = Credentials(workspace.database, SecretStr(key))
+        maker = credentials.authorise(key, STAFF, None)
+        return Invitations(workspace.database, workspace.jobs, credentials), maker
+
+    before, configured = with_setting("the old key")
+    signed_in = new_key(workspace, "the operator", now() + timedelta(hours=12))
+    revoked = new_key(workspace, "the operator", now() + timedelta(hours=12))
+    before.create("by a sign-in", signed_in, 3 * DAY)
+    before.create("by a revoked key", revoked, 3 * DAY)
+    orphan = before.create("by the setting", configured, 3 * DAY)
+    assert before.withdraw_made_with(revoked, "an admin") == 1
+    travel(days=1)
+    assert sorted(listed(before, status="open")) == ["by a sign-in", "by the setting"]
+
+    after, _ = with_setting("the new key")
+    assert listed(after) == ["by a sign-in"]
+    with pytest.raises(MienError, match="withdrawn"):
+        after.use(orphan, True, [])
+    travel(days=3)
+    assert listed(after, status="expired") == ["by a sign-in"]
+
+
+def test_a_link_that_expires_during_the_measuring_still_gives_the_outcome(workspace, travel):
+    link = workspace.invitations.create("new", new_key(workspace), timedelta(minutes=1))
+    token = workspace.credentials.issue_token("invitee", link.id, link.expires_at)
+    job = upload(workspace, link)
+    travel(minutes=5)
+    workspace.jobs.fail(job, REFUSAL)
+    workspace.credentials.authorise(token, ["invitee"], link.id)
+    assert workspace.invitations.get(link.id).tries_left == 0
+    with pytest.raises(MienError, match="expired"):
+        upload(workspace, link)

@@ -1,0 +1,1 @@
+"""Fits the probes and the fusion to the trials of an evaluation."""

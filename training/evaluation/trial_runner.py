@@ -1,0 +1,182 @@
+"""Enrols a corpus's people and runs their trials, by the code that calls run."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from common.errors import MienError
+from common.files import digest_of
+from detector.checks.examiner import Examiner
+from detector.checks.first_contact import AnyExaminer, FirstContact
+from detector.features import Features
+from detector.reference import Reference
+from detector.runners.devices import DeviceChoice
+from detector.units import FPS, Array
+from detector.weights.checkpoint import Checkpoint
+from profiles.enrolment.fit import fit_profile
+from profiles.enrolment.footage import check_enough_speech, check_usable
+from streaming.verifier import Verifier
+from training.evaluation import staging
+from training.evaluation.baseline import likeness, log_covariance
+from training.evaluation.corpus import Person, method_of
+from training.evaluation.footage import Footage
+from training.evaluation.trial import JOINED, RANDOM_COPY, Label, Trial
+from training.footage.degradation import Degradation, any_degradation
+
+MAX_PROFILES_AN_IMPOSTOR = 20  # or the work would grow with the square of the people
+EQUAL_SECONDS = 4
+# How much of a clip is used: as a first contact, of the background, and of each degraded copy.
+SCREEN_SECONDS = 10
+BACKGROUND_SECONDS = 8
+POOR_SECONDS = 8
+COPY_SECONDS = 6
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    examiner: Examiner
+    baseline: Array | None
+
+
+@dataclass
+class TrialRunner:
+    people: Sequence[Person]
+    footage: Footage
+    examiner_of: Callable[[Reference], Examiner]
+    first_contact: FirstContact
+    checkpoint: Checkpoint
+    degradation: Degradation
+    device: DeviceChoice
+    enrolled: dict[Person, Enrolled] = field(default_factory=dict)
+    faults: set[str] = field(default_factory=set)
+
+    def enrol(self, person: Person, speech_seconds: float | None) -> None:
+        """A person with too little usable speech gets no profile, and their trials no score."""
+        names = [video.name for video in person.enrol]
+        basis = self.checkpoint.front_end.basis
+        try:
+            clips = [self.footage.features(video, Degradation()) for video in person.enrol]
+            for name, clip in zip(names, clips, strict=True):
+                check_usable(clip, name)
+            clips = staging.first_speech(clips, speech_seconds) if speech_seconds else clips
+            check_enough_speech(clips)
+        except MienError as error:
+            self.faults.add(f"{person.name} was not enrolled: {error.message}")
+            return
+        fitted = fit_profile(
+            clips, self.footage.runner, self.checkpoint, self.device, lambda _: None
+        )
+        examiner = self.examiner_of(fitted.reference)
+        self.enrolled[person] = Enrolled(examiner, log_covariance(clips, basis))
+
+    def jobs(
+        self, poor_conditions: Sequence[Degradation], random_copies: bool
+    ) -> Iterator[Callable[[], list[Trial]]]:
+        """Each gives some trials, and needs only one person's clips in memory."""
+        for person in self.people:
+            for video in person.videos:
+                yield partial(self._try_clip, person, video, poor_conditions, random_copies)
+        for person in self.people:
+            if person.enrol:
+                yield partial(self._try_staged, person)
+
+    def clip(
+        self, person: Person, video: Path, degradation: Degradation, seconds: int | None = None
+    ) -> Features | None:
+        try:
+            return self.footage.features(video, degradation, seconds)
+        except MienError as error:
+            self.faults.add(f"{video.relative_to(person.corpus)} has no score: {error.message}")
+            return None
+
+    def others(self, speaker: Person) -> list[Person]:
+        """Those whom the speaker impersonates: the next ones in the same folder."""
+        peers = [
+            person for person in self.people if person.corpus == speaker.corpus and person.enrol
+        ]
+        place = peers.index(speaker)
+        return (peers[place + 1 :] + peers[:place])[:MAX_PROFILES_AN_IMPOSTOR]
+
+    def _try_clip(
+        self, person: Person, video: Path, poor: Sequence[Degradation], random_copy: bool
+    ) -> list[Trial]:
+        is_fake = video in person.fakes
+        label: Label = "fake" if is_fake else "genuine"
+        file = video.relative_to(person.corpus).as_posix()
+        own = Trial(person, person, file, label, method_of(video) if is_fake else "")
+        if video in person.enrol:
+            return [self.screen(own, self.clip(person, video, Degradation()))]
+
+        seconds = BACKGROUND_SECONDS if person.is_background else None
+        clip = self.clip(person, video, self.degradation, seconds)
+        trials = [self.screen(own, clip)]
+        if person.enrol:
+            trials += self._run([own] if is_fake else self._with_impostors(own), clip)
+            if not is_fake and clip and (dubbed := staging.dubbed(clip)):
+                trials += self._run([replace(own, label="dubbed")], dubbed)
+
+        # The standard conditions are tried only where they have a profile to meet.
+        copies = [(str(x), x, POOR_SECONDS) for x in poor if person.enrol]
+        if random_copy:
+            seed = int(digest_of(video)[:8], 16)
+            copies.append((RANDOM_COPY, any_degradation(seed), COPY_SECONDS))
+        for name, degradation, length in copies:
+            trial = replace(own, condition=name)
+            degraded = self.clip(person, video, degradation, length)
+            trials.append(self.screen(trial, degraded))
+            trials += self._run([trial] if person.enrol else [], degraded)
+        return trials
+
+    def screen(self, trial: Trial, clip: Features | None) -> Trial:
+        """Tries the clip's start as a first contact."""
+        trial = replace(trial, is_first_contact=True)
+        return _verify(trial, clip[: SCREEN_SECONDS * FPS], self.first_contact) if clip else trial
+
+    def _try_staged(self, person: Person) -> list[Trial]:
+        own, trials = self._clips(person, person.genuine), []
+        if joined := staging.joined(own):
+            trial = Trial(person, person, f"{person.name}/genuine", "genuine", condition=JOINED)
+            trials += self._run(self._with_impostors(trial), joined)
+
+        intruders = [(other, "", other.genuine) for other in self.others(person)[:1]]
+        intruders += [
+            (person, name, tuple(made)) for name, made in groupby(person.fakes, method_of)
+        ]
+        for speaker, method, videos in intruders:
+            if call := staging.takeover(own, self._clips(speaker, videos)):
+                file = f"{speaker.name}/{'fake' if method else 'genuine'}"
+                trials += self._run([Trial(person, speaker, file, "takeover", method)], call)
+        return trials
+
+    def _clips(self, person: Person, videos: Sequence[Path]) -> list[Features]:
+        return [clip for video in videos if (clip := self.clip(person, video, self.degradation))]
+
+    def _with_impostors(self, own: Trial) -> list[Trial]:
+        return [own, *(replace(own, person=p, label="impostor") for p in self.others(own.speaker))]
+
+    def _run(self, trials: Sequence[Trial], clip: Features | None) -> list[Trial]:
+        if clip is None:
+            return list(trials)
+        basis = self.checkpoint.front_end.basis
+        whole, start = (log_covariance([x], basis) for x in (clip, clip[: EQUAL_SECONDS * FPS]))
+        return [
+            replace(
+                _verify(trial, clip, enrolled.examiner),
+                baseline=likeness(whole, enrolled.baseline),
+                baseline_of_start=likeness(start, enrolled.baseline),
+            )
+            if (enrolled := self.enrolled.get(trial.person))
+            else trial
+            for trial in trials
+        ]
+
+
+def _verify(trial: Trial, clip: Features, examiner: AnyExaminer) -> Trial:
+    verifier, steps, readings = Verifier(examiner), [], []
+    for frame in range(0, len(clip), FPS):
+        steps.append(verifier.step(clip[frame : frame + FPS]))
+        if steps[-1].type == "score" and verifier.readings:
+            readings.append(verifier.readings)
+    return replace(trial, steps=steps, readings=readings)

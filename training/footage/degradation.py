@@ -1,0 +1,195 @@
+"""What cameras and weak links do to an honest caller, done on purpose."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+
+from detector.units import FPS, Array
+from streaming.media.frames import Media, PictureConverter
+
+OPUS_RATE = 48_000
+HAZE = 60  # the grey level towards which backlight washes a picture out
+
+
+@dataclass(frozen=True)
+class Degradation:
+    """Applied in the order of the fields, as between a lens and a server."""
+
+    speed: float = 1.0  # 1.2 turns 25 frames a second into a webcam's 30, of which mien drops some
+    mirror: bool = False
+    contrast: float = 1.0  # under 1 is backlight, and over 1 clips as sunlight does
+    smoothing: int = 0  # of the skin: differences under this many grey levels are evened out
+    sharpening: float = 0.0
+    blur: float = 0.0  # a Gaussian's standard deviation, in pixels
+    scale: float = 1.0
+    noise: float = 0.0  # standard deviation, in grey levels
+    fps: float | None = None
+    crf: int | None = None  # of H.264
+    vp8_kbps: int | None = None
+    hiss_db: float | None = None  # white noise in the sound, in decibels of full scale
+    opus_kbps: int | None = None
+    sound_delay_ms: int = 0
+
+    def __str__(self) -> str:
+        changed = [f.name for f in fields(self) if getattr(self, f.name) != f.default]
+        return ",".join(f"{name}={getattr(self, name):g}" for name in changed) or "original"
+
+    def apply(self, recording: Iterable[Media]) -> Iterable[Media]:
+        if self.speed != 1:
+            recording = _sped_up(recording, self.speed)
+        if self.fps:
+            recording = _drop_frames(recording, self.fps)
+        of_sound = {"hiss_db": None, "opus_kbps": None, "sound_delay_ms": 0}
+        if replace(self, speed=1, fps=None, **of_sound) != Degradation():  # type: ignore[arg-type]
+            recording = self._repaint(recording)
+        if self.crf:
+            options = {"preset": "veryfast", "tune": "zerolatency", "crf": str(self.crf)}
+            recording = _through_codec(recording, "libx264", "h264", options)
+        if self.vp8_kbps:
+            options = {"deadline": "realtime", "cpu-used": "-6", "lag-in-frames": "0"}
+            options |= dict.fromkeys(("b", "minrate", "maxrate"), f"{self.vp8_kbps}k")
+            recording = _through_codec(recording, "libvpx", "vp8", options)
+        if self.hiss_db is not None:
+            recording = _add_hiss(recording, 10 ** (self.hiss_db / 20))
+        if self.opus_kbps:
+            recording = _through_opus(recording, self.opus_kbps)
+        if self.sound_delay_ms:
+            recording = _delay(recording, self.sound_delay_ms / 1000)
+        return recording
+
+    def _repaint(self, recording: Iterable[Media]) -> Iterator[Media]:
+        pictures, random = PictureConverter(), np.random.default_rng(0)
+        for media in recording:
+            if isinstance(media.frame, av.VideoFrame):
+                picture = self._spoil(pictures.convert(media.frame, media.pixel_aspect), random)
+                media = Media(media.time, av.VideoFrame.from_ndarray(picture, "rgb24"))
+            yield media
+
+    def _spoil(self, picture: Array, random: np.random.Generator) -> Array:
+        if self.mirror:
+            picture = cv2.flip(picture, 1)
+        if self.contrast != 1:
+            haze = max(0, HAZE * (1 - self.contrast))
+            picture = cv2.convertScaleAbs(picture, alpha=self.contrast, beta=haze)
+        if self.smoothing:
+            picture = cv2.bilateralFilter(picture, 5, self.smoothing, 3)
+        if self.sharpening:
+            soft = cv2.GaussianBlur(picture, (0, 0), 1.2)
+            picture = cv2.addWeighted(picture, 1 + self.sharpening, soft, -self.sharpening, 0)
+        if self.blur:
+            picture = cv2.GaussianBlur(picture, (0, 0), self.blur)
+        height, width = (2 * max(1, round(side * self.scale / 2)) for side in picture.shape[:2])
+        picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
+        if self.noise:
+            grain = self.noise * random.standard_normal((height, width, 1), np.float32)
+            picture = (picture + grain + 0.5).clip(0, 255).astype(np.uint8)
+        return picture
+
+
+# An owner must get through each of these, so a calibration is fitted on them all.
+POOR_CONDITIONS = (
+    Degradation(scale=0.75, crf=30, sound_delay_ms=120),
+    Degradation(mirror=True, blur=1.5, crf=23),
+    Degradation(noise=8, crf=26, hiss_db=-45, opus_kbps=16),
+    Degradation(scale=0.5, fps=15, crf=26),
+)
+
+
+def any_degradation(seed: int) -> Degradation:
+    """A random camera and link, for a copy of a clip to learn from."""
+    random = np.random.default_rng(seed)
+
+    def sometimes(chance: float, low: float, high: float, otherwise: float = 0) -> float:
+        return round(random.uniform(low, high), 2) if random.random() < chance else otherwise
+
+    is_vp8 = random.random() < 0.5
+    return Degradation(
+        speed=sometimes(0.35, 1.2, 1.2, otherwise=1),
+        mirror=random.random() < 0.5,
+        contrast=sometimes(0.3, 0.35, 1.5, otherwise=1),
+        smoothing=round(sometimes(0.2, 15, 50)),
+        sharpening=sometimes(0.15, 0.4, 1.2),
+        blur=sometimes(0.25, 0.5, 1.6),
+        scale=sometimes(0.3, 0.55, 0.9, otherwise=1),
+        noise=round(sometimes(0.35, 2, 8)),
+        fps=round(sometimes(0.2, 15, 20)) or None,
+        crf=None if is_vp8 else int(random.integers(20, 31)),
+        vp8_kbps=int(random.integers(150, 700)) if is_vp8 else None,
+    )
+
+
+def _sped_up(recording: Iterable[Media], speed: float) -> Iterator[Media]:
+    for media in recording:
+        if isinstance(media.frame, av.AudioFrame):
+            media.frame.sample_rate = round(media.frame.sample_rate * speed)
+        yield replace(media, time=media.time / speed)
+
+
+def _drop_frames(recording: Iterable[Media], fps: float) -> Iterator[Media]:
+    last_kept = -1
+    for media in recording:
+        if isinstance(media.frame, av.VideoFrame):
+            if int(media.time * fps) == last_kept:
+                continue
+            last_kept = int(media.time * fps)
+        yield media
+
+
+def _through_codec(
+    recording: Iterable[Media], writer: str, reader: str, options: dict[str, str]
+) -> Iterator[Media]:
+    encoder = av.VideoCodecContext.create(writer, "w")
+    decoder = av.VideoCodecContext.create(reader, "r")
+    assert isinstance(encoder, av.VideoCodecContext) and isinstance(decoder, av.VideoCodecContext)
+    encoder.options = options
+    encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, FPS)
+    encoder.thread_count = decoder.thread_count = 1
+    for media in recording:
+        if isinstance(media.frame, av.AudioFrame):
+            yield media
+            continue
+        if not encoder.is_open:
+            encoder.width, encoder.height = media.frame.width, media.frame.height
+        for packet in encoder.encode(media.frame):
+            yield from (replace(media, frame=frame) for frame in decoder.decode(packet))
+
+
+def _add_hiss(recording: Iterable[Media], level: float) -> Iterator[Media]:
+    resampler, random = av.AudioResampler("flt", "mono", threads=1), np.random.default_rng(0)
+    for media in recording:
+        if isinstance(media.frame, av.VideoFrame):
+            yield media
+            continue
+        for frame in resampler.resample(media.frame):
+            samples = frame.to_ndarray() + level * random.standard_normal(frame.samples, np.float32)
+            noisy = av.AudioFrame.from_ndarray(samples.clip(-1, 1), "flt", "mono")
+            noisy.sample_rate = frame.sample_rate
+            yield Media(media.time, noisy)
+
+
+def _through_opus(recording: Iterable[Media], kbps: int) -> Iterator[Media]:
+    encoder = av.CodecContext.create("libopus", "w")
+    decoder = av.CodecContext.create("libopus", "r")
+    encoder.options = {"application": "voip"}
+    encoder.bit_rate, encoder.sample_rate = 1000 * kbps, OPUS_RATE
+    encoder.format, encoder.layout, decoder.layout = "s16", "mono", "mono"
+    for media in recording:
+        if isinstance(media.frame, av.VideoFrame):
+            yield media
+            continue
+        media.frame.time_base = Fraction(1, media.frame.sample_rate)
+        media.frame.pts = round(media.time * media.frame.sample_rate)
+        for packet in encoder.encode(media.frame):
+            time = max(0, packet.pts or 0) / OPUS_RATE
+            yield from (Media(time, frame) for frame in decoder.decode(packet))
+
+
+def _delay(recording: Iterable[Media], seconds: float) -> Iterator[Media]:
+    """A negative delay holds the picture back instead, as no time is before zero."""
+    late = av.AudioFrame if seconds > 0 else av.VideoFrame
+    for media in recording:
+        yield replace(media, time=media.time + abs(seconds) * isinstance(media.frame, late))

@@ -1,0 +1,100 @@
+"""The network in training, with an adapter for each role of the cast."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from detector.measures.talk import Talk, batch
+from detector.networks.denoiser import Denoiser
+from detector.networks.diffusion import STEPS, residuals
+from detector.units import FPS, WINDOW_FRAMES
+from detector.weights.checkpoint import Sizes
+from training.pretraining.adan import Adan
+from training.pretraining.distributed import ProcessGroup
+from training.pretraining.identities import Identities
+
+ADAPTER_LEARNING_RATE = 0.05
+WEIGHT_DECAY = 0.02
+NULL_PROBABILITY = 0.25
+VALIDATION_CROPS = 48
+
+
+class Learner:
+    def __init__(
+        self, sizes: Sizes, cast: Identities, team: ProcessGroup, mixed_precision: bool
+    ) -> None:
+        self.network = Denoiser(sizes).to(team.device)
+        self._shared = team.share_gradients(self.network)
+        self._cast, self._device = cast, team.device
+        self._autocast = torch.autocast(team.device.type, torch.bfloat16, mixed_precision)
+        # Each process has people of its own, so their adapters are never sent anywhere.
+        width = math.prod(sizes.adapter_shape)
+        self._adapters = nn.Embedding(len(cast), width, sparse=True, device=team.device)
+        nn.init.zeros_(self._adapters.weight)
+        self._optimisers = (
+            Adan(self.network.parameters(), 0.0, WEIGHT_DECAY),
+            torch.optim.SparseAdam(self._adapters.parameters()),
+        )
+
+    def step(
+        self, batch_frames: int, rate: float, pace: float, random: np.random.Generator
+    ) -> float:
+        """One update on crops of one random length. `pace` scales both learning rates."""
+        torch.manual_seed(int(random.integers(2**32)))
+        frames = int(random.integers(3 * FPS // 2, WINDOW_FRAMES + 1))
+        roles, crops = self._cast.draw(max(1, batch_frames // frames), frames, random)
+        keep_sound, keep_adapter = (
+            torch.rand(2, len(crops), device=self._device) >= NULL_PROBABILITY
+        )
+        adapters = self._adapters(torch.tensor(roles, device=self._device)) * keep_adapter[:, None]
+        loss = self._loss(self._shared, crops, adapters, keep_sound)
+        loss.backward()
+        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+        for optimiser, peak in zip(self._optimisers, (rate, ADAPTER_LEARNING_RATE), strict=True):
+            optimiser.param_groups[0]["lr"] = peak * pace
+            optimiser.step()
+            optimiser.zero_grad()
+        return loss.item()
+
+    @torch.no_grad()
+    def validate(self, strangers: Identities, with_sound: bool) -> float:
+        """The loss on people who have no adapter, always on the same crops and noise."""
+        torch.manual_seed(0)
+        crops = strangers.draw(VALIDATION_CROPS, WINDOW_FRAMES, np.random.default_rng(0))[1]
+        nobody = torch.zeros(len(crops), self._adapters.embedding_dim, device=self._device)
+        keep_sound = torch.full((len(crops),), with_sound, device=self._device)
+        loss = self._loss(self.network.eval(), crops, nobody, keep_sound)
+        self.network.train()
+        return loss.item()
+
+    def state(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._parts().items()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+
+    def _parts(self) -> dict[str, nn.Module | torch.optim.Optimizer]:
+        adan, adam = self._optimisers
+        return {"network": self.network, "adapters": self._adapters, "adan": adan, "adam": adam}
+
+    def _loss(
+        self, network: nn.Module, crops: list[Talk], adapters: Tensor, keep_sound: Tensor
+    ) -> Tensor:
+        arrays = batch(crops, max(map(len, crops)))
+        inputs = {name: torch.from_numpy(x).to(self._device) for name, x in arrays.items()}
+        null_sound = self.network.null_sound
+        inputs["sound"] = torch.where(keep_sound[:, None, None], inputs["sound"], null_sound)
+        strata = (torch.randperm(len(crops)) + torch.rand(len(crops))) / len(crops)
+        with self._autocast:
+            errors = residuals(
+                network,
+                (1 + strata * STEPS).long().clamp(max=STEPS).to(self._device),
+                torch.randn_like(inputs["expression"]),
+                adapters.reshape(-1, *self.network.sizes.adapter_shape),
+                **inputs,
+            )
+        return errors.square().mean(2).sum() / inputs["valid"].sum()
