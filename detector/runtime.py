@@ -1,34 +1,13 @@
-"""The networks' names and inputs, and what it takes to run them."""
+"""The interface through which everything else runs a network."""
 
 from collections.abc import Mapping
-from typing import Literal, Protocol
+from typing import Any, Protocol, TypeAlias
 
-import numpy as np
-
-from detector.speech.vocabulary import MAX_TOKENS, SPEECH_SECONDS
-from detector.units import (
-    EXPRESSION_VALUES,
-    FACE_PIXELS,
-    FPS,
-    MOUTH_PIXELS,
-    SAMPLE_RATE,
-    WHISPER_WIDTH,
-    WINDOW_FRAMES,
-    Array,
-)
+from detector.networks.catalogue import NETWORKS
+from detector.units import Array
 from detector.weights.checkpoint import Sizes
 
-Network = Literal[
-    "face_detector",
-    "face_mesh",
-    "audio_encoder",
-    "mouth_encoder",
-    "scorer",
-    "speech_encoder",
-    "speech_decoder",
-    "face_encoder",
-]
-OPTIONAL: frozenset[Network] = frozenset({"face_encoder"})
+Inputs: TypeAlias = Mapping[str, Array]
 
 
 class Skipped(Exception):
@@ -36,36 +15,22 @@ class Skipped(Exception):
 
 
 class Runner(Protocol):
-    """Whatever runs the networks. Every input and output starts with a batch axis.
+    """Runs a network of `detector.networks.catalogue`, by its name.
 
-    An optional network that is not installed gives no outputs.
+    Every input and output starts with a batch axis. An optional network that is not installed
+    gives no outputs.
     """
 
-    def run(self, network: Network, **inputs: Array) -> list[Array]: ...
+    def run(self, network: str, **inputs: Array) -> list[Array]: ...
 
 
-def rows_of(inputs: Mapping[str, Array]) -> int:
+def rows_of(inputs: Inputs) -> int:
     return len(next(iter(inputs.values())))
 
 
-def blank_inputs(sizes: Sizes, batch: int) -> dict[Network, dict[str, Array]]:
-    """Zeros with the name, shape and type of each network's inputs."""
-    return {
-        "face_detector": {"picture": np.zeros((batch, 128, 128, 3), np.uint8)},
-        "face_mesh": {"crop": np.zeros((batch, 192, 192, 3), np.uint8)},
-        "audio_encoder": {"samples": np.zeros((batch, 2 * SAMPLE_RATE), np.float32)},
-        "mouth_encoder": {"crop": np.zeros((batch, MOUTH_PIXELS, MOUTH_PIXELS, 3), np.uint8)},
-        "scorer": {
-            "expression": np.zeros((batch, WINDOW_FRAMES, EXPRESSION_VALUES), np.float32),
-            "sound": np.zeros((batch, WINDOW_FRAMES, sizes.audio), np.float32),
-            "valid": np.zeros((batch, WINDOW_FRAMES), np.float32),
-            "adapter": np.zeros((batch, *sizes.adapter_shape), np.float32),
-        },
-        "face_encoder": {"chip": np.zeros((batch, FACE_PIXELS, FACE_PIXELS, 3), np.uint8)},
-        "speech_encoder": {"samples": np.zeros((batch, SPEECH_SECONDS * SAMPLE_RATE), np.float32)},
-        "speech_decoder": {
-            "speech": np.zeros((batch, 2 * FPS * SPEECH_SECONDS, WHISPER_WIDTH), np.float32),
-            "tokens": np.zeros((batch, MAX_TOKENS), np.int64),
-            "valid": np.zeros((batch, MAX_TOKENS), np.float32),
-        },
-    }
+# Until their callers read the catalogue.
+Network: TypeAlias = Any
+
+
+def blank_inputs(sizes: Sizes, batch: int) -> dict[str, dict[str, Array]]:
+    return {network.name: network.blank_inputs(sizes, batch) for network in NETWORKS}

@@ -7,8 +7,7 @@ from pathlib import Path
 import psutil
 import torch
 
-from detector.runners.devices import Unavailable, cores
-from detector.runners.installation import installed_runtime
+from detector.runners.devices import Unavailable, cores, installed_runtime
 from detector.runners.nvidia import gpu_name
 
 

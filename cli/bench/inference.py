@@ -11,19 +11,17 @@ from cli.bench.load import RUNS_A_SECOND, hold_calls
 from cli.bench.networks import Networks, prepare
 from common.errors import MienError
 from detector.networks.diffusion import Scorer, residuals
-from detector.networks.eager import open_torch
-from detector.networks.placement import torch_device
+from detector.networks.fitting import torch_device
 from detector.runners import self_check
 from detector.runners.base import DeviceRunner
-from detector.runners.choice import TITLES
+from detector.runners.choice import TITLES, open_device
 from detector.runners.cpu import CpuRunner
 from detector.runners.devices import Device, DeviceChoice
-from detector.runners.gpu import MOST_CALLS
-from detector.runners.opening import open_device
-from detector.runtime import Network
+from detector.runners.gpu import MOST_CALLS, max_batch_for
+from detector.runners.model_store import ModelStore
+from detector.runners.pytorch import open_torch
 from detector.units import WINDOW_SECONDS, Array
 from detector.weights.checkpoint import SIZES
-from detector.weights.model_store import ModelStore
 from server.inference.capacity import lanes
 
 CPU_LOAD = 0.7  # of the cores, going by the networks' own times: the rest is for taking turns
@@ -63,7 +61,8 @@ def _open_engines(networks: Networks, choice: DeviceChoice) -> tuple[list[Engine
             raise
         failures.append(Figure("onnxruntime", None, note=error.message))
     if has_cuda:
-        eager = open_torch(networks.modules, networks.sizes, torch_device(choice))
+        batches = max_batch_for(MOST_CALLS)
+        eager = open_torch(networks.modules, networks.sizes, torch_device(choice), batches)
         self_check.check(eager, CpuRunner(networks.graphs), networks.sizes)
         engines.append(Engine("torch on CUDA", "cuda", eager))
     return engines, failures
@@ -101,7 +100,7 @@ def _measure_engine(
             yield hold_calls(runner, lanes(engine.device), one, count)
 
 
-def _likely_calls(device: Device, alone: dict[Network, float]) -> int:
+def _likely_calls(device: Device, alone: dict[str, float]) -> int:
     seconds = sum(runs * alone[network] for network, runs in RUNS_A_SECOND.items()) / 1000
     return max(1, int(CPU_LOAD * lanes(device) / seconds)) if device == "cpu" else MOST_CALLS
 

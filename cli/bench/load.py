@@ -8,13 +8,13 @@ import numpy as np
 
 from cli.bench.figures import Figure, p95_milliseconds
 from detector.runners.base import DeviceRunner
-from detector.runtime import Network, Skipped
+from detector.runtime import Skipped
 from detector.units import FPS, Array
 from server.inference.capacity import MAX_LAG_SECONDS
 from server.inference.scheduler import Scheduler
 
 SECONDS = 8
-RUNS_A_SECOND: dict[Network, int] = {
+RUNS_A_SECOND: dict[str, int] = {
     "face_mesh": FPS,
     "face_detector": 2,
     "mouth_encoder": 1,
@@ -24,7 +24,7 @@ RUNS_A_SECOND: dict[Network, int] = {
 
 
 def hold_calls(
-    runner: DeviceRunner, lanes: int, inputs: Mapping[Network, Mapping[str, Array]], calls: int
+    runner: DeviceRunner, lanes: int, inputs: Mapping[str, Mapping[str, Array]], calls: int
 ) -> Figure:
     scheduler, start = Scheduler(runner, lanes), time.monotonic()
 

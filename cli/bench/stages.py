@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cli.bench import inference
 from cli.bench.figures import Figure
+from detector.runners.model_store import ModelStore
 from detector.weights.checkpoint import Checkpoint
-from detector.weights.model_store import ModelStore
 from server.settings import Settings
 
 MEDIA_PACKAGES = ("av", "aiortc", "sqlalchemy")

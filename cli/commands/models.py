@@ -23,13 +23,12 @@ def list_by_default(context: typer.Context) -> None:
 @models.command("list")
 def list_models() -> None:
     """Show each network, where its weights come from, and whether it is ready."""
-    from detector.weights.model_store import PRETRAINED
+    from detector.networks.catalogue import NETWORKS
     from server.workspace import Workspace
 
-    workspace = Workspace()
-    store = workspace.models
-    origins = {network: download.origin for network, download in PRETRAINED.items()}
-    origins["scorer"] = workspace.weights.path.name
+    store = Workspace().models
+    origins = {network.name: network.weights.origin for network in NETWORKS if network.weights}
+    origins |= {x.name: store.checkpoint.path.name for x in NETWORKS if not x.weights}
     states = {
         network: f"ready, {path.stat().st_size / 1e6:.1f} MB" if path.is_file() else "not fetched"
         for network, path in store.graphs().items()

@@ -1,1 +1,1 @@
-"""The networks as torch modules. Only export, training and enrolment import these."""
+"""The catalogue of networks, and their torch modules, which the server never imports."""

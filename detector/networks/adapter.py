@@ -7,11 +7,9 @@ import numpy as np
 import torch
 
 from detector.measures.talk import Talk, batch
-from detector.networks.crops import CropSampler
 from detector.networks.denoiser import Denoiser
 from detector.networks.diffusion import residuals
-from detector.networks.placement import torch_device
-from detector.runners.devices import DeviceChoice
+from detector.networks.fitting import CropSampler, torch_device
 from detector.units import Array, Progress
 from detector.weights.checkpoint import Checkpoint
 
@@ -24,12 +22,13 @@ LEARNING_RATE = 0.1
 def fit_adapters(
     checkpoint: Checkpoint,
     folds: Sequence[Sequence[Talk]],
-    choice: DeviceChoice,
+    device_choice: str,
     progress: Progress,
 ) -> Array:
     """One adapter for each set of clips. They share batches, and nothing else."""
-    device = torch_device(choice)
-    network, place = Denoiser.frozen(checkpoint).to(device), partial(torch.as_tensor, device=device)
+    device = torch_device(device_choice)
+    network = Denoiser.frozen(checkpoint).to(device)
+    place = partial(torch.as_tensor, device=device)
     samplers = [CropSampler(talks) for talks in folds]
     adapters = place(torch.zeros(len(folds), *checkpoint.sizes.adapter_shape)).requires_grad_()
     optimiser = torch.optim.Adam([adapters], LEARNING_RATE)

@@ -1,6 +1,7 @@
 """The noise schedule, the denoising error, and the graph that scores a window."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from detector.networks.denoiser import Denoiser
 from detector.units import EXPRESSION_VALUES, WINDOW_FRAMES
-from detector.weights.checkpoint import Scoring
+from detector.weights.checkpoint import Checkpoint, Scoring
 
 STEPS = 1000
 
@@ -49,8 +50,13 @@ class Scorer(nn.Module):
         self.timesteps = nn.Buffer(steps.long())  # [pairs]
         self.noise = nn.Buffer(torch.tensor(np.array([noise, -noise]), dtype=torch.float32))
 
+    @classmethod
+    def pretrained(cls, path: Path) -> "Scorer":
+        checkpoint = Checkpoint.load(path)
+        return cls(Denoiser.frozen(checkpoint), checkpoint.scoring)
+
     def conditions(self, sound: Tensor, adapter: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """Of each pass that the guidance needs: with both, with the sound, and with neither."""
+        """The sound and adapter of each pass that the guidance needs: both, the sound, neither."""
         silence, nobody = 0 * sound + self.network.null_sound, 0 * adapter
         if not self.scoring.with_sound:
             return [(silence, adapter), (silence, nobody)]

@@ -1,1 +1,1 @@
-"""Runs the exported networks with onnxruntime, on the device that is chosen."""
+"""Fetches and exports the networks, and runs them on the device that is chosen."""

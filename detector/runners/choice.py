@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from common.errors import MienError
-from detector.runners.base import DeviceRunner
+from detector.networks.catalogue import BY_NAME
+from detector.runners import nvidia, self_check
+from detector.runners.base import DeviceRunner, Graphs
+from detector.runners.cpu import CpuRunner, for_cpu
 from detector.runners.devices import DEVICES, Device, DeviceChoice
+from detector.weights.checkpoint import Sizes
 
 TITLES: dict[Device, str] = {"tensorrt": "TensorRT", "cuda": "CUDA", "cpu": "the CPU"}
 
@@ -15,6 +20,25 @@ class Chosen:
     device: Device
     runner: DeviceRunner
     why: str  # in a sentence or two, for the operator
+
+
+def open_device(choice: DeviceChoice, graphs: Graphs, sizes: Sizes, calls: int = 1) -> Chosen:
+    """Opens the graphs for `calls` calls at once. A GPU must first pass the self-check."""
+
+    def checked(open_gpu: Callable[[Graphs, nvidia.Blanks, int], DeviceRunner]) -> DeviceRunner:
+        blanks = {name: BY_NAME[name].blank_inputs(sizes) for name in graphs}
+        runner = open_gpu(graphs, blanks, calls)
+        self_check.check(runner, CpuRunner(graphs), sizes)
+        return runner
+
+    return choose(
+        choice,
+        {
+            "tensorrt": partial(checked, nvidia.open_tensorrt),
+            "cuda": partial(checked, nvidia.open_cuda),
+            "cpu": lambda: CpuRunner({name: for_cpu(name, x) for name, x in graphs.items()}),
+        },
+    )
 
 
 def choose(choice: DeviceChoice, openers: Mapping[Device, Callable[[], DeviceRunner]]) -> Chosen:
@@ -37,7 +61,7 @@ def choose(choice: DeviceChoice, openers: Mapping[Device, Callable[[], DeviceRun
 
 
 def _gist(error: Exception) -> str:
-    """onnxruntime wraps a CUDA error in C++ signatures and places."""
+    """The message, without the C++ signatures and places that onnxruntime wraps it in."""
     gist = " ".join(str(error).split()).rpartition("= void] ")[2].partition(" ; GPU=")[0]
     return gist.rstrip(".")
 

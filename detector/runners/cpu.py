@@ -1,62 +1,43 @@
 """Runs each network on the calling thread."""
 
 import threading
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from detector.runners.base import DeviceRunner
-from detector.runners.session import CPU, open_session
-from detector.runtime import Network
+from detector.networks.catalogue import BY_NAME, NETWORKS
+from detector.runners.base import CPU, DeviceRunner, Graphs, open_session
+from detector.runtime import Inputs
 from detector.units import Array
 
-# Only the face networks gain from a batch. An int8 layer also scales all its rows alike, so in a
-# batch one caller's numbers would be rounded by another's.
-MAX_BATCH: dict[Network, int] = {
-    "face_detector": 4,
-    "face_mesh": 4,
-    "audio_encoder": 1,
-    "mouth_encoder": 1,
-    "scorer": 1,
-    "speech_encoder": 1,
-    "speech_decoder": 1,
-    "face_encoder": 1,
-}
-IN_INT8: frozenset[Network] = frozenset(
-    {"mouth_encoder", "scorer", "speech_encoder", "speech_decoder"}
-)
-# Most commands never run these, and should not wait for them.
-OPENED_AT_FIRST_USE: frozenset[Network] = frozenset({"speech_encoder", "speech_decoder"})
 
-
-def for_cpu(network: Network, graph: Path) -> Path:
+def for_cpu(network: str, graph: Path) -> Path:
     """The form of a graph that a CPU runs."""
-    if network == "face_mesh":
+    if BY_NAME[network].cpu_builder:
         return graph.with_suffix(".cpu.onnx")
-    return graph.with_suffix(".int8.onnx") if network in IN_INT8 else graph
+    return graph.with_suffix(".int8.onnx") if BY_NAME[network].int8_on_cpu else graph
 
 
-def is_exported(network: Network, graph: Path) -> bool:
+def is_exported(network: str, graph: Path) -> bool:
     return graph.is_file() and for_cpu(network, graph).is_file()
 
 
 class CpuRunner(DeviceRunner):
-    max_batch = MAX_BATCH
-
-    def __init__(self, graphs: Mapping[Network, Path]) -> None:
+    def __init__(self, graphs: Graphs) -> None:
         self.networks = set(graphs)
-        self._graphs, self._opening = graphs, threading.Lock()
+        self.max_batch = {network.name: network.cpu_batch for network in NETWORKS}
+        self._graphs = graphs
+        self._opening = threading.Lock()
         self._sessions = {
             network: open_session(path, CPU)
             for network, path in graphs.items()
-            if network not in OPENED_AT_FIRST_USE
+            if not BY_NAME[network].is_rare
         }
 
-    def _run_batch(self, network: Network, inputs: Mapping[str, Array]) -> list[Array]:
+    def _run_batch(self, network: str, inputs: Inputs) -> list[Array]:
         outputs: list[Array] = self._session(network).run(None, inputs)
         return outputs
 
-    def _session(self, network: Network) -> Any:
+    def _session(self, network: str) -> Any:
         with self._opening:
             if network not in self._sessions:
                 self._sessions[network] = open_session(self._graphs[network], CPU)

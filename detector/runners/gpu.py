@@ -7,31 +7,21 @@ from typing import TypeAlias
 
 import numpy as np
 
+from detector.networks.catalogue import NETWORKS
 from detector.runners.base import DeviceRunner
-from detector.runtime import Network, rows_of
+from detector.runtime import Inputs, rows_of
 from detector.units import Array
 
-Inputs: TypeAlias = Mapping[str, Array]
 Slot: TypeAlias = Callable[[Inputs], list[Array]]  # one network at one batch size
 
 MOST_CALLS = 200
-# Each is over what those bring while the scheduler gathers a batch.
-MAX_BATCH: dict[Network, int] = {
-    "face_detector": 16,
-    "face_mesh": 128,
-    "audio_encoder": 16,
-    "mouth_encoder": 16,
-    "scorer": 16,
-    "speech_encoder": 2,
-    "speech_decoder": 4,
-    "face_encoder": 16,
-}
+MAX_BATCH = {x.name: x.gpu_batch for x in NETWORKS}  # until the pool reads the catalogue
 
 
-def max_batch_for(calls: int) -> dict[Network, int]:
-    """Fewer calls get fewer sizes, as each takes 100 MB or more on the device."""
+def max_batch_for(calls: int) -> dict[str, int]:
+    """Each network's largest batch. Fewer calls get fewer sizes, as each takes 100 MB or more."""
     share = min(1, calls / MOST_CALLS)
-    return {name: 2 ** _power_for(math.ceil(share * most)) for name, most in MAX_BATCH.items()}
+    return {x.name: 2 ** _power_for(math.ceil(share * x.gpu_batch)) for x in NETWORKS}
 
 
 class GpuRunner(DeviceRunner):
@@ -42,16 +32,17 @@ class GpuRunner(DeviceRunner):
 
     def __init__(
         self,
-        open_slot: Callable[[Network, Inputs], Slot],
-        blanks: Mapping[Network, Inputs],
-        max_batch: Mapping[Network, int],
+        open_slot: Callable[[str, Inputs], Slot],
+        blanks: Mapping[str, Inputs],
+        max_batch: Mapping[str, int],
     ) -> None:
-        def warm_slot(network: Network, rows: int) -> Slot:
+        def warm_slot(network: str, rows: int) -> Slot:
             slot = open_slot(network, inputs := _padded(blanks[network], rows))
             slot(inputs)
             return slot
 
-        self.max_batch, self.networks = max_batch, set(blanks)
+        self.max_batch = max_batch
+        self.networks = set(blanks)
         # onnxruntime records a CUDA graph anew for each thread, and a recording fails if another
         # thread uses the GPU meanwhile. So each network keeps to one thread, and they open in turn.
         self._threads = {network: ThreadPoolExecutor(1, network) for network in blanks}
@@ -63,7 +54,7 @@ class GpuRunner(DeviceRunner):
             for network, thread in self._threads.items()
         }
 
-    def _run_batch(self, network: Network, inputs: Inputs) -> list[Array]:
+    def _run_batch(self, network: str, inputs: Inputs) -> list[Array]:
         rows = rows_of(inputs)
         power = _power_for(rows)
         run = self._threads[network].submit(self._slots[network][power], _padded(inputs, 2**power))
@@ -71,7 +62,7 @@ class GpuRunner(DeviceRunner):
 
 
 def _padded(inputs: Inputs, rows: int) -> Inputs:
-    """The spare rows repeat the last, as zeros could end in a division by zero."""
+    """Fills the spare rows with the last, as zeros could end in a division by zero."""
     return {
         name: np.ascontiguousarray(x) if len(x) == rows else x.take(range(rows), 0, mode="clip")
         for name, x in inputs.items()

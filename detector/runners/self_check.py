@@ -1,13 +1,12 @@
 """Compares an accelerated runner with the CPU, on inputs that never change."""
 
-from collections.abc import Mapping
-
 import cv2
 import numpy as np
 
+from detector.networks.catalogue import NETWORKS
 from detector.runners.base import DeviceRunner
 from detector.runners.devices import Unavailable
-from detector.runtime import Network, Runner, blank_inputs
+from detector.runtime import Inputs, Runner
 from detector.speech.vocabulary import TOKENS
 from detector.units import FPS, Array
 from detector.weights.checkpoint import Sizes
@@ -17,9 +16,10 @@ ROWS = 3  # not a power of two, so that padding is checked too
 TOLERANCE = 0.05
 
 
-def fixed_inputs(sizes: Sizes, rows: int = ROWS) -> dict[Network, dict[str, Array]]:
+def fixed_inputs(sizes: Sizes, rows: int = ROWS) -> dict[str, dict[str, Array]]:
+    """Inputs for every network that resemble real ones, going by their names and types."""
     random = np.random.RandomState(0)
-    inputs = blank_inputs(sizes, rows)
+    inputs = {network.name: network.blank_inputs(sizes, rows) for network in NETWORKS}
     for own in inputs.values():
         for name, x in own.items():
             for row in x:
@@ -35,13 +35,13 @@ def fixed_inputs(sizes: Sizes, rows: int = ROWS) -> dict[Network, dict[str, Arra
     for row in inputs["scorer"]["expression"]:  # slow movements: in noise there is nothing to find
         moves = np.sin(np.arange(len(row))[:, None] * random.uniform(0.2, 0.7, 8))
         row[:] = moves @ random.standard_normal((8, row.shape[1])) / 2
-    for row in (*inputs["audio_encoder"]["samples"], *inputs["speech_encoder"]["samples"]):
+    for row in (row for own in inputs.values() for row in own.get("samples", ())):
         row *= np.sin(np.linspace(0, random.uniform(10, 40), len(row))) ** 4 / 10  # syllables
     inputs["scorer"]["adapter"] *= 4  # a random one then has as much effect as a fitted one
     return inputs
 
 
-def deviation(runner: Runner, cpu: Runner, network: Network, inputs: Mapping[str, Array]) -> float:
+def deviation(runner: Runner, cpu: Runner, network: str, inputs: Inputs) -> float:
     """The worst output's error, over how much the rows differ: a constant answer is 1 or more."""
     found, expected = (one.run(network, **inputs) for one in (runner, cpu))
     if not (found or expected):
@@ -56,7 +56,7 @@ def deviation(runner: Runner, cpu: Runner, network: Network, inputs: Mapping[str
 
 
 def _saved_each_second(errors: Array) -> Array:
-    """A verdict rests on this small difference, which the errors themselves would drown."""
+    """The error that the adapter saves: a small difference, on which a verdict rests."""
     saved: Array = (errors[:, 1] - errors[:, 0]).reshape(len(errors), -1, FPS).sum(2)
     return saved
 

@@ -43,7 +43,7 @@ SIZES = {"small": Sizes(), "paper": Sizes(width=512, hidden=1024, heads=8, layer
 
 
 class Scoring(BaseModel, frozen=True):
-    """How a window is noised and denoised. docs/accuracy.md has what each choice gives."""
+    """How a window is noised and denoised. docs/measurements.md has what each choice gives."""
 
     timesteps: tuple[int, int] = (201, 800)
     samples: int = Field(default=4, ge=2, multiple_of=2)

@@ -1,4 +1,4 @@
-"""Third parties' weights: where they come from, and their checksums."""
+"""Fetches third parties' weights from their makers, and checks them."""
 
 import bz2
 import hashlib
@@ -12,7 +12,7 @@ import urllib.request
 import zipfile
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from http.client import HTTPResponse
 from pathlib import Path
@@ -33,6 +33,8 @@ class Download:
     sha256: str
     origin: str
     fetch: Callable[[Path], None]  # puts `file` into the given folder
+    quick_fetch: Callable[[Path], None] | None = None  # gives up soon where nobody answers
+    is_allowed: Callable[[], bool] = lambda: True  # unless the operator has turned it off
 
 
 def _fetch_mediapipe(folder: Path) -> None:
@@ -56,13 +58,13 @@ def _fetch_from_hub(model: str, revision: str, file: str, folder: Path) -> None:
     Path(fetched).replace(folder / file)
 
 
-def dlib_models_url() -> str:
-    """The variable names a mirror, as HF_ENDPOINT does for the hub. Empty means: fetch nothing."""
+def _dlib_models_url() -> str:
+    """Where dlib's models are: DLIB_MODELS_URL may name a mirror, or be empty to fetch nothing."""
     return os.environ.get("DLIB_MODELS_URL", DLIB_MODELS_URL).strip().rstrip("/")
 
 
 def _fetch_dlib(folder: Path, patience: float = TIMEOUT_SECONDS) -> None:
-    if not (url := dlib_models_url()):
+    if not (url := _dlib_models_url()):
         raise MienError("download_failed", "DLIB_MODELS_URL is empty. Unset it, or give --from.")
     with _open_url(f"{url}/{DLIB_RESNET.file}.bz2", patience) as answer:
         write_whole(folder / DLIB_RESNET.file, bz2.decompress(answer.read()))
@@ -86,7 +88,8 @@ def _open_url(url: str, patience: float) -> HTTPResponse:
     return answer.result(patience)
 
 
-def _on_hub(model: str, revision: str, sha256: str) -> Download:
+def on_hub(model: str, revision: str, sha256: str) -> Download:
+    """The `model.safetensors` of a model on the Hugging Face hub."""
     file = f"{Path(model).name}.safetensors"
     return Download(file, sha256, model, partial(_fetch_from_hub, model, revision, file))
 
@@ -103,24 +106,13 @@ FACE_MESH = Download(
     MEDIAPIPE,
     _fetch_mediapipe,
 )
-WHISPER_TINY = _on_hub(
-    "openai/whisper-tiny",
-    "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
-    "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
-)
-DINOV2_SMALL = _on_hub(
-    "facebook/dinov2-small",
-    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
-    "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
-)
 DLIB_RESNET = Download(
     "dlib_face_recognition_resnet_model_v1.dat",
     "55533b28a95800a551ba546ba62fe69625c7e95a7061c338adffead08719da30",
     DLIB_MODELS,
     _fetch_dlib,
-)
-DLIB_RESNET_AT_FIRST_RUN = replace(
-    DLIB_RESNET, fetch=partial(_fetch_dlib, patience=FIRST_RUN_SECONDS)
+    quick_fetch=lambda folder: _fetch_dlib(folder, FIRST_RUN_SECONDS),
+    is_allowed=lambda: bool(_dlib_models_url()),
 )
 
 
@@ -139,7 +131,7 @@ def take_from(source: Path, download: Download, folder: Path) -> None:
     write_whole(folder / download.file, content)
 
 
-def obtain(download: Download, folder: Path) -> Path:
+def obtain(download: Download, folder: Path, is_patient: bool = True) -> Path:
     """The verified file, fetched first if it is missing or damaged. One process at a time."""
     path = folder / download.file
     if _is_intact(path, download.sha256):
@@ -149,7 +141,7 @@ def obtain(download: Download, folder: Path) -> Path:
     shutil.rmtree(scratch, ignore_errors=True)  # which a fetch that was killed leaves
     scratch.mkdir(parents=True)
     try:
-        _fetch_and_check(download, scratch)
+        _fetch_and_check(download, scratch, is_patient)
         for fetched in filter(Path.is_file, scratch.iterdir()):
             fetched.replace(folder / fetched.name)
     finally:
@@ -157,9 +149,10 @@ def obtain(download: Download, folder: Path) -> Path:
     return path
 
 
-def _fetch_and_check(download: Download, folder: Path) -> None:
+def _fetch_and_check(download: Download, folder: Path, is_patient: bool) -> None:
+    fetch = download.fetch if is_patient else download.quick_fetch or download.fetch
     try:
-        download.fetch(folder)
+        fetch(folder)
     except MienError:
         raise
     except Exception as error:  # pip, the hub and their HTTP clients share no error type

@@ -14,16 +14,17 @@ from cli.bench.networks import prepare
 from detector.checks.talking_identity import gain
 from detector.measures.talk import Talk, batch
 from detector.networks.adapter import fit_adapters
-from detector.networks.eager import open_torch
+from detector.networks.catalogue import BY_NAME
 from detector.runners import self_check
+from detector.runners.base import CPU, open_session
+from detector.runners.choice import open_device
 from detector.runners.cpu import CpuRunner
+from detector.runners.devices import GPU_BUILD, installed_runtime
 from detector.runners.gpu import GpuRunner, max_batch_for
-from detector.runners.installation import GPU_BUILD, installed_runtime
-from detector.runners.opening import open_device
-from detector.runners.session import CPU, bind, open_session
-from detector.runtime import blank_inputs
+from detector.runners.model_store import ModelStore
+from detector.runners.nvidia import bind
+from detector.runners.pytorch import open_torch
 from detector.weights.checkpoint import Checkpoint
-from detector.weights.model_store import ModelStore
 from server.inference.scheduler import Scheduler
 from server.settings import load_settings
 from training.pretraining.distributed import join_process_group
@@ -72,7 +73,7 @@ def engine(request, networks):
     match request.param.split(" on "):
         case ["bound", memory]:
             sessions = {name: open_session(path, CPU) for name, path in networks.graphs.items()}
-            blanks = {name: blank_inputs(networks.sizes, 1)[name] for name in sessions}
+            blanks = {name: BY_NAME[name].blank_inputs(networks.sizes) for name in sessions}
             return GpuRunner(lambda name, x: bind(sessions[name], x, memory), blanks, few)
         case ["torch", device]:
             most = few if device == "cpu" else max_batch_for(50)
@@ -90,8 +91,9 @@ def made_up_talk(sizes, frames=400):
 
 
 def test_every_network_matches_the_cpu(engine, cpu, networks):
-    for network, inputs in self_check.fixed_inputs(networks.sizes).items():
-        assert self_check.deviation(engine, cpu, network, inputs) < self_check.TOLERANCE, network
+    inputs = self_check.fixed_inputs(networks.sizes)
+    for name in networks.graphs:
+        assert self_check.deviation(engine, cpu, name, inputs[name]) < self_check.TOLERANCE, name
 
 
 def test_any_batch_size_gives_each_row_its_own_answer(engine, cpu, networks):

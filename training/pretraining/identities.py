@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from detector.measures.talk import Talk
-from detector.networks.crops import CropSampler
+from detector.networks.fitting import CropSampler
 from detector.units import EXPRESSION_VALUES, Array
 
 MAX_ROLES_PER_PERSON = 8

@@ -41,7 +41,6 @@ class FaceDetector(TfliteModule):
 class FaceMesh(TfliteModule):
     def __init__(self, path: Path, for_cpu: bool = False) -> None:
         super().__init__(path, [0, 1, 2, 3, 6], for_cpu)  # all but the irises
-        self.path = path
         replaced = [
             index
             for operator in self.operators
@@ -52,6 +51,10 @@ class FaceMesh(TfliteModule):
         for position, index in enumerate(replaced):
             source[index, :2] = 3 * LANDMARKS + 2 * position + torch.arange(2)
         self.source = nn.Buffer(source.flatten())
+
+    @classmethod
+    def for_cpu(cls, path: Path) -> "FaceMesh":
+        return cls(path, for_cpu=True)
 
     def forward(self, crop: Tensor) -> tuple[Tensor, Tensor]:
         """RGB [B,192,192,3] to landmarks in crop pixels [B,468,3] and a presence logit."""

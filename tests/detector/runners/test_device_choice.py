@@ -3,9 +3,9 @@ import pytest
 
 from common.errors import MienError
 from detector.runners import nvidia, self_check
+from detector.runners.base import open_session
 from detector.runners.choice import choose
 from detector.runners.devices import DEVICES, Unavailable
-from detector.runners.session import open_session
 
 
 def openers(*working):

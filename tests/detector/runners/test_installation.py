@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from common.errors import MienError
-from detector.runners.installation import installed_runtime
+from detector.runners.devices import installed_runtime
 from detector.weights.downloads import Download, obtain
 
 

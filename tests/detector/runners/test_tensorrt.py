@@ -10,15 +10,14 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from detector.networks.catalogue import build
-from detector.networks.eager import outputs_of
-from detector.runners import gpu, nvidia, providers, self_check
+from detector.networks.catalogue import BY_NAME
+from detector.runners import nvidia, self_check
 from detector.runners.cpu import CpuRunner
-from detector.runners.installation import import_onnxruntime
+from detector.runners.devices import import_onnxruntime
+from detector.runners.export import build
 from detector.runners.nvidia import engine_folder
-from detector.runtime import blank_inputs, rows_of
-
-NETWORKS = list(gpu.MAX_BATCH)
+from detector.runners.pytorch import outputs_of
+from detector.runtime import rows_of
 
 # From docs/operators.md of onnx-tensorrt, for TensorRT 10.15. Look an operator up before adding it.
 ON_FLOATS = """AveragePool Clip Conv Cos Erf Gemm GridSample LayerNormalization Log MatMul MaxPool
@@ -30,7 +29,7 @@ SUPPORTED = {
     **dict.fromkeys(ON_NUMBERS.split(), ("FLOAT", "INT64")),
     **dict.fromkeys(ON_ANY.split(), ("FLOAT", "INT64", "BOOL")),
     "ConstantOfShape": ("INT64",),
-    "Identities": ("FLOAT", "INT64", "BOOL", "UINT8"),
+    "Cast": ("FLOAT", "INT64", "BOOL", "UINT8"),
 }
 CONSTANT_INPUT = {"Conv": 1, "Squeeze": 1, "Unsqueeze": 1, "ReduceSum": 1}
 MAX_RANK = 8
@@ -60,7 +59,7 @@ def as_a_provider_gets_it(graph, folder):
     return onnx.shape_inference.infer_shapes(onnx.load(folder / "basic.onnx")).graph
 
 
-@pytest.mark.parametrize("network", NETWORKS)
+@pytest.mark.parametrize("network", BY_NAME)
 def test_tensorrt_supports_every_operator(all_models, network, tmp_path):
     graph = as_a_provider_gets_it(all_models.graphs()[network], tmp_path)
     tensors = {x.name: x.type.tensor_type for x in (*graph.input, *graph.value_info, *graph.output)}
@@ -72,30 +71,31 @@ def test_tensorrt_supports_every_operator(all_models, network, tmp_path):
         assert used <= set(SUPPORTED[node.op_type]), node
         if at := CONSTANT_INPUT.get(node.op_type):
             assert set(node.input[at : at + 1]) <= set(constants), node
-        if node.op_type == "Identities":  # bytes may only enter a network
+        if node.op_type == "Cast":  # bytes may only enter a network
             assert types[node.output[0]] != onnx.TensorProto.UINT8
     assert max(len(tensor.shape.dim) for tensor in tensors.values()) <= MAX_RANK
 
 
-@pytest.mark.parametrize("network", NETWORKS)
+@pytest.mark.parametrize("network", BY_NAME)
 def test_the_options_are_documented_and_the_profile_holds_every_batch(
     all_models, network, tmp_path
 ):
-    blank = blank_inputs(all_models.checkpoint.sizes, 1)[network]
-    chosen = providers.tensorrt(network, blank, gpu.MAX_BATCH[network], tmp_path)
+    blank = BY_NAME[network].blank_inputs(all_models.checkpoint.sizes)
+    max_rows = BY_NAME[network].gpu_batch
+    chosen = nvidia.tensorrt_providers(network, blank, max_rows, tmp_path)
     assert [name for name, _ in chosen] == list(OPTIONS)
     for name, options in chosen:
         assert all(re.fullmatch(OPTIONS[name][key], value) for key, value in options.items())
 
     inputs = onnx.load(all_models.graphs()[network]).graph.input
     free = {x.name: [axis.dim_value for axis in x.type.tensor_type.shape.dim] for x in inputs}
-    for end, rows in (("min", 1), ("max", gpu.MAX_BATCH[network])):
+    for end, rows in (("min", 1), ("max", max_rows)):
         entries = (
             entry.split(":") for entry in chosen[0][1][f"trt_profile_{end}_shapes"].split(",")
         )
         profile = {name: [int(size) for size in shape.split("x")] for name, shape in entries}
         assert profile == {name: [size or rows for size in shape] for name, shape in free.items()}
-    assert gpu.MAX_BATCH[network].bit_count() == 1  # or padding would go past the profile
+    assert max_rows.bit_count() == 1  # or padding would go past the profile
 
 
 def test_each_graph_size_gpu_and_version_has_engines_of_its_own():
@@ -111,12 +111,13 @@ def test_each_graph_size_gpu_and_version_has_engines_of_its_own():
 def test_an_engine_is_built_for_the_calls_that_the_process_takes(
     checkpoint, monkeypatch, tmp_path, calls, rows
 ):
-    opened, batches = [], []
+    opened = []
+    batches = []
     monkeypatch.setitem(sys.modules, "tensorrt", SimpleNamespace(__version__="10"))
     monkeypatch.setattr(nvidia, "_load_cuda", lambda: "a GPU")
     monkeypatch.setattr(nvidia, "open_session", lambda _, chosen: opened.append(chosen[0][1]))
     monkeypatch.setattr(nvidia, "bind", lambda *_: lambda x: batches.append(rows_of(x)))
-    blanks = {"face_mesh": blank_inputs(checkpoint.sizes, 1)["face_mesh"]}
+    blanks = {"face_mesh": BY_NAME["face_mesh"].blank_inputs(checkpoint.sizes)}
     nvidia.open_tensorrt({"face_mesh": tmp_path / "mesh.onnx"}, blanks, calls)
 
     [options] = opened
@@ -152,16 +153,17 @@ def deviation_under(rounding, network, all_models):
         tensors = {name: torch.as_tensor(x) for name, x in inputs.items()}
         return [output.numpy() for output in outputs_of(module, tensors)]
 
-    module, eager = build(network, all_models.weights(network)), SimpleNamespace(run=run)
+    module = build(BY_NAME[network].builder, all_models.weights(network))
+    eager = SimpleNamespace(run=run)
     exact = CpuRunner({network: all_models.graphs()[network]})
     with rounding():
         inputs = self_check.fixed_inputs(all_models.checkpoint.sizes)[network]
         return self_check.deviation(eager, exact, network, inputs)
 
 
-@pytest.mark.parametrize("network", NETWORKS)
+@pytest.mark.parametrize("network", BY_NAME)
 def test_a_gpus_rounding_passes_the_self_check(all_models, network):
-    rounding = HalfPrecision if network in providers.HALF_PRECISION else TensorFloat
+    rounding = HalfPrecision if BY_NAME[network].float16_on_gpu else TensorFloat
     share = deviation_under(rounding, network, all_models)
     assert 1e-5 < share < self_check.TOLERANCE / 2
 

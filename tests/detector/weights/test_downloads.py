@@ -22,7 +22,7 @@ from pathlib import Path
 from detector.weights import downloads
 from common.errors import MienError
 try:
-    wanted = downloads._on_hub("maker/model", "1" * 40, {hashlib.sha256(WEIGHTS).hexdigest()!r})
+    wanted = downloads.on_hub("maker/model", "1" * 40, {hashlib.sha256(WEIGHTS).hexdigest()!r})
     downloads.obtain(wanted, Path(sys.argv[1]))
 except MienError as error:
     print(error.code, error)
@@ -127,7 +127,7 @@ def store(models, hub, tmp_path, monkeypatch):
 
 
 def test_the_first_run_fetches_the_recogniser(store, hub, all_models, monkeypatch):
-    monkeypatch.setattr(downloads, "DLIB_RESNET_AT_FIRST_RUN", downloads.DLIB_RESNET)  # patient
+    monkeypatch.setattr(downloads, "FIRST_RUN_SECONDS", 60)
     hub.content = bz2.compress(all_models.weights("face_encoder").read_bytes(), 1)
     hub.length = len(hub.content)
     assert has_face_encoder(store.open("cpu").runner)

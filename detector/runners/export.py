@@ -6,7 +6,7 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
-from typing import cast
+from pkgutil import resolve_name
 
 import onnx
 import torch
@@ -15,29 +15,36 @@ from rich.progress import track
 from torch import nn
 
 from common.files import write_whole
-from detector.networks.catalogue import build, sizes_of
-from detector.networks.pretrained.face import FaceMesh
-from detector.runners.cpu import IN_INT8, for_cpu
-from detector.runners.installation import import_onnxruntime
-from detector.runtime import Network, blank_inputs
+from detector.networks.catalogue import BY_NAME, Network
+from detector.networks.diffusion import Scorer
+from detector.runners.cpu import for_cpu
+from detector.runners.devices import import_onnxruntime
+from detector.weights.checkpoint import Sizes
 
 OPSET = 17
 # Rounding what comes out of a GELU would shift every mouth's texture in one direction.
 KEPT_IN_FLOAT = "from_hidden"
 
 
-def export(network: Network, module: nn.Module, graph: Path) -> None:
+def build(builder: str, weights: Path) -> nn.Module:
+    """Calls a builder that the catalogue names."""
+    module: nn.Module = resolve_name(builder)(weights)
+    return module.eval()
+
+
+def export(network: Network, module: nn.Module, weights: Path, graph: Path) -> None:
     """Writes the graph that any device runs and, where that is another, the one for CPUs."""
     write_whole(graph, content := _traced(network, module))
-    if isinstance(module, FaceMesh):
-        write_whole(for_cpu(network, graph), _traced(network, FaceMesh(module.path, for_cpu=True)))
-    elif network in IN_INT8:
-        write_whole(for_cpu(network, graph), _in_int8(onnx.load_from_string(content)))
+    cpu_graph = for_cpu(network.name, graph)
+    if network.cpu_builder:
+        write_whole(cpu_graph, _traced(network, build(network.cpu_builder, weights)))
+    elif network.int8_on_cpu:
+        write_whole(cpu_graph, _in_int8(onnx.load_from_string(content)))
 
 
 def _traced(network: Network, module: nn.Module) -> bytes:
-    # A batch of one would be traced as a constant.
-    inputs = blank_inputs(sizes_of(module), batch=2)[network]
+    sizes = module.network.sizes if isinstance(module, Scorer) else Sizes()
+    inputs = network.blank_inputs(sizes, rows=2)  # a batch of one would be traced as a constant
     content = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # the tracer remarks on every constant
@@ -70,7 +77,12 @@ def _in_int8(model: onnx.ModelProto) -> bytes:
         return target.read_bytes()
 
 
-if __name__ == "__main__":
+def main() -> None:
     jobs = list(zip(sys.argv[1::3], sys.argv[2::3], sys.argv[3::3], strict=True))
-    for name, source, target in track(jobs, "Converting to ONNX", console=Console(stderr=True)):
-        export(cast(Network, name), build(cast(Network, name), Path(source)), Path(target))
+    for name, weights, graph in track(jobs, "Converting to ONNX", console=Console(stderr=True)):
+        network = BY_NAME[name]
+        export(network, build(network.builder, Path(weights)), Path(weights), Path(graph))
+
+
+if __name__ == "__main__":
+    main()

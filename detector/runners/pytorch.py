@@ -5,27 +5,28 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from detector.runners.gpu import MAX_BATCH, GpuRunner, Inputs, Slot
-from detector.runners.providers import HALF_PRECISION
-from detector.runtime import Network, blank_inputs
+from detector.networks.catalogue import BY_NAME
+from detector.runners.gpu import GpuRunner, Slot
+from detector.runtime import Inputs
 from detector.units import Array
 from detector.weights.checkpoint import Sizes
 
 
 def open_torch(
-    modules: Mapping[Network, nn.Module],
+    modules: Mapping[str, nn.Module],
     sizes: Sizes,
     device: torch.device,
-    max_batch: Mapping[Network, int] = MAX_BATCH,
+    max_batch: Mapping[str, int],
 ) -> GpuRunner:
     """Moves the modules to the device. On a GPU it has the precisions that TensorRT would."""
 
-    def open_slot(network: Network, blank: Inputs) -> Slot:
+    def open_slot(network: str, blank: Inputs) -> Slot:
         module = modules[network].to(device)
         placed = {name: torch.tensor(x, device=device) for name, x in blank.items()}
-        graph, recorded = None, list[Tensor]()
+        graph = None
+        recorded: list[Tensor] = []
         if device.type == "cuda":
-            graph, recorded = _record(module, placed, network in HALF_PRECISION)
+            graph, recorded = _record(module, placed, BY_NAME[network].float16_on_gpu)
 
         def run(inputs: Inputs) -> list[Array]:
             for name, tensor in placed.items():
@@ -36,8 +37,8 @@ def open_torch(
 
         return run
 
-    blanks = blank_inputs(sizes, batch=1)
-    return GpuRunner(open_slot, {network: blanks[network] for network in modules}, max_batch)
+    blanks = {network: BY_NAME[network].blank_inputs(sizes) for network in modules}
+    return GpuRunner(open_slot, blanks, max_batch)
 
 
 @torch.no_grad()
@@ -49,8 +50,9 @@ def outputs_of(module: nn.Module, inputs: Mapping[str, Tensor]) -> list[Tensor]:
 def _record(
     module: nn.Module, inputs: Mapping[str, Tensor], in_half: bool
 ) -> tuple[torch.cuda.CUDAGraph, list[Tensor]]:
-    """Also gives the tensors that each replay fills."""
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    """Records one run as a CUDA graph. Also gives the tensors that each replay fills."""
+    graph = torch.cuda.CUDAGraph()
+    stream = torch.cuda.Stream()
     torch.cuda.synchronize()
     with torch.autocast("cuda", torch.float16, in_half, cache_enabled=False):
         with torch.cuda.stream(stream):
