@@ -1,14 +1,14 @@
-"""Gives every failure the one shape that the API promises."""
+"""The table of the API's error codes, and the one shape that every failure gets."""
 
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -16,24 +16,101 @@ from common.errors import MienError
 from server.api.quotas import RateLimited
 from server.telemetry.faults import MACHINE_FAULTS, explained, log_fault
 
-_CODES = {
-    400: "bad_offer",
-    401: "unauthorized",
-    403: "forbidden",
-    404: "profile_not_found session_not_found enrolment_not_found addition_not_found",
-    408: "request_timeout",
-    409: """profile_not_ready profile_outdated profile_busy link_used session_ended session_started
-        session_not_completed not_first_contact cannot_enrol idempotency_conflict already_publishing
-        not_publishing challenge_pending too_many_challenges too_many_viewers check_unavailable
-        decision_conflict too_many_decisions person_erased addition_not_separable""",
-    413: "too_large",
-    415: "unsupported_media_type",
-    429: "rate_limited too_many_uploads too_many_subscribers",
-    500: "internal_error wrong_secret",
-    503: "server_full enrolments_full profile_refitting replica_unreachable database_unavailable",
-    507: "disk_full",
+
+class ErrorCode(NamedTuple):
+    status: int | None  # None if it appears only in the `error` of a profile or an enrolment link
+    meaning: str
+
+
+_BY_STATUS: dict[int | None, dict[str, str]] = {
+    400: {
+        "bad_offer": "The body is not a WebRTC offer with the tracks that this route needs.",
+        "bad_request": "The form is damaged, or has too many or too large parts.",
+    },
+    401: {"unauthorized": "The key or token is missing, wrong, expired or revoked."},
+    403: {"forbidden": "The key or token is valid, but may not make this request."},
+    404: {
+        "profile_not_found": "No profile has this id.",
+        "session_not_found": "No session has this id.",
+        "enrolment_not_found": "No enrolment link has this id, or the link was withdrawn.",
+        "addition_not_found": "The profile has no addition with this id.",
+        "not_found": "The API has no such path.",
+    },
+    405: {"method_not_allowed": "This path does not take this HTTP method."},
+    408: {"request_timeout": "The request's body stopped arriving, or came too slowly."},
+    409: {
+        "profile_not_ready": "The profile is still being measured, has failed or is suspended.",
+        "profile_outdated": "This version of mien cannot use the profile's measurements.",
+        "profile_busy": "Clips are being added to the profile.",
+        "link_used": "The enrolment link was used, has expired, or has had all its tries.",
+        "session_ended": "The session has completed, expired or been cancelled.",
+        "session_started": "The call has begun, so it is too late for a portrait.",
+        "session_not_completed": "The request is only for a completed session.",
+        "not_first_contact": "The request is only for a session without a profile.",
+        "cannot_enrol": "This session cannot become a profile, for the reason in the message.",
+        "idempotency_conflict": "The `Idempotency-Key` was used before, with another body.",
+        "already_publishing": "A caller is already connected to the session.",
+        "not_publishing": "No caller is connected to the session.",
+        "challenge_pending": "The caller is still answering the last challenge.",
+        "too_many_challenges": "The session has had all the challenges that it may have.",
+        "too_many_viewers": "As many viewers are watching the call as it allows.",
+        "check_unavailable": "The request needs a check that is turned off or not installed.",
+        "decision_conflict": "The session's number of decisions is not `decisions_seen`.",
+        "too_many_decisions": "The session has so many decisions that only staff can add one.",
+        "person_erased": "The person was erased, so the session takes no new links or notes.",
+        "addition_not_separable": "The addition's videos were not recorded, so send `keep_clips`.",
+    },
+    413: {"too_large": "The request's body is over the limit that the message gives."},
+    415: {"unsupported_media_type": "The `Content-Type` is not one that this route takes."},
+    422: {
+        "invalid_request": "A field, parameter or header is wrong, and the message names it.",
+        "invalid_name": "The name is empty, too long, or has a control or invisible character.",
+        "consent_required": "The person's consent has not been given or attested.",
+        "no_files": "The form has no video in its field `files`.",
+        "bad_portrait": "The picture cannot be read, or has no face that can be used.",
+        "too_little_speech": "The videos hold too little speech with the face in view.",
+    },
+    429: {
+        "rate_limited": "The key, token or address has made too many requests in a minute.",
+        "too_many_uploads": "The key or token has too many uploads in progress.",
+        "too_many_subscribers": "Too many WebSockets are following the session.",
+    },
+    500: {
+        "internal_error": "The server failed, and its log says why.",
+        "wrong_secret": "The database was encrypted with another secret than the server's.",
+    },
+    503: {
+        "server_full": "The server has no room for another call or connection, or is stopping.",
+        "enrolments_full": "Too many enrolments are waiting to be measured.",
+        "profile_refitting": "The profile is being fitted again, to new weights or fewer clips.",
+        "replica_unreachable": "The server that holds this call does not answer.",
+        "database_unavailable": "The database does not answer.",
+        "not_ready": "A readiness probe found the server stopping, full or without its database.",
+    },
+    507: {"disk_full": "The server's disk has no room."},
+    None: {
+        "unreadable_file": "A file is damaged, or is not a video.",
+        "no_video_track": "A file is a photo, or has only sound.",
+        "no_audio_track": "A video has no sound.",
+        "timestamps_restart": "Time runs backwards in a video, as when files are glued together.",
+        "too_long": "The videos run for too long.",
+        "beyond_limits": "A video's picture or sound is beyond what mien decodes.",
+        "duplicate_file": "A video repeats another.",
+        "different_people": "The videos seem to show more than one person.",
+        "suspect_footage": "A face does not move or look as it does in the rest of the footage.",
+        "generated_footage": "A face changes in the way that generated video does.",
+        "not_their_voice": "A video's sound does not follow the lips.",
+        "first_contact_rejected": "The first contact was rejected before it was measured.",
+        "upload_lost": "The videos were lost before they were measured, so send them again.",
+        "enrolment_failed": "The measuring failed or took too long.",
+    },
 }
-_STATUS = {code: status for status, codes in _CODES.items() for code in codes.split()}
+CODES = {
+    code: ErrorCode(status, meaning)
+    for status, meanings in _BY_STATUS.items()
+    for code, meaning in meanings.items()
+}
+
 _RETRY_AFTER_SECONDS = {
     "replica_unreachable": 1,
     "database_unavailable": 1,
@@ -73,16 +150,19 @@ log = logging.getLogger(__name__)
 
 
 class ErrorDetail(BaseModel):
-    code: str
-    message: str
+    code: str = Field(description="One of the error codes. It is stable, so match on it.")
+    message: str = Field(description="The cause and the remedy, for a person. It may change.")
 
 
 class ErrorBody(BaseModel):
+    """The answer to every request that fails. 429, 503 and 507 come with `Retry-After`."""
+
     error: ErrorDetail
 
 
 def status_of(error: MienError) -> int:
-    return _STATUS.get(error.code, 422)
+    known = CODES.get(error.code)
+    return known.status if known and known.status else 422
 
 
 def explain(fault: Exception) -> MienError:
