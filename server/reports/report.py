@@ -1,50 +1,103 @@
-"""Puts a completed session's report together."""
+"""A completed session's report: its fields, and how it is put together."""
 
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
 
 from common.times import now, timestamp
+from detector.weights.error_rates import ErrorRates
+from profiles.consent import Origin
+from profiles.tables import Status
 from server.people.views import ProfileView
-from server.reports.wording import describe_call
+from server.reports.signing import Signature
+from server.reports.wording import CallDescription, describe_call
 from server.sessions import journal
-from server.sessions.views import SessionView
-from server.tables import CallSession
+from server.sessions.events import Timestamp
+from server.sessions.views import Consent, Decision, SessionView
+from server.tables import CallSession, Liveness
 from storage.database import Database, snapshot
 from streaming.verdict.tally import Result
 
-FORMAT = 1
 
-_OF_SESSION = {
-    "id",
-    "reference",
-    "metadata",
-    "first_contact",
-    "person_erased",
-    "created_at",
-    "ended_at",
-}
-_OF_PROFILE = {"id", "name", "status", "consent"}
-_FINDINGS = {*Result.model_fields, "consent", "decision", "decisions", "liveness"}
+class ReportedSession(BaseModel):
+    """The session that a report is about."""
+
+    id: str
+    reference: str | None
+    metadata: dict[str, str]
+    first_contact: bool
+    person_erased: bool
+    created_at: Timestamp
+    started_at: Timestamp | None = Field(description="When the first media arrived.")
+    ended_at: Timestamp
+
+
+class ReportedProfile(BaseModel):
+    """The person whom the caller was compared with."""
+
+    id: str
+    name: str
+    status: Status
+    consent: Consent
+    enrolments: list[Origin] = Field(description="The parts that it had at the time of the call.")
+
+
+class ReportedModel(BaseModel):
+    """What judged the call, as it was when the caller last connected."""
+
+    version: str = Field(description="Of mien.")
+    checkpoint: str = Field(description="The id of the weights.")
+    calibration: str = Field(description="The id of the calibration.")
+    thresholds: dict[str, float]
+    checks_off: list[str] = Field(description="The checks that the operator had turned off.")
+    error_rates: ErrorRates | None = Field(
+        description="For each kind of trial, how many ended with each verdict. Null if unmeasured."
+    )
+
+
+class Report(CallDescription, Result):
+    """What was observed in a completed session, and on what grounds."""
+
+    format: Literal[1]
+    issued_at: Timestamp = Field(description="When this copy was signed.")
+    session: ReportedSession
+    profile: ReportedProfile | None = Field(description="Null on a first contact, or if erased.")
+    consent: Consent | None
+    liveness: Liveness | None = Field(description="Null if the session ended under mien 0.1.0.")
+    decision: Decision | None = Field(description="The latest.")
+    decisions: list[Decision] = Field(description="All of them, oldest first.")
+    model: ReportedModel
+
+
+class SignedReport(BaseModel):
+    """A report that anyone with the public key can verify offline, with `mien report verify`."""
+
+    report: Report
+    signature: Signature
 
 
 def build_report(database: Database, session_id: str) -> dict[str, Any]:
+    """A `Report`, as the JSON that is signed."""
     with snapshot(database) as db:
         session = journal.found(db.get(CallSession, session_id))
         journal.require_completed(session)
         grounds = session.grounds or {}
         events = journal.bodies(db, session_id)
     result = Result.model_validate(session.result)
-    view = SessionView.of(session, result)
+    model = ReportedModel(**grounds["model"])
+    # Each model takes from a view the fields that it declares.
+    view = dict(SessionView.of(session, result))
     started_at = timestamp(session.first_media_at) if session.first_media_at else None
     profile = None
     if session.profile:
-        profile = ProfileView.of(session.profile).model_dump(include=_OF_PROFILE)
-        profile["enrolments"] = grounds["enrolments"]
-    return {
-        "format": FORMAT,
-        "issued_at": timestamp(now()),
-        "session": {**view.model_dump(include=_OF_SESSION), "started_at": started_at},
-        "profile": profile,
-        **view.model_dump(mode="json", include=_FINDINGS),
-        **describe_call(result, events, session.liveness, grounds["model"]["checks_off"]),
-        "model": grounds["model"],
-    }
+        at_the_time = dict(ProfileView.of(session.profile), enrolments=grounds["enrolments"])
+        profile = ReportedProfile(**at_the_time)
+    return Report(
+        **view,
+        **dict(describe_call(result, events, session.liveness, model.checks_off)),
+        format=1,
+        issued_at=timestamp(now()),
+        session=ReportedSession(**view, started_at=started_at),
+        profile=profile,
+        model=model,
+    ).model_dump(mode="json")

@@ -7,14 +7,16 @@ from typing import Any, Literal
 import rfc8785
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from common.errors import MienError
 
 
-class SigningKey(BaseModel):
+class SigningKey(BaseModel, json_schema_serialization_defaults_required=True):
+    """The public key with which this installation's reports are verified."""
+
     algorithm: Literal["Ed25519"] = "Ed25519"
-    public_key: str
+    public_key: str = Field(description="In base64.")
 
     @classmethod
     def of(cls, key: Ed25519PrivateKey) -> "SigningKey":
@@ -22,10 +24,14 @@ class SigningKey(BaseModel):
 
 
 class Signature(SigningKey, extra="forbid"):
-    value: str
+    """Verify it with the key that the operator gave you. Anyone can replace the one in here."""
+
+    value: str = Field(description="In base64. It covers `report` in canonical JSON (RFC 8785).")
 
 
 class Signed(BaseModel, extra="forbid"):
+    """A report of any version, as plain JSON, with its signature."""
+
     report: dict[str, Any]
     signature: Signature
 
@@ -36,6 +42,7 @@ def sign(report: dict[str, Any], key: Ed25519PrivateKey) -> Signed:
 
 
 def verify(content: bytes, public_key: str) -> dict[str, Any]:
+    """Gives the report in a file's content, if it was signed with that key and not changed."""
     try:
         trusted = Ed25519PublicKey.from_public_bytes(b64decode(public_key, validate=True))
     except ValueError as error:
@@ -55,7 +62,7 @@ def verify(content: bytes, public_key: str) -> dict[str, Any]:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A reader might see the first of two verdicts, where the signature covers the last."""
+    """Refuses a repeated name: a reader might see the first verdict, and the last is signed."""
     if len(members := dict(pairs)) < len(pairs):
         raise ValueError("A name is repeated")
     return members

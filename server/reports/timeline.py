@@ -2,13 +2,41 @@
 
 from collections.abc import Iterator, Sequence, Set
 from itertools import groupby
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from streaming.events import Score, Step
+from pydantic import BaseModel, Field
+
+from streaming.events import Score, Span, Step
 from streaming.hints import NOT_TALKING, HintCode
 from streaming.wording import CHECKS, HINTS, LABELS, LEANED, NOT_CONNECTED, NOT_RECOGNISED
 
 MIN_SECONDS = 2  # less is a glance aside, or one window's noise
+
+
+class TimelineScore(BaseModel):
+    """One scored second."""
+
+    at: float = Field(description="Seconds since the session's first media.")
+    score: float = Field(description="From 0 to 1. Higher is more authentic.")
+    rolling: float = Field(description="The running score, from 0 to 1.")
+
+
+class FlaggedStretch(Span):
+    """A part of the call that deserves a look. A single second counts only in a suspect call."""
+
+    kind: Literal["failed", "unclear", "unseen"] = Field(
+        description="A check failed, a check only leaned against the caller, or nothing was scored."
+    )
+    label: str = Field(description="The kind, as a word for a reader.")
+    message: str = Field(description="What was observed.")
+
+
+class Timeline(BaseModel):
+    """A call's scores over time."""
+
+    seconds: float = Field(description="The length of the call.")
+    scores: list[TimelineScore]
+    flagged: list[FlaggedStretch]
 
 
 class _Second(NamedTuple):
@@ -19,7 +47,7 @@ class _Second(NamedTuple):
     accuses: bool = False
 
 
-def timeline(steps: Sequence[Step], findings: Set[str]) -> dict[str, Any]:
+def timeline(steps: Sequence[Step], findings: Set[str]) -> Timeline:
     """The report's timeline. Only a check among the call's `findings` is said to have failed."""
     flagged = []
     for kind, run in groupby(_seconds(steps), lambda second: second.kind):
@@ -27,37 +55,29 @@ def timeline(steps: Sequence[Step], findings: Set[str]) -> dict[str, Any]:
         is_long = seconds[-1].end - seconds[0].start >= MIN_SECONDS
         if kind != "fine" and (is_long or any(second.accuses for second in seconds)):
             flagged.append(_stretch(seconds, findings))
-    return {
-        "seconds": steps[-1].window.end if steps else 0,
-        "scores": [
-            {
-                "at": step.window.end,
-                "score": round(step.score, 3),
-                "rolling": round(step.rolling, 3),
-            }
-            for step in steps
-            if isinstance(step, Score)
-        ],
-        "flagged": flagged,
-    }
+    scores = [
+        TimelineScore(at=x.window.end, score=round(x.score, 3), rolling=round(x.rolling, 3))
+        for x in steps
+        if isinstance(x, Score)
+    ]
+    return Timeline(seconds=steps[-1].window.end if steps else 0, scores=scores, flagged=flagged)
 
 
-def _stretch(seconds: Sequence[_Second], findings: Set[str]) -> dict[str, Any]:
-    kind: str = seconds[0].kind
+def _stretch(seconds: Sequence[_Second], findings: Set[str]) -> FlaggedStretch:
+    kind: Literal["failed", "unclear", "unseen"] = "unseen"
     sentences = list(dict.fromkeys(cause for second in seconds for cause in second.causes))
-    if kind == "failed":
+    if seconds[0].kind == "failed":
         names = sentences
-        sentences = [CHECKS[name].failed for name in names if name in findings]
-        if not sentences:
-            kind = "unclear"
-            sentences = [LEANED.format(title=CHECKS[name].title) for name in names]
-    return {
-        "start": seconds[0].start,
-        "end": seconds[-1].end,
-        "kind": kind,
-        "label": LABELS[kind],
-        "message": " ".join(sentences),
-    }
+        failures = [CHECKS[name].failed for name in names if name in findings]
+        kind = "failed" if failures else "unclear"
+        sentences = failures or [LEANED.format(title=CHECKS[name].title) for name in names]
+    return FlaggedStretch(
+        start=seconds[0].start,
+        end=seconds[-1].end,
+        kind=kind,
+        label=LABELS[kind],
+        message=" ".join(sentences),
+    )
 
 
 def _seconds(steps: Sequence[Step]) -> Iterator[_Second]:

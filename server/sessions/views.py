@@ -1,52 +1,65 @@
 """Sessions and lists as the API and the command line show them."""
 
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, computed_field
 
 from common.times import now, timestamp
-from detector.checks.fusion import Outcome
 from profiles.tables import Status
 from server.sessions import consent
+from server.sessions.events import Timestamp
 from server.sessions.first_contact import why_not_enrol
 from server.sessions.journal import is_overdue
 from server.sessions.store import ends_at
 from server.tables import AuditEntry, CallSession, Liveness, State
-from streaming.events import Verdict
 from streaming.verdict.tally import Reason, Result
+from streaming.wording import CHECKS
 
-View = TypeVar("View", bound=BaseModel)
+View = TypeVar("View")
 
 
 class Listing(BaseModel, Generic[View]):
+    """One page of a list."""
+
     data: list[View]
-    next_cursor: str | None
+    next_cursor: str | None = Field(description="The next page's `cursor`. Null on the last page.")
 
 
 class Consent(BaseModel):
-    at: str
-    statement: str
-    via: str
+    """The record that a person agreed to be measured."""
+
+    at: Timestamp
+    statement: str = Field(description="The words that they agreed to.")
+    via: str = Field(
+        description="For a session: `caller`, `attested` or `enrolment`. For a profile: `link` if "
+        "the person gave it, and `api` or `cli` if staff attested it."
+    )
 
 
 class Decision(BaseModel):
-    outcome: str
+    """What a person decided about a completed session. It never changes the verdict."""
+
+    outcome: Literal["approve", "reject", "escalate"]
     note: str | None
-    by: str
-    at: str
+    by: str = Field(description="The name of the key or link that made it.")
+    at: Timestamp
 
 
 class CallersView(BaseModel):
-    """For a caller who may not see scores."""
+    """A session as a caller sees it, unless it has `show_score_to_caller`."""
 
     id: str
-    state: State
-    created_at: str
-    expires_at: str
-    server_time: str
-    consent_statement: str
-    liveness: Liveness | None
+    state: State = Field(
+        description="`live` from the first media. `completed` on request, 60 s after the caller "
+        "left, or after two hours. `expired` if nobody called. `cancelled` on request, or when its "
+        "profile is erased or suspended, or has clips taken out in mid-call."
+    )
+    created_at: Timestamp
+    expires_at: Timestamp = Field(description="When it expires if nobody has called.")
+    server_time: Timestamp = Field(description="The server's clock, to tell the age of an event.")
+    consent_statement: str = Field(description="What the caller must agree to.")
+    liveness: Liveness | None = Field(description="Null if the session ended under mien 0.1.0.")
 
     @classmethod
     def for_caller(cls, session: CallSession) -> "CallersView":
@@ -61,49 +74,58 @@ class CallersView(BaseModel):
         )
 
 
-class ScoredView(CallersView):
-    """For a caller who may. What staff wrote about the session stays hidden from them."""
-
-    verdict: Verdict
-    score: float | None
-    checks: dict[str, Outcome]
-    speech_seconds: float
-    speech_needed: float
-    min_speech_seconds: float
-    reason: Reason | None
-    next_step: str | None
+class _Scored(Result, CallersView):
+    min_speech_seconds: float = Field(description="Seconds of scored speech that `genuine` needs.")
 
     @classmethod
-    def with_scores(cls, session: CallSession, result: Result) -> "ScoredView":
-        return ScoredView(
-            **dict(cls.for_caller(session)),
+    def with_scores(cls, session: CallSession, result: Result) -> Self:
+        return cls(
+            **dict(CallersView.for_caller(session)),
             **dict(result),
             min_speech_seconds=session.min_speech_seconds,
         )
 
 
-class SessionView(ScoredView):
-    reference: str | None
-    metadata: dict[str, str]
-    ends_at: str | None
-    ended_at: str | None
-    tokens_issued_at: str | None
-    profile_id: str | None
+class ScoredView(_Scored):
+    """A session as a caller sees it with `show_score_to_caller`: without what staff wrote."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def check_titles(self) -> dict[str, str]:
+        """Each check's title for a reader, by its name."""
+        return {name: words.title for name, words in CHECKS.items()}
+
+
+class SessionView(_Scored):
+    """One identity check.
+
+    Until it is completed, `verdict` is the rolling one, which lapses to `inconclusive` after 3 s
+    without an event. `score`, from 0 to 1, and `checks` cover all the speech that was scored.
+    """
+
+    reference: str | None = Field(description="Your own id for it, such as a case number.")
+    metadata: dict[str, str] = Field(description="Your own pairs of strings.")
+    ends_at: Timestamp | None = Field(
+        description="While a live session has no caller: when it will complete by itself."
+    )
+    ended_at: Timestamp | None
+    tokens_issued_at: Timestamp | None = Field(description="Changes when the tokens are replaced.")
+    profile_id: str | None = Field(description="Null on a first contact, and after an erasure.")
     profile_name: str | None
     person_erased: bool
-    first_contact: bool
-    has_portrait: bool
-    enrolled_as: str | None
-    enrolled_status: Status | None
-    cannot_enrol: str | None
+    first_contact: bool = Field(description="It was made without a profile to compare with.")
+    has_portrait: bool = Field(description="It was given an ID portrait.")
+    enrolled_as: str | None = Field(description="The id of the profile that was made from it.")
+    enrolled_status: Status | None = Field(description="The status of that profile.")
+    cannot_enrol: str | None = Field(description="Why it cannot become a profile. Null if it can.")
     consent: Consent | None
-    decision: Decision | None
-    decisions: list[Decision]
+    decision: Decision | None = Field(description="The latest.")
+    decisions: list[Decision] = Field(description="All of them, oldest first.")
 
     @classmethod
     def of(cls, session: CallSession, result: Result) -> "SessionView":
         return cls(
-            **dict(cls.with_scores(session, result)),
+            **dict(_Scored.with_scores(session, result)),
             reference=session.reference,
             metadata=session.labels,
             ends_at=_timestamp_of(ends_at(session)),
@@ -123,37 +145,45 @@ class SessionView(ScoredView):
         )
 
 
-class SessionDetail(SessionView):
-    if_ended_now: Reason | None
-    can_act: bool
+class SessionDetail(SessionView, ScoredView):
+    """One session, with what a page needs to show it."""
+
+    if_ended_now: Reason | None = Field(description="The `reason` that a live call would end with.")
+    can_act: bool = Field(description="Whether the key or token that asked may end and decide it.")
 
 
 class Tokens(BaseModel):
-    caller_token: str
-    agent_token: str
-    viewer_token: str
+    """A session's tokens, and the links to mien's own pages that carry them."""
+
+    caller_token: str = Field(description="To consent, publish, listen, and get hints and digits.")
+    agent_token: str = Field(description="To watch, talk, challenge, end and decide.")
+    viewer_token: str = Field(description="Only to watch and read.")
     caller_url: str
     agent_url: str
     viewer_url: str
-    tokens_issued_at: str | None
+    tokens_issued_at: Timestamp | None
 
 
 class ViewerLink(BaseModel):
+    """One more token that only watches and reads, and its link."""
+
     viewer_token: str
     viewer_url: str
-    expires_at: str
+    expires_at: Timestamp
 
 
 class NewSession(SessionView, Tokens):
-    pass
+    """A session with its tokens, which cannot be read again later."""
 
 
 class AuditView(BaseModel):
+    """One entry of the audit log."""
+
     id: str
-    at: str
-    actor: str
-    action: str
-    subject: str
+    at: Timestamp
+    actor: str = Field(description="The name of the key, link or command that acted.")
+    action: str = Field(description="What it did, such as `session.create`.")
+    subject: str = Field(description="The id of what it acted on.")
 
     @classmethod
     def of(cls, entry: AuditEntry) -> "AuditView":

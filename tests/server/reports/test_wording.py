@@ -28,7 +28,7 @@ def described(seconds, liveness="attested"):
     events = list(steps(seconds))
     tally = reduce(Tally.after, events, Tally(needs_challenge=liveness == "challenge"))
     bodies = [{"at": "", **event.model_dump(mode="json")} for event in events]
-    return describe_call(tally.result(4), bodies, liveness, checks_off=())
+    return describe_call(tally.result(4), bodies, liveness, checks_off=()).model_dump()
 
 
 def returned_codes(module):
@@ -75,9 +75,9 @@ def test_a_finished_call_asks_nothing_of_the_caller(call):
 @pytest.mark.parametrize("code", sorted(set(HintCode) - {HintCode.LISTENING}))
 def test_an_unscored_stretch_names_its_own_obstacle(code):
     bodies = [{**step.model_dump(), "owner_in_view": False} for step in steps([code] * 3)]
-    [stretch] = describe_call(Tally().result(), bodies, None, ())["timeline"]["flagged"]
-    assert stretch["message"].startswith(wording.HINTS[code].past)
-    assert ("No speech" in stretch["message"]) == (code == HintCode.NO_SPEECH)
+    [stretch] = describe_call(Tally().result(), bodies, None, ()).timeline.flagged
+    assert stretch.message.startswith(wording.HINTS[code].past)
+    assert ("No speech" in stretch.message) == (code == HintCode.NO_SPEECH)
 
 
 @pytest.mark.parametrize(

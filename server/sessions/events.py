@@ -1,0 +1,109 @@
+"""A session's events as the API sends them, and the part of them that a caller may see."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, RootModel, WithJsonSchema
+
+from server.tables import State
+from streaming.events import Challenge, ChallengeStatus, Hint, Score, Span, Verdict
+from streaming.hints import HintCode
+from streaming.wording import CHALLENGES_TO_CALLER
+
+Timestamp = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
+
+
+def absent_from_old_records(*names: str) -> ConfigDict:
+    """A model's settings: all its fields are always sent, but these if mien 0.1.0 stored it."""
+
+    def mark(schema: dict[str, Any]) -> None:
+        schema["required"] = [name for name in schema["properties"] if name not in names]
+        for name in names:
+            schema["properties"][name]["description"] += " Absent if mien 0.1.0 stored this."
+
+    return ConfigDict(json_schema_extra=mark)
+
+
+class _Stored(BaseModel):
+    seq: int = Field(description="Its number in the session, from 1.")
+    at: Timestamp = Field(description="When the server stored it.")
+
+
+class CallersStateEvent(_Stored):
+    """The session has entered a state."""
+
+    type: Literal["state"]
+    state: State
+
+
+class StateEvent(CallersStateEvent):
+    """The session has entered a state. Any but `live` makes this its last event."""
+
+    verdict: Verdict = Field(description="The rolling verdict, or in the last event the final one.")
+
+
+class ScoreEvent(Score, _Stored):
+    """A second of the call was scored, together with up to 7 s before it."""
+
+    model_config = absent_from_old_records("awaits_challenge")
+
+
+class HintEvent(Hint, _Stored):
+    """A second of the call could not be scored."""
+
+    model_config = absent_from_old_records("rejoined")
+
+
+class ChallengeEvent(Challenge, _Stored):
+    """Digits for the caller to say. A second event with the same `id` gives the outcome."""
+
+    model_config = absent_from_old_records("message")
+
+
+class CallersHintEvent(_Stored):
+    """A second of the call could not be scored."""
+
+    type: Literal["hint"]
+    window: Span
+    code: HintCode
+    message: str = Field(description="What the caller can do about it.")
+
+
+class CallersChallengeEvent(_Stored):
+    """Digits to show to the caller, and then their outcome."""
+
+    type: Literal["challenge"]
+    id: str = Field(description="The same in both of its events.")
+    status: ChallengeStatus = Field(description="A caller is told `misheard` for `lips_still`.")
+    digits: str = Field(description="What the caller must say.")
+    seconds: int = Field(description="Seconds in which to answer.")
+    attempt: int = Field(description="The number of this try, from 1.")
+    message: str = Field(description="The status in words for the caller.")
+
+
+class Event(RootModel[Any]):
+    """An event as staff, agents and viewers get it."""
+
+    root: StateEvent | ScoreEvent | HintEvent | ChallengeEvent = Field(discriminator="type")
+
+
+class CallersEvent(RootModel[Any]):
+    """An event as a caller gets it, unless the session has `show_score_to_caller`."""
+
+    root: CallersStateEvent | CallersHintEvent | CallersChallengeEvent = Field(discriminator="type")
+
+
+_CALLERS_FIELDS = {
+    "state": [*CallersStateEvent.model_fields],
+    "hint": [*CallersHintEvent.model_fields],
+    "challenge": [*CallersChallengeEvent.model_fields],
+}
+
+
+def callers_copy(event: dict[str, Any]) -> dict[str, Any] | None:
+    """What a caller who may not see scores gets of a stored event, if anything."""
+    if event["type"] == "challenge":
+        # `lips_still` would tell a forger what to mend.
+        status = "misheard" if event["status"] == "lips_still" else event["status"]
+        event = {**event, "status": status, "message": CHALLENGES_TO_CALLER[status]}
+    fields = _CALLERS_FIELDS.get(event["type"])
+    return {name: event[name] for name in fields} if fields else None
