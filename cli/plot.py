@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from common.errors import MienError
-from detector.checks.fusion import WEIGHED_CHECKS, probability
+from detector.checks.catalogue import WEIGHED_CHECKS
+from detector.checks.fusion import probability
 from streaming.events import Score, Step
 from streaming.verdict.tally import GENUINE_FROM, SUSPECT_FROM
 
@@ -46,7 +47,8 @@ def draw(steps: Sequence[Step], title: str, path: Path) -> None:
 
 def _mark_stretches(axes: Axes, steps: Sequence[Step]) -> None:
     """A strip of the rolling verdict, and the hint of each stretch that has no score."""
-    start, labelled = 0.0, set()
+    start = 0.0
+    labelled = set()
     for (verdict, hint), run in groupby(steps, lambda s: (s.verdict, getattr(s, "code", None))):
         end = list(run)[-1].window.end
         label = None if verdict in labelled else verdict

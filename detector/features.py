@@ -1,16 +1,21 @@
 """What mien keeps of a recording. No trained weight of ours goes into it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from safetensors import numpy as safetensors
 
-from detector.units import FACE_VALUES, FLOW_SHAPE, Array
+from detector.runtime import Runner
+from detector.units import Array
 
-FEATURES_VERSION = 4  # raise it whenever the same video would give other features
-OLDEST_READABLE_FEATURES = 3  # raise it when older features can no longer be fitted or compared
+# Raise it when the tracked arrays change, or to advise people that a new clip would add to theirs.
+FEATURES_VERSION = 4
+OLDEST_READABLE_FEATURES = 3  # raise it when older tracked arrays can no longer be compared
+
+_TRACKED = ("landmarks", "placement", "sight", "audio", "heard", "voice", "has_mouth")
 
 
 class Sight(IntEnum):
@@ -28,7 +33,7 @@ class Sight(IntEnum):
 
 @dataclass(frozen=True)
 class Features:
-    """One row a frame, at 25 frames a second, but for the last three."""
+    """What was tracked in each frame, at 25 frames a second, and what the checks extracted."""
 
     landmarks: Array  # float16 [T,468,3]: centred, with a root-mean-square radius of one
     placement: Array  # float32 [T,3]: that centre's x and y, and that radius, in pixels
@@ -36,22 +41,20 @@ class Features:
     audio: Array  # float16 [T,384]: the audio encoder's output
     heard: Array  # bool [T]: sound arrived, be it silence
     voice: Array  # bool [T]
-    flow: Array  # float16 [T,17,30]: from `FlowMeter`. Zeros where it did not measure
-    has_mouth: Array  # bool [T]: at most one frame a second
-    mouths: Array  # float16 [has_mouth.sum(),3,384]: the mouth encoder's output
-    sharpness: Array  # float32 [has_mouth.sum()]: of the eyes, in those frames
-    faces: Array  # float16 [has_mouth.sum(),128]: the face encoder's output, or zeros
+    has_mouth: Array  # bool [T]: the frame was taken as a `Still`
+    # By `Extractor.key`. Each has a row for every frame, or else for every still.
+    extracted: Mapping[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.sight)
 
     def __getitem__(self, frames: slice) -> "Features":
         start, stop, _ = frames.indices(len(self))
-        mouths = slice(self.has_mouth[:start].sum(), self.has_mouth[:stop].sum())
-        return Features(
-            **{
-                name: rows[mouths if name in ("mouths", "sharpness", "faces") else frames]
-                for name, rows in vars(self).items()
+        stills = slice(self.has_mouth[:start].sum(), self.has_mouth[:stop].sum())
+        return self._of(
+            {
+                name: rows[frames if len(rows) == len(self) else stills]
+                for name, rows in self._arrays().items()
             }
         )
 
@@ -60,21 +63,83 @@ class Features:
         """The frames whose landmarks can be trusted."""
         return self.sight <= Sight.BRIDGED
 
-    @classmethod
-    def join(cls, parts: Sequence["Features"]) -> "Features":
-        return cls(
-            *(
-                np.concatenate([getattr(part, field.name) for part in parts])
-                for field in fields(cls)
-            )
+    def without_speech(self, frames: Array) -> "Features":
+        """As if nothing had been said in the frames that this mask marks."""
+        kept = ~frames[self.has_mouth]
+        return replace(
+            self,
+            voice=self.voice & ~frames,
+            has_mouth=self.has_mouth & ~frames,
+            extracted={
+                key: rows if len(rows) == len(self) else rows[kept]
+                for key, rows in self.extracted.items()
+            },
         )
 
+    @classmethod
+    def join(cls, parts: Sequence["Features"]) -> "Features":
+        """End to end, with the extracted features that all of them have."""
+        arrays = [part._arrays() for part in parts]
+        shared = [name for name in arrays[0] if all(name in other for other in arrays)]
+        return cls._of({name: np.concatenate([own[name] for own in arrays]) for name in shared})
+
     def to_bytes(self) -> bytes:
-        return safetensors.save(vars(self))
+        return safetensors.save(self._arrays())
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Features":
-        arrays = safetensors.load(content)
-        arrays.setdefault("faces", np.zeros((len(arrays["mouths"]), FACE_VALUES), np.float16))
-        arrays.setdefault("flow", np.zeros((len(arrays["sight"]), *FLOW_SHAPE), np.float16))
-        return cls(**arrays)
+        return cls._of(safetensors.load(content))
+
+    def _arrays(self) -> dict[str, Array]:
+        return {**{name: getattr(self, name) for name in _TRACKED}, **self.extracted}
+
+    @classmethod
+    def _of(cls, arrays: dict[str, Array]) -> "Features":
+        return cls(**{name: arrays.pop(name) for name in _TRACKED}, extracted=arrays)
+
+
+class Still(NamedTuple):
+    """The frame of a spoken second in which the mouth is most open. It shows teeth and tongue."""
+
+    picture: Array  # RGB
+    landmarks: Array  # in the picture's pixels
+
+
+class RawSecond(NamedTuple):
+    """One second of pictures and sound. It is dropped once the features are extracted."""
+
+    samples: Array
+    voice: Array  # this and the next two have an entry for each frame
+    landmarks: Sequence[Array]
+    crops: Sequence[Array | None]  # from `crop_face`, where the face can be used
+    stills: Sequence[Still]  # one at most
+
+
+class Extractor:
+    """Measures one feature in the raw media. Each call or file gets an instance of its own."""
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1  # raise it when the same video would give other values
+    shape: ClassVar[tuple[int, ...]]  # of one row
+    dtype: ClassVar[type] = np.float16
+    is_by_frame: ClassVar[bool] = False  # or else it has a row for each still
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+
+    def extract(self, second: RawSecond) -> Iterable[Array | float]:
+        """Gives the second's rows. A row of zeros means that nothing was measured."""
+        raise NotImplementedError
+
+    @classmethod
+    def key(cls) -> str:
+        """The name under which it is stored."""
+        return cls.name if cls.version == 1 else f"{cls.name}.v{cls.version}"
+
+    @classmethod
+    def rows(cls, features: Features) -> Array:
+        """All zeros if the features were stored without this version of it."""
+        if (found := features.extracted.get(cls.key())) is not None:
+            return found
+        count = len(features) if cls.is_by_frame else features.has_mouth.sum()
+        return np.zeros((count, *cls.shape), cls.dtype)

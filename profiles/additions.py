@@ -7,8 +7,9 @@ from sqlalchemy.orm import Session
 
 from common.errors import MienError
 from detector.features import Features
+from detector.measures.speech import speech_seconds
 from profiles.consent import Origin
-from profiles.enrolment.footage import MIN_SPEECH_SECONDS, speech_seconds
+from profiles.enrolment.footage import MIN_SPEECH_SECONDS
 from profiles.store import forget_fits, note_features_version, require_idle
 from profiles.tables import UNFITTED, Clip, Profile
 from storage.outbox import post_profile

@@ -12,7 +12,7 @@ from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import NoDecode, SettingsConfigDict
 
 from common.errors import MienError
-from detector.checks.fusion import CHECK_NAMES
+from detector.checks.catalogue import CHECK_NAMES
 from detector.runners.devices import DeviceChoice
 from detector.weights.calibration_file import SHIPPED_CALIBRATION
 from detector.weights.checkpoint import SHIPPED

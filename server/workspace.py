@@ -11,9 +11,8 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from common.errors import MienError
 from common.files import digest_of
-from detector.checks.examiner import Examiner
-from detector.checks.first_contact import AnyExaminer, FirstContact
 from detector.checks.fusion import Calibration
+from detector.examiner import Examiner
 from detector.runners.choice import Chosen
 from detector.runtime import Runner, blank_inputs
 from detector.units import Array, Progress
@@ -183,16 +182,16 @@ class Workspace:
         off = self.settings.checks_off
         return Examiner(self.runner, self.checkpoint, calibration, reference, off)
 
-    def examiner_for(self, session_id: str) -> AnyExaminer:
+    def examiner_for(self, session_id: str) -> Examiner:
         session = self.sessions.get(session_id)
         if not session.is_first_contact:
             return self.examiner(session.profile_id or "")
         portrait = array_from_bytes(session.portrait) if session.portrait else None
         return self.first_contact(portrait)
 
-    def first_contact(self, portrait: Array | None = None) -> FirstContact:
+    def first_contact(self, portrait: Array | None = None) -> Examiner:
         off = self.settings.checks_off
-        return FirstContact(self.runner, self.checkpoint, self.own_calibration(), portrait, off)
+        return Examiner(self.runner, self.checkpoint, self.own_calibration(), None, off, portrait)
 
     def find_profile(self, name_or_id: str) -> Profile:
         return only_match(name_or_id, self.profiles.all())
@@ -216,18 +215,8 @@ class Workspace:
                 "with `mien profiles delete`.",
             )
         files = [MediaFile(path) for path in paths]
-        checkpoint = self.checkpoint  # a wrong basis is the first thing to put right
-        calibration = self.own_calibration()
-        enrolment = enrol(
-            files,
-            self.runner,
-            checkpoint,
-            self.settings.device,
-            progress,
-            (),
-            calibration,
-            self.settings.checks_off,
-        )
+        _ = self.checkpoint  # a wrong basis is the first thing to put right
+        enrolment = enrol(files, self.first_contact(), self.settings.device, progress)
         made = entry(command_line_user(), "profile.create", profile.id)
         self.profiles.add(profile, enrolment, made)
         return profile

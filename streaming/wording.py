@@ -1,4 +1,4 @@
-"""Every sentence about what was observed in a call: hints, reasons, checks and challenges.
+"""Every sentence about what was observed in a call: hints, reasons and challenges.
 
 A sentence says what was seen or heard, and no more.
 """
@@ -6,6 +6,7 @@ A sentence says what was seen or heard, and no more.
 from dataclasses import dataclass
 from typing import Literal
 
+from detector.checks import catalogue
 from streaming.hints import HintCode
 
 Form = Literal["live", "past", "file"]
@@ -20,15 +21,7 @@ class Words:
     file: str | None = None  # for a recording, which has no connection, camera or microphone
 
 
-@dataclass(frozen=True)
-class CheckWords:
-    """What a report says of one check."""
-
-    title: str
-    passed: str
-    failed: str
-    not_run: str
-
+CHECKS = {check.name: check.wording for check in catalogue.CHECKS}
 
 MEANINGS = {
     "genuine": "The caller matches the enrolment. That says nothing of who enrolled.",
@@ -202,7 +195,7 @@ REASONS = {
     "challenge_not_passed": Words(
         "No right answer to the last digits is confirmed. Ask again, with the face in view, "
         "somewhere quiet.",
-        "No right answer to the last digits was confirmed.",
+        CHECKS["challenge"].failed,
     ),
     "out_of_view": Words(
         "For too long the caller has been neither heard nor recognised in the picture.",
@@ -252,62 +245,6 @@ LABELS = {
 LEANED = "{title} leaned against the caller, too weakly or too briefly to count as a finding."
 OUTWEIGHED = "{title} leaned slightly against the caller, and the other checks outweighed that."
 TURNED_OFF = "The operator has turned it off."
-
-_NEEDS_ENROLMENT = "It needs an enrolment, and speech with the face in view."
-_NEEDS_SPEECH = "It needs speech with the face in view."
-
-CHECKS = {
-    "talking_identity": CheckWords(
-        "Way of talking",
-        "The face moved in speech as the enrolled person's does.",
-        "The face did not move in speech as the enrolled person's does.",
-        _NEEDS_ENROLMENT,
-    ),
-    "face_shape": CheckWords(
-        "Face shape",
-        "The face had the enrolled proportions. A forgery can copy those.",
-        "The face did not have the enrolled proportions.",
-        _NEEDS_ENROLMENT,
-    ),
-    "mouth_texture": CheckWords(
-        "Mouth texture",
-        "The mouth looked as real as in the enrolment.",
-        "The mouth's texture differed from the enrolment's in the way that generated mouths do.",
-        _NEEDS_ENROLMENT,
-    ),
-    "lip_sync": CheckWords(
-        "Lip sync",
-        "The lips followed the voice.",
-        "The lips did not follow the voice. A slow headset can cause that too.",
-        _NEEDS_SPEECH,
-    ),
-    "generated_face": CheckWords(
-        "Generated face",
-        "The picture of the face changed as real video does. Many forgeries pass this check too.",
-        "The picture of the face changed in the way that generated video does. A few real callers "
-        "fail this check too.",
-        _NEEDS_SPEECH,
-    ),
-    "face_match": CheckWords(
-        "Face match",
-        "The face was like the enrolment or portrait. That never vouches for a call alone.",
-        "The face was unlike the enrolment or portrait.",
-        "It needs the face recogniser, an enrolment or portrait, and a clear picture.",
-    ),
-    "challenge": CheckWords(
-        "Spoken digits",
-        "The caller said the random digits in time, and the lips moved with them.",
-        REASONS["challenge_not_passed"].past,
-        "No digits were asked for.",
-    ),
-    "replay": CheckWords(
-        "Replay",
-        "No repeat of the enrolment, an earlier call or the call itself was found. A recording "
-        "that is new to mien passes this check.",
-        "The call repeated the enrolment, an earlier call or itself: it was a recording.",
-        _NEEDS_SPEECH,
-    ),
-}
 
 
 def reason_message(code: str, form: Form) -> str:

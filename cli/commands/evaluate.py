@@ -1,4 +1,4 @@
-"""evaluate."""
+"""The `evaluate` command."""
 
 import tempfile
 from pathlib import Path
@@ -63,16 +63,18 @@ def evaluate(
 ) -> None:
     """Enrol each person of a corpus, run every trial, and report the error rates."""
     from server.workspace import Workspace
+    from training import evaluate as evaluation
     from training.calibration.refit import check_enough_people
-    from training.evaluation import evaluate as evaluation
     from training.evaluation.corpus import read_background, read_corpora
     from training.evaluation.footage import Footage
     from training.evaluation.report import shown
     from training.footage.degradation import Degradation
     from training.footage.workers import workers
 
-    people, workspace = read_corpora(corpora), Workspace()
-    calibrations, checks_off = workspace.calibration_file, workspace.settings.checks_off
+    people = read_corpora(corpora)
+    workspace = Workspace()
+    calibrations = workspace.calibration_file
+    checks_off = workspace.settings.checks_off
     degradation = Degradation(
         mirror=mirror,
         blur=blur,

@@ -1,4 +1,4 @@
-"""verify and screen."""
+"""The commands that judge a recording: `verify` and `screen`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +9,7 @@ from cli import output
 from cli.output import AsJson, Person
 
 if TYPE_CHECKING:
-    from detector.checks.first_contact import AnyExaminer
+    from detector.examiner import Examiner
     from streaming.media.file_source import MediaFile
 
 Plot = Annotated[Path | None, typer.Option(metavar="OUT.png", help="Draw the scores over time.")]
@@ -42,24 +42,18 @@ def screen(file: Path, as_json: AsJson = False, plot: Plot = None) -> None:
 
 
 def _judge(
-    recording: "MediaFile", examiner: "AnyExaminer", who: str, as_json: bool, plot: Path | None
+    recording: "MediaFile", examiner: "Examiner", who: str, as_json: bool, plot: Path | None
 ) -> None:
     from profiles.names import printable
-    from streaming.features.stream import seconds_of
-    from streaming.file_wording import message_of, reworded
-    from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE
-    from streaming.verifier import Verifier
+    from streaming.pipeline import RECORDING, Pipeline
 
-    verifier = Verifier(examiner)
+    pipeline = Pipeline(RECORDING, examiner)
     steps = []
-    for second in seconds_of(recording, examiner.runner):
-        step = verifier.step(second)
-        if step.type == "hint":
-            step.message = message_of(step.code)
-        steps.append(step)
+    for second in pipeline.run(recording):
+        steps.append(second.event)
         if not as_json:
-            output.print_event(step.model_dump())
-    result = reworded(verifier.tally.result(min_speech=MIN_SPEECH_TO_ACCUSE))
+            output.print_event(second.event.model_dump())
+    result = pipeline.result()
 
     if plot:
         from cli.plot import draw

@@ -1,1 +1,1 @@
-"""The checks, one to a file. Each compares a window with the enrolment, and names its doubts."""
+"""The checks, one to a file. `base` has their interface, and `catalogue` lists them."""

@@ -11,35 +11,13 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from detector.checks import (
-    face_match,
-    face_shape,
-    generated_face,
-    lip_sync,
-    mouth_texture,
-    talking_identity,
-)
-from detector.checks.generated_face import Probe
-from detector.checks.readings import Doubts, Readings
+from detector.checks.base import MAX_EVIDENCE, Doubts, Readings
+from detector.checks.catalogue import CHECK_NAMES, VETO_CHECKS, WEIGHED_CHECKS
+from detector.measures.cues import Probe
 from detector.units import Array
 
 Outcome = Literal["pass", "fail", "not_run"]
 
-WEIGHED_CHECKS = ("talking_identity", "face_shape", "mouth_texture", "lip_sync", "generated_face")
-VETO_CHECKS = ("face_match", "challenge", "replay")  # these can fail a call, and add nothing
-CHECK_NAMES = (*WEIGHED_CHECKS, *VETO_CHECKS)
-# The checks that can answer each threat. A new mouth sits on the owner's own moving head.
-THREATS = {
-    "impostor": ("talking_identity", "face_shape"),
-    "new_mouth": ("generated_face", "mouth_texture", "lip_sync"),
-    "animated_photo": ("generated_face", "talking_identity", "mouth_texture"),
-    "driven_face": ("generated_face", "talking_identity"),
-}
-
-MAX_EVIDENCE = 8.0
-# A slow headset also puts the sound out of step, and another camera changes the mouth's texture.
-# So either can stop a call, but hardly accuse it alone.
-MIN_EVIDENCE = {"lip_sync": -2.5, "mouth_texture": -2.5}
 FAILS_OUTRIGHT = -2.0  # no other check outweighs this
 FAILS_A_FIRST_CONTACT = -1.0  # where there is no other check to outweigh it
 CEILING_AFTER_A_FAIL = -1.2  # low enough to put a call in doubt, yet short of an accusation
@@ -98,40 +76,35 @@ class Calibration:
         evidence = {
             name: evidence_of(name, lines[name], found)
             for name, found in self.doubts(readings).items()
-            if name not in checks_off
+            if name in lines
         }
-        is_first_contact = readings.comparison is None
-        if is_first_contact:
-            log_odds, within = _screen(evidence, self.weights), face_match.PORTRAIT_WITHIN
+        if readings.is_first_contact:
+            log_odds = _screen(evidence, self.weights)
+        elif (name := "generated_face") in checks_off:  # the operator takes every face for real
+            usual = evidence_of(name, lines[name], Doubts([0.0], readings.reliability))
+            log_odds = fuse({**evidence, name: usual}, self.weights)
         else:
-            assumed = {}
-            if "generated_face" in checks_off:  # the operator takes every face for a real one
-                usual = Doubts([0.0], readings.reliability)
-                assumed["generated_face"] = evidence_of(
-                    "generated_face", lines["generated_face"], usual
-                )
-            log_odds, within = fuse(evidence | assumed, self.weights), face_match.ENROLMENT_WITHIN
-        apart = None if "face_match" in checks_off else readings.face_distance
-        return Judgement(evidence, readings.clarity * log_odds, is_first_contact).with_veto(
-            "face_match", face_match.evidence(apart, within, readings.clarity)
-        )
+            log_odds = fuse(evidence, self.weights)
+        judgement = Judgement(evidence, readings.clarity * log_odds, readings.is_first_contact)
+        for name, check in VETO_CHECKS.items():
+            if (reading := check.reading(readings)) is not None:
+                judgement = judgement.with_veto(name, check.veto(reading, readings))
+        return judgement
 
     def doubts(self, readings: Readings) -> dict[str, Doubts]:
-        """Of each check that could run."""
-        found: dict[str, Doubts | None] = {}
-        if compared := readings.comparison:
-            found["talking_identity"] = talking_identity.doubts(readings, compared)
-            found["face_shape"] = face_shape.doubts(compared)
-            found["mouth_texture"] = mouth_texture.doubts(readings, compared, self.mouth_probe)
-        found["lip_sync"] = lip_sync.doubts(readings)
-        found["generated_face"] = generated_face.doubts(readings, self.face_probe)
-        return {name: own for name, own in found.items() if own}
+        """Of each weighed check that could run."""
+        return {
+            name: found
+            for name, check in WEIGHED_CHECKS.items()
+            if (reading := check.reading(readings)) is not None
+            and (found := check.doubts(reading, readings, self))
+        }
 
 
 def evidence_of(name: str, line: Line, found: Doubts) -> float:
     log_odds = found.reliability * line.at(found.values)
     bounded = MAX_EVIDENCE * math.tanh(log_odds / MAX_EVIDENCE)
-    return round(max(bounded, MIN_EVIDENCE.get(name, -MAX_EVIDENCE)), 3)
+    return round(max(bounded, WEIGHED_CHECKS[name].min_evidence), 3)
 
 
 def fuse(evidence: Mapping[str, float], weights: Weights) -> float:
@@ -167,16 +140,13 @@ def _screen(evidence: Mapping[str, float], weights: Weights) -> float:
 def outcomes(
     evidence: Mapping[str, float], log_odds: float, is_first_contact: bool = False
 ) -> dict[str, Outcome]:
-    """A check that leans slightly against the caller fails unless the others outweigh it.
-
-    Nothing outweighs `generated_face`.
-    """
+    """A check that leans slightly against the caller fails unless the others outweigh it."""
     bar = 0.0 if log_odds < 0 else FAILS_OUTRIGHT
     if is_first_contact:
         bar = FAILS_A_FIRST_CONTACT
     found: dict[str, Outcome] = dict.fromkeys(CHECK_NAMES, "not_run")
     for name, value in evidence.items():
-        can_be_outweighed = name in WEIGHED_CHECKS and name != "generated_face"
+        can_be_outweighed = name in WEIGHED_CHECKS and WEIGHED_CHECKS[name].can_be_outweighed
         found[name] = "pass" if value >= (bar if can_be_outweighed else 0) else "fail"
     return found
 

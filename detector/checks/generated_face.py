@@ -3,46 +3,87 @@
 Its evidence is zero at the point past which few real callers come, and it fails below that.
 """
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from detector.checks.readings import Doubts, Readings
-from detector.measures.cues import GROUPS
-from detector.units import Array
+from detector.checks.base import (
+    NEEDS_SPEECH,
+    Doubts,
+    Footage,
+    Probes,
+    Readings,
+    WeighedCheck,
+    Window,
+    Wording,
+)
+from detector.checks.mouth_texture import Mouths, spoken_mouths
+from detector.face.flow import FlowMeter
+from detector.features import Extractor, RawSecond
+from detector.measures.cues import GROUPS, cues_of, mean_cues
+from detector.reference import Enrolled
+from detector.runtime import Runner
+from detector.units import FLOW_SHAPE, Array
 
 # Some faces and cameras always read a little generated. Callers change cameras, so an enrolment
 # excuses only this share of its own reading.
 ENROLMENT_SHARE = 0.5
 
 
-@dataclass(frozen=True)
-class Probe:
-    """A linear map from cues to a reading: about 0 for a real face, and 1 for a generated one."""
+class Flow(Extractor):
+    """Optical flow within the face."""
 
-    centre: Array  # the cues of the average real face
-    reach: Array  # from it. A cue that is further out counts for no more
-    slopes: Array
+    name = "flow"
+    shape = FLOW_SHAPE
+    is_by_frame = True
 
-    def read(self, cues: Array) -> float:
-        return float(self.offsets(cues) @ self.slopes)
+    def __init__(self, runner: Runner) -> None:
+        self._meter = FlowMeter()
 
-    def offsets(self, cues: Array) -> Array:
-        """From the centre. A cue that was not seen counts as a usual one."""
-        offsets: Array = np.nan_to_num(cues - self.centre).clip(-self.reach, self.reach)
-        return offsets
-
-    def for_another_checkpoint(self) -> "Probe":
-        """Without the cues of timing, which come from a checkpoint's own maps."""
-        slopes = self.slopes.copy()
-        slopes[GROUPS["timing"]] = 0
-        return replace(self, slopes=slopes)
+    def extract(self, second: RawSecond) -> list[Array]:
+        # Only speech is judged, so the frames of a silence are not worth their cost.
+        frames = zip(second.crops, second.landmarks, second.voice, strict=True)
+        return [
+            self._meter.measure(crop if voice else None, marks) for crop, marks, voice in frames
+        ]
 
 
-def doubts(readings: Readings, probe: Probe) -> Doubts | None:
-    if np.isnan(readings.cues[GROUPS["flow"]]).any():
-        return None
-    reading = probe.read(readings.cues)
-    if readings.comparison and readings.comparison.enrolled_cues is not None:
-        reading -= ENROLMENT_SHARE * probe.read(readings.comparison.enrolled_cues)
-    return Doubts([reading], readings.reliability * readings.detail)
+class Cues(NamedTuple):
+    seen: Array
+    enrolled: Array | None
+
+
+class GeneratedFace(WeighedCheck[Cues]):
+    name = "generated_face"
+    extractors = (Flow, Mouths)
+    threats = ("new_mouth", "animated_photo", "driven_face")
+    opponents = ("fake",)
+    can_be_outweighed = False
+    wording = Wording(
+        title="Generated face",
+        passed="The picture of the face changed as real video does. Many forgeries pass this "
+        "check too.",
+        failed="The picture of the face changed in the way that generated video does. A few real "
+        "callers fail this check too.",
+        not_run=NEEDS_SPEECH,
+    )
+
+    def enrol(self, footage: Footage) -> Enrolled:
+        cues = np.array([_cues(window) for window in footage.windows])
+        return {"cues": mean_cues(cues, np.array(footage.weights))}
+
+    def read(self, window: Window, enrolled: Enrolled | None) -> Cues:
+        return Cues(_cues(window), enrolled["cues"] if enrolled else None)
+
+    def doubts(self, reading: Cues, readings: Readings, probes: Probes) -> Doubts | None:
+        if np.isnan(reading.seen[GROUPS["flow"]]).any():
+            return None
+        generated = probes.face_probe.read(reading.seen)
+        if reading.enrolled is not None:
+            generated -= ENROLMENT_SHARE * probes.face_probe.read(reading.enrolled)
+        return Doubts([generated], readings.reliability * readings.detail)
+
+
+def _cues(window: Window) -> Array:
+    flow = Flow.rows(window.features)
+    return cues_of(window.features, window.traits, window.front_end, flow, spoken_mouths(window))

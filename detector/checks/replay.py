@@ -8,8 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from detector.checks.base import NEEDS_SPEECH, Check, Footage, Wording
 from detector.measures.filters import band, smooth
-from detector.measures.fingerprint import COLUMNS, SIDEWAYS
+from detector.measures.fingerprint import COLUMNS, SIDEWAYS, fingerprint
+from detector.reference import Enrolled
 from detector.units import FPS, WINDOW_FRAMES, Array
 
 MAX_EARLIER_FRAMES = 150 * 60 * FPS  # two hours of calls, and the longest enrolment
@@ -19,21 +21,40 @@ MAX_CALL_FRAMES = 120 * 60 * FPS  # what comes later is neither remembered nor c
 # longer the stretch.
 REPLAY_FROM = {60: 0.8, 100: 0.66, 175: 0.55}
 MIN_LAG_FRAMES = 2 * FPS  # a shorter loop also repeats after several rounds
-REPLAYED, FRESH = -8.0, 0.0  # as evidence
+REPLAYED = -8.0  # as evidence
+FRESH = 0.0
 
 # Each column counts by how well it survives a poor copy. The mouth counts for little, as the
 # same words move it alike.
 _WEIGHTS = np.array([0.5, 0.3, 1, 0.4, 1.5, 1, 0.3, 1.5, 0.4, 0.8], np.float32)
 _BAND = (1.5, 20.0)  # faster is the camera's noise, and slower says too little in a few seconds
-_LEVELLING_WIDTH, _CROSSTALK_WIDTH = 8.0, 20.0
+_LEVELLING_WIDTH = 8.0
+_CROSSTALK_WIDTH = 20.0
 _STILL = 1e-9  # the power of a frozen picture's rounding errors
 _UNSETTLED_FRAMES = 4 * FPS  # a new frame changes the filters' output this far back
-_BLOCK_FRAMES, _BLOCK_STEP = 2 * FPS, 2
+_BLOCK_FRAMES = 2 * FPS
+_BLOCK_STEP = 2
 _CANDIDATES = 12
 
 
+class Replay(Check[None]):
+    """It needs the whole call, so the pipeline runs a `ReplayDetector` for it."""
+
+    name = "replay"
+    wording = Wording(
+        title="Replay",
+        passed="No repeat of the enrolment, an earlier call or the call itself was found. A "
+        "recording that is new to mien passes this check.",
+        failed="The call repeated the enrolment, an earlier call or itself: it was a recording.",
+        not_run=NEEDS_SPEECH,
+    )
+
+    def enrol(self, footage: Footage) -> Enrolled:
+        return {"fingerprint": np.concatenate([fingerprint(clip) for clip in footage.clips])}
+
+
 class ReplayDetector:
-    """Keeps earlier footage and this call on one tape, and looks back along it."""
+    """Keeps earlier footage and this call in one history, and searches it for the newest frames."""
 
     def __init__(self, earlier: Sequence[Array]) -> None:
         """`earlier` holds fingerprints. If there are too many, the first are dropped."""
@@ -41,21 +62,22 @@ class ReplayDetector:
         past = np.concatenate([silence, *earlier])[-MAX_EARLIER_FRAMES:]
         past = np.concatenate([silence, past, silence])
         # The system gives memory only to the part of these that is written.
-        self._tape = np.zeros((len(past) + MAX_CALL_FRAMES, COLUMNS), np.float32)
-        blocks = len(self._tape) // FPS, COLUMNS, _BLOCK_FRAMES // _BLOCK_STEP
+        self._history = np.zeros((len(past) + MAX_CALL_FRAMES, COLUMNS), np.float32)
+        blocks = len(self._history) // FPS, COLUMNS, _BLOCK_FRAMES // _BLOCK_STEP
         self._blocks = np.zeros(blocks, np.float32)
-        self._newest, self._end = silence, len(past)
+        self._newest = silence
+        self._end = len(past)
         self._write(_levelled(past))
 
     def add(self, rows: Array) -> None:
         """The fingerprint of the call's next second."""
         self._newest = np.concatenate([self._newest, rows])[-WINDOW_FRAMES:]
         self._end += len(rows)
-        if self._end <= len(self._tape):
+        if self._end <= len(self._history):
             self._write(_levelled(self._newest)[-len(rows) - _UNSETTLED_FRAMES :])
 
     def evidence(self) -> float | None:
-        if self._end > len(self._tape):
+        if self._end > len(self._history):
             return None
         return REPLAYED if self.margin() >= 0 else FRESH
 
@@ -63,7 +85,8 @@ class ReplayDetector:
         """By how much the best match for the newest frames exceeds its threshold."""
         lengths = np.arange(min(REPLAY_FROM), max(REPLAY_FROM) + 1)
         back = self._end - 1 - np.arange(lengths[-1])
-        now, then = self._tape[back], self._tape[(back - self._likely_lags()[:, None]).clip(0)]
+        now = self._history[back]
+        then = self._history[(back - self._likely_lags()[:, None]).clip(0)]
 
         def totals(products: Array) -> Array:
             summed: Array = products.sum(-1).cumsum(-1)[..., lengths - 1]
@@ -77,17 +100,17 @@ class ReplayDetector:
         return float((likeness - thresholds).max())
 
     def _write(self, rows: Array) -> None:
-        """Puts them at the tape's end, and renews the blocks that they touch: one a second."""
+        """Puts them at the history's end, and renews the blocks that they touch: one a second."""
         start = self._end - len(rows)
-        self._tape[start : self._end] = rows
+        self._history[start : self._end] = rows
         first = max(0, start - _BLOCK_FRAMES) // FPS
-        blocks = _blocks_of(self._tape[first * FPS : self._end])[::FPS]
+        blocks = _blocks_of(self._history[first * FPS : self._end])[::FPS]
         self._blocks[first : first + len(blocks)] = blocks
 
     def _likely_lags(self) -> Array:
         """Tries every lag on two seconds, in one matrix product, and keeps the best few."""
         start = self._end - _BLOCK_FRAMES - (FPS - 1)
-        newest = _blocks_of(self._tape[start : self._end]).reshape(FPS, -1)
+        newest = _blocks_of(self._history[start : self._end]).reshape(FPS, -1)
         count = (start - MIN_LAG_FRAMES) // FPS + 1
         older = self._blocks[:count].reshape(count, -1)
         split = SIDEWAYS * self._blocks.shape[2]

@@ -1,5 +1,6 @@
 """One vector of what can give generated video away, whoever it shows."""
 
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -33,17 +34,43 @@ _EDGES = pairwise(np.cumsum([0, *_SIZES.values()]).tolist())
 GROUPS = {name: slice(*edges) for name, edges in zip(_SIZES, _EDGES, strict=True)}
 
 
-def cues_of(features: Features, traits: Traits, front_end: FrontEnd) -> Array:
-    """[CUES], with NaN for what was not seen."""
-    speech, fit, mouths = traits.talk.speech, traits.fit, traits.mouths
+@dataclass(frozen=True)
+class Probe:
+    """A linear map from cues to a reading: about 0 for a real face, and 1 for a generated one."""
+
+    centre: Array  # the cues of the average real face
+    reach: Array  # from it. A cue that is further out counts for no more
+    slopes: Array
+
+    def read(self, cues: Array) -> float:
+        return float(self.offsets(cues) @ self.slopes)
+
+    def offsets(self, cues: Array) -> Array:
+        """From the centre. A cue that was not seen counts as a usual one."""
+        offsets: Array = np.nan_to_num(cues - self.centre).clip(-self.reach, self.reach)
+        return offsets
+
+    def for_another_checkpoint(self) -> "Probe":
+        """Without the cues of timing, which come from a checkpoint's own maps."""
+        slopes = self.slopes.copy()
+        slopes[GROUPS["timing"]] = 0
+        return replace(self, slopes=slopes)
+
+
+def cues_of(
+    features: Features, traits: Traits, front_end: FrontEnd, flow: Array, mouths: Array
+) -> Array:
+    """[CUES], with NaN for what was not seen. `flow` has a row for each frame."""
+    speech = traits.talk.speech
+    fit = traits.fit
     sync = _agreement_by_band(traits.talk.sound, fit.expression @ front_end.to_lips, speech)
-    measured = features.flow[speech & features.flow[:, 0].any(1)]
-    flow = _mean(measured if len(measured) >= MIN_FLOW_FRAMES else measured[:0])
+    measured = flow[speech & flow[:, 0].any(1)]
+    mean_flow = _mean(measured if len(measured) >= MIN_FLOW_FRAMES else measured[:0])
     # A generator has few mouths to choose from.
     variety = np.full(MOUTH_SHAPE[0], np.nan)
     if len(mouths) > 1:
         variety = np.log(mouths.var(0, ddof=1).mean(1) + 1e-4)
-    parts = flow, sync, _coordination(features, speech, fit), variety, _mean(mouths)
+    parts = mean_flow, sync, _coordination(features, speech, fit), variety, _mean(mouths)
     return np.concatenate([part.ravel() for part in parts], dtype=np.float32)
 
 

@@ -34,14 +34,17 @@ def fingerprint(features: Features) -> Array:
         mean: Array = np.mean([np.linalg.norm(line(*pair), axis=1) for pair in pairs], 0)
         return mean
 
-    across, down = line(*OUTER_EYE_CORNERS), line(FOREHEAD, CHIN)
+    across = line(*OUTER_EYE_CORNERS)
+    down = line(FOREHEAD, CHIN)
     eyes = gap(OUTER_EYE_CORNERS).clip(1e-3)
     # The upper face, as speech moves the centre of all the landmarks.
     upper = points[:, _FOREHEAD_AND_NOSE, :2].mean(1)
     x, y = (features.placement[:, :2] + radius[:, None] * upper).T
     face = [gap(INNER_LIPS), gap(MOUTH_CORNERS), gap(*_EYELIDS), gap(*_BROWS)] / eyes
-    pitch, size = np.arctan2(down[:, 2], down[:, 1]), np.log(eyes * radius)
-    yaw, roll = across[:, 2] / eyes, across[:, 1] / eyes
+    pitch = np.arctan2(down[:, 2], down[:, 1])
+    size = np.log(eyes * radius)
+    yaw = across[:, 2] / eyes
+    roll = across[:, 1] / eyes
     measures = np.column_stack([*face, y, pitch, size, x, yaw, roll])
 
     steps = np.diff(measures, axis=0, prepend=measures[:1])

@@ -1,4 +1,4 @@
-"""All that the checks look at in a stretch of speech, whoever is speaking."""
+"""The expressions, motion and lip sync of a stretch of speech, whoever is speaking."""
 
 from dataclasses import dataclass
 
@@ -20,11 +20,6 @@ class Traits:
     fit: Fit
     motion: Array
     sync: float
-    mouths: Array  # [N,3,384], seen during the speech
-
-    @property
-    def shape(self) -> Array:
-        return self.fit.shape
 
     @property
     def speech_seconds(self) -> float:
@@ -36,9 +31,4 @@ def describe(features: Features, speech: Array, front_end: FrontEnd) -> Traits:
     sound = features.audio.astype(np.float32) @ front_end.to_sound
     sync = synchronise(sound, fit.expression, speech, front_end.to_lips)
     talk = Talk(smooth(fit.expression, speech, JITTER_WIDTH), delay(sound, sync.offset), speech)
-    is_spoken = [
-        speech[max(0, at - FPS // 2) : at + FPS // 2].any()
-        for at in np.flatnonzero(features.has_mouth)
-    ]
-    mouths = features.mouths[np.array(is_spoken, bool)].astype(np.float32)
-    return Traits(talk, fit, motion_of(fit, speech), sync.agreement, mouths)
+    return Traits(talk, fit, motion_of(fit, speech), sync.agreement)

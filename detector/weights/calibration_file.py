@@ -14,7 +14,7 @@ from safetensors import numpy as safetensors
 from common.errors import MienError
 from common.files import digest_of, write_whole
 from detector.checks.fusion import Calibration, Weights
-from detector.checks.generated_face import Probe
+from detector.measures.cues import Probe
 from detector.units import Array
 
 SHIPPED_CALIBRATION = Path(__file__).with_name("calibration.safetensors")

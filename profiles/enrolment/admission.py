@@ -12,18 +12,17 @@ import numpy as np
 
 from common.errors import MienError
 from detector.checks import face_match
-from detector.checks.examiner import Examiner
-from detector.checks.first_contact import FirstContact
 from detector.checks.fusion import probability
+from detector.checks.mouth_texture import Mouths, MouthTexture
+from detector.examiner import Examiner
 from detector.face.basis import Basis
 from detector.features import Features
+from detector.measures.speech import speech_frames, speech_seconds
 from detector.units import FPS, WINDOW_FRAMES, WINDOW_SECONDS, Array
-from profiles.enrolment.footage import judged_together, speech_seconds
+from profiles.enrolment.footage import judged_together
 from profiles.enrolment.odd_parts import MOMENT_FRAMES, Part, split_off_odd_parts, unit_layers
-from streaming.gates.false_speech import without
-from streaming.gates.obstacles import speech_frames
+from streaming.pipeline import RECORDING, Pipeline
 from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE, SUSPECT_AT_THE_END_FROM
-from streaming.verifier import Verifier
 
 # The log-odds for the owner that footage must reach against each threat. Being the same person
 # must be shown, at 20 to 1. A forgery must only not be likely, as another camera looks like one.
@@ -68,9 +67,7 @@ _REFUSALS = {
 }
 
 
-def check_not_generated(
-    names: Sequence[str], clips: Sequence[Features], screen: FirstContact
-) -> None:
+def check_not_generated(names: Sequence[str], clips: Sequence[Features], screen: Examiner) -> None:
     """Refuses a clip that fails `generated_face`.
 
     A few seconds fail by chance too often. So short clips are judged together, and a few seconds
@@ -90,8 +87,9 @@ class _Screened(NamedTuple):
     is_suspect: bool
 
 
-def _screened(clip: Features, screen: FirstContact) -> _Screened:
-    total, worst = 0.0, 0.0
+def _screened(clip: Features, screen: Examiner) -> _Screened:
+    total = 0.0
+    worst = 0.0
     for window, speech in _windows(clip):
         judgement = screen.judge(screen.read(window, speech))
         total += speech.sum() * judgement.evidence.get("generated_face", 0.0)
@@ -137,7 +135,7 @@ def admit(
     kept = list(clips)
     for part in unclear:
         for number, frames in part.items():
-            kept[number] = without(kept[number], _mask(clips[number], frames))
+            kept[number] = kept[number].without_speech(_mask(clips[number], frames))
     if speech_seconds(kept) < (1 - MAX_LEFT_OUT_SHARE) * speech_seconds(clips):
         raise _refusal("unclear", [names[number] for part in unclear for number in part])
     return kept
@@ -152,11 +150,10 @@ class _Trial:
 
     def suspicion(self, clips: Sequence[Features]) -> str | None:
         """The code of the reason why a call of these clips would be suspect, if it would be."""
-        verifier = Verifier(self.examiner)
+        pipeline = Pipeline(RECORDING, self.examiner)
         for clip in clips:
-            for start in range(0, len(clip), FPS):
-                verifier.step(clip[start : start + FPS])
-        result = verifier.tally.result()
+            pipeline.run_features(clip)
+        result = pipeline.result()
         return result.reason.code if result.verdict == "suspect" and result.reason else None
 
     def cause(self, suspect: Sequence[Features]) -> str:
@@ -189,16 +186,22 @@ class _Trial:
     def is_surely_the_same(self, clips: Sequence[Features]) -> bool:
         if self._face_distance(clips) <= self.sure.face:
             return True
-        if not len(mouths := np.concatenate([clip.mouths for clip in clips])):
+        enrolled = MouthTexture().enrolled(self.examiner.reference)
+        mouths = np.concatenate([Mouths.rows(clip) for clip in clips])
+        if not enrolled or not len(mouths):
             return False
-        apart = unit_layers(mouths.mean(0, np.float32)) - unit_layers(self.examiner.reference.mouth)
+        apart = unit_layers(mouths.mean(0, np.float32)) - unit_layers(enrolled["mouth"])
         return bool(np.linalg.norm(apart, axis=1).mean() <= self.sure.mouth)
 
     def _face_distance(self, clips: Sequence[Features]) -> float:
-        """NaN, which is neither near nor far, if the recogniser did not see both sides."""
-        faces = np.concatenate([clip.faces for clip in clips])
-        found = face_match.usual_distance(faces, self.examiner.reference.face)
-        return math.nan if found is None else found
+        """That of the median face, so that a few faces of the right person excuse nothing.
+
+        NaN, which is neither near nor far, if the recogniser did not see both sides.
+        """
+        enrolled = face_match.FaceMatch().enrolled(self.examiner.reference)
+        if not enrolled or not len(faces := face_match.encoded_faces(clips)):
+            return math.nan
+        return float(np.linalg.norm(np.median(faces, 0) - enrolled["face"]))
 
 
 def _windows(clip: Features) -> Iterator[tuple[Features, Array]]:
@@ -212,7 +215,7 @@ def _windows(clip: Features) -> Iterator[tuple[Features, Array]]:
 def _cut(clips: Sequence[Features], part: Part) -> list[Features]:
     """Each clip that the part is in, from its first frame to its last, with no other speech."""
     return [
-        without(clips[number], ~_mask(clips[number], frames))[frames[0] : frames[-1] + 1]
+        clips[number].without_speech(~_mask(clips[number], frames))[frames[0] : frames[-1] + 1]
         for number, frames in part.items()
     ]
 

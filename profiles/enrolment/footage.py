@@ -8,21 +8,22 @@ from common.errors import MienError
 from detector.checks.face_shape import distance
 from detector.face.basis import Basis
 from detector.features import Features
+from detector.measures.speech import speech_frames, speech_seconds, spoken_stretches
 from detector.measures.traits import describe
 from detector.runtime import Runner
 from detector.units import FPS, Array, Progress
 from detector.weights.checkpoint import FrontEnd
 from streaming.features.stream import seconds_of
-from streaming.file_wording import message_of
-from streaming.gates.obstacles import RECENT_FRAMES, obstacle, speech_frames, spoken_stretches
+from streaming.gates.obstacles import RECENT_FRAMES, obstacle
 from streaming.hints import SILENT, commonest
 from streaming.media.file_source import MAX_MINUTES, MediaFile
-from streaming.wording import OTHER_SOUND
+from streaming.wording import OTHER_SOUND, reason_message
 
 MIN_SPEECH_SECONDS = 10
 MAX_SHAPE_DISTANCE = 0.8  # between two stretches of one person; most strangers are further apart
 # Real voices agree with their lips by 0.24 or more over this long, and other sound by 0.12 at most.
-MIN_SYNC, SYNC_SECONDS = 0.15, 8
+MIN_SYNC = 0.15
+SYNC_SECONDS = 8
 
 
 def track_footage(
@@ -32,7 +33,8 @@ def track_footage(
     expected = sum(file.seconds for file in files)
     if expected + sum(map(len, known)) / FPS > MAX_MINUTES * 60:
         raise MienError("too_long", f"The videos run over {MAX_MINUTES} minutes in all. Use fewer.")
-    clips, done = list(known), 0
+    clips = list(known)
+    done = 0
     for file in files:
         seconds = []
         for second in seconds_of(file, runner):
@@ -97,10 +99,6 @@ def clips_with_a_stranger(shapes: Sequence[Sequence[Array]]) -> list[int]:
     ]
 
 
-def speech_seconds(clips: Sequence[Features]) -> float:
-    return float(sum(speech_frames(clip).sum() for clip in clips) / FPS)
-
-
 def check_usable(clip: Features, name: str) -> None:
     speech = speech_frames(clip)
     if speech.sum() >= FPS:
@@ -112,4 +110,4 @@ def check_usable(clip: Features, name: str) -> None:
             "too_little_speech",
             f"No speech was found in {name}. Use a video of the person talking, with sound.",
         )
-    raise MienError(cause.value, f"{name} cannot be used. {message_of(cause)}")
+    raise MienError(cause.value, f"{name} cannot be used. {reason_message(cause, 'file')}")

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from detector.checks.face_match import Faces
+from detector.checks.mouth_texture import Mouths
 from detector.face.basis import Basis
 from detector.features import Features
+from detector.measures.speech import speech_frames
 from detector.units import FPS, Array
-from streaming.gates.obstacles import speech_frames
 
 MOMENT_FRAMES = FPS // 2  # of speech: short enough to fall within one person's turn
 MIN_MOMENTS = 4  # of a part that is not a whole file
@@ -65,8 +67,8 @@ def _moments_of(clips: Sequence[Features], basis: Basis) -> _Moments:
         numbers += [number] * len(own)
         frames += own
         shapes += [basis.shape(clip.landmarks[moment]) for moment in own]
-        mouths += [*unit_layers(_nearest(clip, clip.mouths, own)).reshape(len(own), -1)]
-        faces += [*_nearest(clip, clip.faces, own)]
+        mouths += [*unit_layers(_nearest(clip, Mouths.rows(clip), own)).reshape(len(own), -1)]
+        faces += [*_nearest(clip, Faces.rows(clip), own)]
     looks = np.hstack([shapes, MOUTH_WEIGHT * _without_gaps(mouths)])
     # Mouths and faces are seen once a second at most, so the shortest turns show only in shapes.
     views = [looks / ODD_LOOKS, np.array(shapes) / ODD_SHAPE, _without_gaps(faces) / ODD_FACE]

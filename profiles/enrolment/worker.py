@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from common.errors import MienError
 from detector.checks.fusion import Calibration
+from detector.examiner import Examiner
 from detector.features import Features
 from detector.reference import Reference
 from detector.runners.devices import DeviceChoice
@@ -49,16 +50,8 @@ def work(inputs: Sequence[bytes], runner: Runner, progress: Progress) -> list[by
         )
     else:
         files = [MediaFile(path, name) for path, name in assignment.files]
-        made = enrol(
-            files,
-            runner,
-            checkpoint,
-            assignment.device,
-            progress,
-            known,
-            calibration,
-            assignment.checks_off,
-        )
+        screen = Examiner(runner, checkpoint, calibration, None, assignment.checks_off)
+        made = enrol(files, screen, assignment.device, progress, known)
     facts = _Facts.model_validate(made, from_attributes=True).model_dump_json().encode()
     return [facts, made.reference.to_bytes(), *(clip.to_bytes() for clip in made.clips)]
 

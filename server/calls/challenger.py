@@ -7,16 +7,10 @@ from contextlib import suppress
 
 from common.errors import MienError
 from common.ids import new_id
-from detector.features import Features
-from detector.units import Array
 from server.sessions.journal import Body
-from streaming.challenges.answer import ANSWER_SECONDS, Answer, new_digits
+from streaming.challenges.answer import ANSWER_SECONDS, new_digits
 from streaming.events import Challenge, ChallengeStatus
 from streaming.verdict.challenge_history import ATTEMPTS
-from streaming.verdict.tally import Tally
-
-PAUSE_FRAMES = 15  # without a voice: longer than a breath
-MAX_SECONDS_WITHOUT_A_PAUSE = 10  # of scored speech. A recording may never pause
 
 
 class Challenger:
@@ -26,9 +20,8 @@ class Challenger:
         self._record = record
         self._lock = threading.RLock()
         self._asked: Challenge | None = None
-        self._answer: Answer | None = None
+        self._asked_at: float | None = None  # on the monotonic clock, until `take_new` gives it
         self._has_asked = False
-        self.asked_at = 0.0  # on the monotonic clock. Media that arrived before is no answer
 
     def ask(self, attempt: int = 1) -> Body:
         with self._lock:
@@ -41,53 +34,35 @@ class Challenger:
             )
             event = self._record(challenge)
             self._has_asked = True
-            self.asked_at = time.monotonic()
             self._asked = challenge
+            self._asked_at = time.monotonic()
             return event
 
-    def ask_if_due(self, tally: Tally, second: Features) -> None:
+    def ask_once(self, attempt: int) -> None:
         """Asks for digits that the call owes, once on a connection, unless an agent asked first."""
-        history = tally.challenges
-        speech = history.speech_on_connection
-        is_pause = not second.voice[-PAUSE_FRAMES:].any()
-        is_moment = speech > 0 and (is_pause or speech >= MAX_SECONDS_WITHOUT_A_PAUSE)
-        attempt = history.attempt_to_resume
-        if attempt is None and tally.needs_challenge and history.lacks_a_pass and is_moment:
-            attempt = 1
         with self._lock, suppress(MienError):  # the session has had all its challenges
-            if attempt and not self._has_asked:
+            if not self._has_asked:
                 self._has_asked = True  # a refusal too, as it would come every second
                 self.ask(attempt)
 
-    def hear(
-        self,
-        samples: Array,
-        second: Features,
-        was_hindered: bool,
-        listen_for: Callable[[str], Answer],
-    ) -> Challenge | None:
-        """Gives a challenge that this second has settled."""
-        if not (asked := self._asked):
+    def take_new(self, media_arrival: float) -> Challenge | None:
+        """Gives each challenge once, when media comes that arrived after it was asked."""
+        if self._asked_at is None or media_arrival < self._asked_at:
             return None
-        self._answer = self._answer or listen_for(asked.digits)
-        if not (status := self._answer.hear(samples, second, was_hindered)):
-            return None
-        with self._lock:
-            settled = self._settle(asked, status)
-            if status != "passed" and asked.attempt < ATTEMPTS:
-                with suppress(MienError):  # the session has had all its challenges
-                    self.ask(asked.attempt + 1)
-        return settled
+        self._asked_at = None
+        return self._asked
 
-    def hang_up(self) -> None:
+    def settle(self, answered: Challenge) -> None:
+        with self._lock:
+            self._asked = None
+            self._record(answered)
+            if answered.status != "passed" and answered.attempt < ATTEMPTS:
+                with suppress(MienError):  # the session has had all its challenges
+                    self.ask(answered.attempt + 1)
+
+    def hang_up(self, status: ChallengeStatus) -> None:
         """Digits never outlive their connection, or there would be time to forge an answer."""
         with self._lock:
-            if self._asked:
-                status = self._answer.cut_short() if self._answer else "interrupted"
-                self._settle(self._asked, status)
-
-    def _settle(self, asked: Challenge, status: ChallengeStatus) -> Challenge:
-        self._asked = self._answer = None
-        settled = asked.model_copy(update={"status": status})
-        self._record(settled)
-        return settled
+            if asked := self._asked:
+                self._asked = None
+                self._record(asked.model_copy(update={"status": status}))

@@ -9,7 +9,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from common.errors import MienError
 from common.ids import new_id
-from detector.checks.first_contact import AnyExaminer
+from detector.examiner import Examiner
 from server.calls.rooms import Rooms
 from server.calls.worker import CallWorker
 from server.fleet.leases import CALL, Leases
@@ -66,7 +66,7 @@ class Calls:
             await asyncio.wait(lifetimes, timeout=seconds)
 
     async def start(
-        self, session_id: str, load_examiner: Callable[[], AnyExaminer], offer: str
+        self, session_id: str, load_examiner: Callable[[], Examiner], offer: str
     ) -> tuple[str, str]:
         """The call's id and the SDP answer."""
         self._require_room(session_id)

@@ -8,18 +8,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from detector.checks.first_contact import AnyExaminer
-from detector.features import Features
+from detector.examiner import Examiner
 from server.calls.challenger import Challenger
 from server.inference import heap
 from server.inference.scheduler import Client, Scheduler
 from server.sessions.lifecycle import Lifecycle
 from server.sources.webrtc.decoding import Decoder, Encoded, TooMuch
 from server.telemetry.faults import log_fault
-from streaming.challenges.answer import Answer
-from streaming.features.stream import FeatureStream
-from streaming.gates.bitrate import BitrateGate
-from streaming.verifier import Verifier
+from streaming.pipeline import CALL, Faults, Pipeline, Second
 
 IDLE_TICK_SECONDS = 0.1
 
@@ -36,7 +32,7 @@ class CallWorker:
         session_id: str,
         lifecycle: Lifecycle,
         scheduler: Scheduler,
-        load_examiner: Callable[[], AnyExaminer],
+        load_examiner: Callable[[], Examiner],
         hang_up: Callable[[], object],
     ) -> None:
         self.lag = 0.0  # seconds that its media waits here. A slow link is not the server's load
@@ -53,9 +49,6 @@ class CallWorker:
         self._stopping = False
         self._failed = False
         self._shed_until = -1.0  # the time in the call of the last frame that was dropped here
-        self._refused = False
-        self._lacks_pictures = False
-        self._starvation = BitrateGate()
         self._thread = threading.Thread(target=self._run, name=session_id, daemon=True)
 
     def deliver(self, encoded: Encoded, began: float) -> None:
@@ -92,39 +85,26 @@ class CallWorker:
     def _score(self, runner: Client) -> None:
         before = self._lifecycle.go_live(self._session_id)
         # Only now can the session's portrait no longer change.
-        stream, examiner = FeatureStream(runner), replace(self._load_examiner(), runner=runner)
-        verifier = Verifier(examiner, before.tally, before.seconds, before.fingerprints)
-        listen_for = partial(
-            Answer, runner=runner, checkpoint=examiner.checkpoint, recognises=verifier.recognises
-        )
-        may_ask = "challenge" not in examiner.checks_off
-        for start, second in enumerate(self._seconds(stream, runner)):
-            overloaded = start <= self._shed_until
-            refused = self._refused
-            self._refused = refused and self._lacks_pictures  # none comes until a key frame
-            screened = self._starvation.screen(second)
-            step = verifier.step(screened, overloaded, refused, self._lacks_pictures)
-            self._lifecycle.record(
-                self._session_id, before.connection, step, verifier.fingerprint, screened
-            )
-            if runner.media_arrival >= self.challenger.asked_at:
-                settled = self.challenger.hear(
-                    stream.samples, second, verifier.was_hindered, listen_for
-                )
-                if settled:
-                    verifier.tally = verifier.tally.after(settled)
-            # Digits must reach a caller who is still there, and whose answer could be judged.
-            if may_ask and not (self._stopping or verifier.was_hindered):
-                self.challenger.ask_if_due(verifier.tally, second)
-        self.challenger.hang_up()
+        examiner = replace(self._load_examiner(), runner=runner)
+        pipeline = Pipeline(CALL, examiner, before.history)
+        for second in self._seconds(pipeline, runner):
+            self._lifecycle.record(self._session_id, before.connection, second)
+            if second.answered:
+                self.challenger.settle(second.answered)
+            if second.attempt_due and not self._stopping:  # digits must reach the caller
+                self.challenger.ask_once(second.attempt_due)
+        self.challenger.hang_up(pipeline.cut_short())
 
-    def _seconds(self, stream: FeatureStream, runner: Client) -> Iterator[Features]:
+    def _seconds(self, pipeline: Pipeline, runner: Client) -> Iterator[Second]:
         decoder = Decoder()
         while not (self._stopping and self._waiting.empty()):
-            yield from stream.finished_seconds(self._take_media(decoder, stream, runner))
-        yield from stream.remainder()
+            now = self._take_media(decoder, pipeline, runner)
+            if challenge := self.challenger.take_new(runner.media_arrival):
+                pipeline.listen_for(challenge)
+            yield from pipeline.advance(now)
+        yield from pipeline.finish()
 
-    def _take_media(self, decoder: Decoder, stream: FeatureStream, runner: Client) -> float:
+    def _take_media(self, decoder: Decoder, pipeline: Pipeline, runner: Client) -> float:
         """Tracks the next frame, if one comes. Gives the call's time up to which all is taken."""
         began = self._began or 0.0
         try:
@@ -136,16 +116,15 @@ class CallWorker:
         is_late = self.lag > self._scheduler.lag_limits.picture
         if is_late:
             self._shed_until = max(self._shed_until, encoded.time)
-        self._refused |= encoded.follows_excess
-        self._lacks_pictures = encoded.lacks_pictures
+        refused = encoded.follows_excess
         try:
             decoded = decoder.decode(encoded)  # a late picture too, as the next builds on it
         except TooMuch:
-            self._refused, decoded = True, []
-        if decoded and encoded.kind == "video":
-            self._starvation.note_picture(encoded.time, len(encoded.data))
+            refused, decoded = True, []
+        pipeline.note(Faults(self._shed_until, refused, encoded.lacks_pictures))
         if not (is_late and encoded.kind == "video"):
+            size = len(encoded.data) if encoded.kind == "video" else None
             for media in decoded:
-                stream.push(media)
+                pipeline.push(replace(media, encoded_bytes=size and size // len(decoded)))
         # While frames decode their timestamps keep time, however late they are.
         return 0.0 if decoded else encoded.time

@@ -12,7 +12,7 @@ from server.sessions.views import Consent
 
 _ADD_CLIPS = (
     "This profile works, but was made before mien took some of its present measurements. Adding "
-    "a new video would strengthen the check for generated faces."
+    "a new video would strengthen its checks."
 )
 
 

@@ -12,15 +12,14 @@ from sqlalchemy import or_, select
 
 from common.errors import MienError
 from common.times import now
-from detector.features import Features
-from detector.units import Array
 from server.fleet.leases import holder_of_call
 from server.sessions import journal, traces
 from server.sessions.journal import Body, Change, Journal
 from server.tables import ENDED, CallSession, State
 from server.telemetry.faults import log_fault
-from streaming.events import Challenge, Hint, Span, Step
+from streaming.events import Challenge, Hint, Span
 from streaming.hints import HintCode
+from streaming.pipeline import History, Second
 from streaming.verdict.tally import Reason, Result, Tally
 
 RECONNECT_GRACE = timedelta(seconds=60)
@@ -35,12 +34,8 @@ _NO_VERDICT = ("expired", "cancelled")
 
 @dataclass(frozen=True)
 class Resumption:
-    """What went before a connection."""
-
-    tally: Tally
-    seconds: float
-    fingerprints: list[Array]
-    connection: int
+    history: History
+    connection: int  # the `seq` at which this connection begins
 
 
 class Lifecycle:
@@ -74,17 +69,14 @@ class Lifecycle:
                 tally = _note_gap(change, tally, until=seconds, rejoined=True)
         with self._journal.database() as db:
             earlier = traces.earlier_fingerprints(db, session)
-        return Resumption(tally, seconds, earlier, session.last_seq)
+        return Resumption(History(tally, seconds, earlier), session.last_seq)
 
-    def record(
-        self, session_id: str, connection: int, step: Step, fingerprint: Array, second: Features
-    ) -> None:
+    def record(self, session_id: str, connection: int, second: Second) -> None:
         with self._change(session_id) as change:
             change.require_open()
-            change.append(step.model_dump(mode="json"))
-            is_scored = step.type == "score"
-            traces.keep(change.db, change.session, connection, fingerprint, second, is_scored)
-            if step.verdict == "suspect" and change.session.verdict is None:
+            change.append(second.event.model_dump(mode="json"))
+            traces.keep(change.db, change.session, connection, second)
+            if second.event.verdict == "suspect" and change.session.verdict is None:
                 change.session.verdict = "suspect"
                 change.report("suspect")
 

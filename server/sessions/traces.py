@@ -12,6 +12,7 @@ from common.times import now
 from detector.features import Features
 from detector.units import Array
 from server.tables import CallSession, Trace
+from streaming.pipeline import Second
 
 EARLIER_SECONDS = 2 * 3600  # of a person's speech on calls, the newest first
 FEATURES_LIFETIME = timedelta(days=1)
@@ -28,19 +29,13 @@ def array_from_bytes(content: bytes) -> Array:
     return array
 
 
-def keep(
-    db: Session,
-    session: CallSession,
-    connection: int,
-    fingerprint: Array,
-    second: Features,
-    is_scored: bool,
-) -> None:
+def keep(db: Session, session: CallSession, connection: int, second: Second) -> None:
     trace = Trace(session_id=session.id, seq=session.last_seq, connection=connection)
-    if is_scored or second.voice.any():  # or a long silence would push all speech out of reach
-        trace.fingerprint = array_to_bytes(fingerprint)
+    # A long silence must not push all speech out of reach.
+    if second.event.type == "score" or second.features.voice.any():
+        trace.fingerprint = array_to_bytes(second.fingerprint)
     if session.is_first_contact and session.last_seq <= MAX_FEATURE_SECONDS:
-        trace.features = second.to_bytes()
+        trace.features = second.features.to_bytes()
         trace.features_until = now() + FEATURES_LIFETIME
     if trace.fingerprint or trace.features:
         db.add(trace)

@@ -4,25 +4,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from detector.checks.clarity import SHARP_ENOUGH, clarity
 from detector.face.closeups import detail
 from detector.features import Features
+from detector.measures.clarity import SHARP_ENOUGH, clarity
+from detector.measures.speech import speech_frames
 from detector.measures.traits import describe
 from detector.units import FPS
 from detector.weights.checkpoint import FrontEnd
-from streaming.gates.obstacles import picture_obstacle, speech_frames
+from streaming.gates.obstacles import picture_obstacle
 
 MARGIN_FRAMES = 12  # a word's place is one frame of it
 MIN_FRAMES = 64  # in fewer, any lips agree with any voice
-# Each pair leaves a gap in which the answer is neither believed nor held against the caller.
-STILL_SHARE, MOVING_SHARE = 0.25, 0.5  # of the voice, during which the mouth moves
-OUT_OF_STEP, IN_STEP = 0.08, 0.18  # of `Sync.agreement`
+# The first two leave a gap in which the answer is neither believed nor held against the caller.
+# So do the next two.
+STILL_SHARE = 0.25  # of the voice, during which the mouth moves
+MOVING_SHARE = 0.5
+OUT_OF_STEP = 0.08  # of `Sync.agreement`
+IN_STEP = 0.18
 MIN_CLARITY = 0.5
 
 
 def lips_follow(call: Features, digit_frames: Sequence[int], front_end: FrontEnd) -> bool | None:
     """None where it cannot be told. Talk before or after the digits does not vouch for them."""
-    first, last = min(digit_frames), max(digit_frames)
+    first = min(digit_frames)
+    last = max(digit_frames)
     margin = max(MARGIN_FRAMES, (MIN_FRAMES - (last - first)) // 2)
     said = call[max(0, first - margin) : last + margin]
     spoken = np.sum(said.voice & said.heard & said.visible)
@@ -44,4 +49,4 @@ def _is_clear(said: Features) -> bool:
     if any(picture_obstacle(said[start : start + FPS]) for start in starts):
         return False
     seen = detail(said.landmarks[said.visible], said.placement[said.visible, 2])
-    return clarity(said.sharpness, SHARP_ENOUGH, seen) >= MIN_CLARITY
+    return clarity(said, SHARP_ENOUGH, seen) >= MIN_CLARITY

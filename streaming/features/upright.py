@@ -14,7 +14,8 @@ SURE_PRESENCE = 20.0  # more than it ever gives such a face
 PRESENCE_GAP = 7.0  # less than the same face gains when it is upright
 MAX_ROLL = math.radians(55)  # over 45°, so that a phone on the slant does not flip to and fro
 TRY_EVERY_FRAMES = 2 * FPS
-VIEW_PIXELS, VIEW_CROPS = 384, 1.5
+VIEW_PIXELS = 384
+VIEW_CROPS = 1.5
 
 
 class UprightTracker:
@@ -43,7 +44,8 @@ class UprightTracker:
         found = [_sureness(FaceTracker(self._runner).track(_turned(view, x))) for x in range(4)]
         if max(found) >= sureness + PRESENCE_GAP:
             self._quarters += int(np.argmax(found))
-            self._tracker, upright = FaceTracker(self._runner), _turned(picture, self._quarters)
+            self._tracker = FaceTracker(self._runner)
+            upright = _turned(picture, self._quarters)
             face = self._tracker.track(upright)
         self._surest = _sureness(face)
         return upright, face

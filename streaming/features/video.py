@@ -1,6 +1,7 @@
 """The video half of the features: tracks each frame once, as it arrives."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from detector.face.flow import contrast_of, crop_face
 from detector.face.geometry import degrees_from_frontal, mouth_opening
 from detector.face.grain import GrainMeter
 from detector.face.tracker import Face
-from detector.features import Sight
+from detector.features import Sight, Still
 from detector.runtime import Runner
 from detector.units import FPS, LANDMARKS, Array
 from streaming.features.upright import UprightTracker
@@ -20,7 +21,7 @@ MIN_BRIGHTNESS = 22
 MIN_CONTRAST = 11  # most faces have 20 to 40. Against the light, a real one looks generated
 MAX_GRAIN = 0.115  # a lit face is near 0.04. Owners begin to look forged from about here
 MAX_BLACK = 4  # browsers send black for a camera that is off, and a codec rounds it
-GLANCE_STEP = 16  # in pixels, for a look at the whole picture
+THUMBNAIL_STEP = 16  # in pixels, for a look at the whole picture
 MAX_DEGREES_FROM_FRONTAL = 45
 SECOND_FACE_EVERY_FRAMES = FPS // 2
 
@@ -33,12 +34,10 @@ class FrameObservation:
     crop: Array | None = None  # of a face that can be used
 
 
-@dataclass(frozen=True)
-class Still:
-    slot: int
-    picture: Array
-    landmarks: Array
+class _OpenMouth(NamedTuple):
     opening: float
+    slot: int
+    still: Still
 
 
 class VideoFeatures:
@@ -46,16 +45,16 @@ class VideoFeatures:
         self._tracker = UprightTracker(runner)
         self._grain_meter = GrainMeter()
         self._grain = 0.0
-        self._glimpses: dict[int, FrameObservation] = {}
-        self._widest_mouths: dict[int, Still] = {}  # by second: these show teeth and tongue
+        self._frames: dict[int, FrameObservation] = {}
+        self._widest_mouths: dict[int, _OpenMouth] = {}  # by second
         self._last_slot = -1
         self._last_face: Face | None = None
         self._next_count_slot = 0
         self._sees_second_face = False
 
     def see(self, slot: int, picture: Array) -> None:
-        glance = picture[::GLANCE_STEP, ::GLANCE_STEP]
-        if glance.max() <= MAX_BLACK:
+        thumbnail = picture[::THUMBNAIL_STEP, ::THUMBNAIL_STEP]
+        if thumbnail.max() <= MAX_BLACK:
             return
         picture, face = self._tracker.track(slot, picture)
         if face and face is not self._last_face:
@@ -63,28 +62,31 @@ class VideoFeatures:
         if face and slot >= self._next_count_slot:
             self._sees_second_face = self._tracker.sees_second_face(picture)
             self._next_count_slot = slot + SECOND_FACE_EVERY_FRAMES
-        glimpse = self._glimpses[slot] = self._judge(picture, face) if face else _faceless(glance)
+        frame = self._frames[slot] = self._judge(picture, face) if face else _faceless(thumbnail)
         if face and face is self._last_face:  # no new picture: the next one bridges it, if soon
-            self._glimpses[slot] = replace(glimpse, sight=max(Sight.BRIDGED, glimpse.sight))
+            self._frames[slot] = replace(frame, sight=max(Sight.BRIDGED, frame.sight))
             return
-        if face and glimpse.sight == Sight.TRACKED:
-            still = Still(slot, picture, face.landmarks, float(mouth_opening(face.landmarks)))
-            if still.opening >= self._widest_mouths.get(slot // FPS, still).opening:
-                self._widest_mouths[slot // FPS] = still
+        if face and frame.sight == Sight.TRACKED:
+            opening = float(mouth_opening(face.landmarks))
+            mouth = _OpenMouth(opening, slot, Still(picture, face.landmarks))
+            if opening >= self._widest_mouths.get(slot // FPS, mouth).opening:
+                self._widest_mouths[slot // FPS] = mouth
         self._bridge(self._last_slot, slot)
-        self._last_slot, self._last_face = slot, face
+        self._last_slot = slot
+        self._last_face = face
 
     def take(self, second: int) -> list[FrameObservation]:
         slots = range(second * FPS, (second + 1) * FPS)
-        taken = [self._glimpses.get(slot) or FrameObservation(Sight.NO_PICTURE) for slot in slots]
+        taken = [self._frames.get(slot) or FrameObservation(Sight.NO_PICTURE) for slot in slots]
         # The last few stay, as the near end of a bridge into the next second.
         keep_from = slots.stop - MAX_BRIDGED_FRAMES - 1
-        self._glimpses = {slot: kept for slot, kept in self._glimpses.items() if slot >= keep_from}
+        self._frames = {slot: kept for slot, kept in self._frames.items() if slot >= keep_from}
         return taken
 
-    def take_still(self, second: int) -> Still | None:
-        """The frame of that second in which the mouth is most open."""
-        return self._widest_mouths.pop(second, None)
+    def take_still(self, second: int) -> dict[int, Still]:
+        """That second's still if it has one, by its frame within the second."""
+        widest = self._widest_mouths.pop(second, None)
+        return {widest.slot % FPS: widest.still} if widest else {}
 
     def _judge(self, picture: Array, face: Face) -> FrameObservation:
         centre = face.landmarks.mean(0)
@@ -109,7 +111,8 @@ class VideoFeatures:
 
     def _bridge(self, start: int, end: int) -> None:
         """Fills the few slots that a slow camera leaves between two frames."""
-        before, after = self._glimpses.get(start), self._glimpses[end]
+        before = self._frames.get(start)
+        after = self._frames[end]
         if before is None or end - start - 1 > MAX_BRIDGED_FRAMES:
             return
         for slot in range(start + 1, end):
@@ -117,7 +120,7 @@ class VideoFeatures:
             crop = None
             if before.crop is not None and after.crop is not None:
                 crop = cv2.addWeighted(before.crop, 1 - share, after.crop, share, 0)
-            self._glimpses[slot] = FrameObservation(
+            self._frames[slot] = FrameObservation(
                 max(Sight.BRIDGED, before.sight, after.sight),  # a fault at either end wins
                 before.landmarks + share * (after.landmarks - before.landmarks),
                 before.placement + share * (after.placement - before.placement),
@@ -125,5 +128,5 @@ class VideoFeatures:
             )
 
 
-def _faceless(glance: Array) -> FrameObservation:
-    return FrameObservation(Sight.TOO_DARK if glance.mean() < MIN_BRIGHTNESS else Sight.NO_FACE)
+def _faceless(thumbnail: Array) -> FrameObservation:
+    return FrameObservation(Sight.TOO_DARK if thumbnail.mean() < MIN_BRIGHTNESS else Sight.NO_FACE)

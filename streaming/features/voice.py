@@ -33,7 +33,8 @@ class VoiceGate:
         pieces = (raised * 32767).astype(np.int16).reshape(2 * FPS, -1)
         voiced = [self._detector.is_speech(piece.tobytes(), SAMPLE_RATE) for piece in pieces]
 
-        floor, self._previous_floor = min(power.min(), self._previous_floor), power.min()
+        floor = min(power.min(), self._previous_floor)
+        self._previous_floor = power.min()
         spoken = np.reshape(voiced, (FPS, 2)).any(1) & (power > MIN_POWER_OVER_FLOOR * floor)
         return np.array([self._step(frame) for frame in spoken])
 
@@ -41,5 +42,6 @@ class VoiceGate:
         self._contrary_frames = self._contrary_frames + 1 if voiced != self._is_open else 0
         patience = CLOSE_AFTER_SECONDS if self._is_open else OPEN_AFTER_SECONDS
         if self._contrary_frames >= round(patience * FPS):
-            self._is_open, self._contrary_frames = not self._is_open, 0
+            self._is_open = not self._is_open
+            self._contrary_frames = 0
         return self._is_open

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from detector.checks.mouth_texture import Mouths, MouthTexture
 from detector.features import Features
 from detector.measures.filters import band
+from detector.reference import Reference
 from detector.units import Array
 from detector.weights.checkpoint import FrontEnd
 
@@ -16,7 +18,7 @@ MIN_MOUTH_LIKENESS = 0.8
 
 
 def without_noise(second: Features, front_end: FrontEnd) -> Features:
-    """Traffic swells as a voice does, but has none of the changes in sound that lips make."""
+    """Unmarks a voice that has none of the changes in sound that lips make, such as traffic."""
     if not second.voice.any():
         return second
     sound = second.audio.astype(np.float32) @ front_end.to_sound
@@ -25,30 +27,20 @@ def without_noise(second: Features, front_end: FrontEnd) -> Features:
     return replace(second, voice=second.voice & is_speech)
 
 
-def covered_frames(window: Features, enrolled_mouth: Array) -> Array:
-    """The face mesh invents lips on a hand or a cup, so it takes the mouth's texture to tell.
+def covered_frames(window: Features, reference: Reference | None) -> Array:
+    """Marks the frames in which the mouth is unlike the enrolled one, as when a hand covers it.
 
-    That is seen once a second. All that is said between the clear views either side is in doubt.
+    The face mesh invents lips on a hand or a cup, so it takes the mouth's texture to tell. That is
+    seen once a second. All that is said between the clear views either side is in doubt.
     """
-    if not len(window.mouths):
+    mouths = Mouths.rows(window)
+    if not (enrolled := MouthTexture().enrolled(reference)) or not len(mouths):
         return np.zeros_like(window.voice)
     # The deepest layer knows a mouth best, and minds the light and the skin least.
-    seen, known = window.mouths[:, -1].astype(np.float32), enrolled_mouth[-1]
+    seen = mouths[:, -1].astype(np.float32)
+    known = enrolled["mouth"][-1]
     likeness = seen @ known / (np.linalg.norm(seen, axis=1) * np.linalg.norm(known))
     views = np.flatnonzero(window.has_mouth)
     doubt = np.interp(np.arange(len(window)), views, likeness < MIN_MOUTH_LIKENESS)
     covered: Array = (doubt > 0) & (window.voice | window.has_mouth)
     return covered
-
-
-def without(window: Features, frames: Array) -> Features:
-    """As if nothing had been said in those frames."""
-    kept = ~frames[window.has_mouth]
-    return replace(
-        window,
-        voice=window.voice & ~frames,
-        has_mouth=window.has_mouth & ~frames,
-        mouths=window.mouths[kept],
-        sharpness=window.sharpness[kept],
-        faces=window.faces[kept],
-    )

@@ -27,15 +27,18 @@ class _Track:
     def follow(self, track_time: float, arrival: float) -> None:
         late = arrival - track_time - self.offset
         if not -MAX_SECONDS_AHEAD <= late <= MAX_SECONDS_BEHIND:
-            self.offset, self._late_since = arrival - track_time, None
+            self.offset = arrival - track_time
+            self._late_since = None
         elif late <= LATE_SECONDS:
             self._late_since = None
         elif self._late_since is None:
-            self._late_since, self._least_late = arrival, late
+            self._late_since = arrival
+            self._least_late = late
         else:
             self._least_late = min(self._least_late, late)
             if arrival - self._late_since >= LATE_FOR_SECONDS:
-                self.offset, self._late_since = self.offset + self._least_late, None
+                self.offset = self.offset + self._least_late
+                self._late_since = None
 
 
 class TrackAligner:

@@ -47,7 +47,8 @@ class AudioClock:
         first = max(position // SAMPLE_RATE, self._first_open_second)
         for second in range(first, (self.end - 1) // SAMPLE_RATE + 1):
             start = second * SAMPLE_RATE
-            low, high = max(position, start), min(self.end, start + SAMPLE_RATE)
+            low = max(position, start)
+            high = min(self.end, start + SAMPLE_RATE)
             if second not in self._seconds:
                 self._seconds[second] = _missing_second()
             piece = samples[low - position : high - position]

@@ -54,7 +54,8 @@ class Limits:
 
     def check_sound(self, rate: int, channels: int) -> None:
         if rate not in SAMPLE_RATES:
-            low, high = SAMPLE_RATES[0] // 1000, SAMPLE_RATES[-1] // 1000
+            low = SAMPLE_RATES[0] // 1000
+            high = SAMPLE_RATES[-1] // 1000
             raise self._exceeded(f"sound at {rate} Hz, outside {low} to {high} kHz")
         if channels > MAX_CHANNELS:
             raise self._exceeded(f"over {MAX_CHANNELS} channels of sound")

@@ -39,7 +39,8 @@ class MediaFile:
     def __iter__(self) -> Iterator[Media]:
         # A reader for each track keeps memory flat however the file interleaves them.
         tracks = self._or_refused(self._pictures()), self._or_refused(self._sounds())
-        start, latest = None, -math.inf
+        start = None
+        latest = -math.inf
         for media in heapq.merge(*tracks, key=lambda media: media.time):
             start = media.time if start is None else start
             latest = max(latest, media.time)
@@ -58,7 +59,9 @@ class MediaFile:
         with opened(self.path, self.name) as container:
             stream = container.streams[self._contents.video]
             assert isinstance(stream, av.VideoStream)
-            decoder, aspect, pixels = stream.codec_context, pixel_aspect_of(stream), 0
+            decoder = stream.codec_context
+            aspect = pixel_aspect_of(stream)
+            pixels = 0
             _set_up(decoder)
             is_in_decoding_order = container.format.name == "avi"
             for packet in container.demux(stream):
@@ -85,7 +88,8 @@ class MediaFile:
 
     def _sounds(self) -> Iterator[Media]:
         with opened(self.path, self.name) as container:
-            stream, phases = container.streams[self._contents.audio], PhaseCorrector()
+            stream = container.streams[self._contents.audio]
+            phases = PhaseCorrector()
             assert isinstance(stream, av.AudioStream)
             for packet in container.demux(stream):
                 try:
@@ -95,7 +99,7 @@ class MediaFile:
                 for frame in frames:
                     self._limits.check_sound(frame.sample_rate, frame.layout.nb_channels)
                     if frame.time is not None:
-                        yield Media(frame.time, phases.mend(frame))
+                        yield Media(frame.time, phases.correct(frame))
 
 
 def _set_up(decoder: av.VideoCodecContext) -> None:

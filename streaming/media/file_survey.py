@@ -15,7 +15,8 @@ from streaming.media.file_opening import cut_off, hollow, photo, unknown_codec
 # Other containers state no length, and FFmpeg's guess can be far out.
 STATES_ITS_LENGTH = ("mov", "matroska", "avi")
 # A file is cut off when it lacks more than both. Tools that add a length to a recording guess it.
-MAX_MISSING_SECONDS, MAX_MISSING_SHARE = 1.0, 0.1
+MAX_MISSING_SECONDS = 1.0
+MAX_MISSING_SHARE = 0.1
 
 
 @dataclass
@@ -39,12 +40,14 @@ def survey(container: InputContainer, limits: Limits) -> Contents:
     if not any(track.packets for track in tracks):
         raise hollow(limits.name)
     _check_whole(container, tracks, limits.name)
-    video, audio = _choose_video(tracks, limits.name), _choose_audio(tracks, limits.name)
+    video = _choose_video(tracks, limits.name)
+    audio = _choose_audio(tracks, limits.name)
     seconds = max(video.end, audio.end) - min(video.start, audio.start)
     limits.check_length(seconds)
 
     # Zeros stand for what a header leaves out. Each decoded frame is checked as well.
-    picture, sound = video.stream, audio.stream
+    picture = video.stream
+    sound = audio.stream
     if isinstance(picture, av.VideoStream) and picture.width and picture.height:
         limits.check_picture(picture.width, picture.height, pixel_aspect_of(picture))
         limits.check_work(picture.width * picture.height * video.packets)
@@ -64,10 +67,12 @@ def _read_through(container: InputContainer, limits: Limits) -> list[Track]:
         stamp = packet.pts if packet.dts is None else packet.dts
         if stamp is None or not packet.time_base:
             continue
-        track, tick = tracks[packet.stream.index], float(packet.time_base)
+        track = tracks[packet.stream.index]
+        tick = float(packet.time_base)
         time = stamp * tick
         track.packets += 1
-        track.start, track.latest = min(track.start, time), max(track.latest, time)
+        track.start = min(track.start, time)
+        track.latest = max(track.latest, time)
         track.end = max(track.end, time + (packet.duration or 0) * tick)
         if track.stream.type in ("video", "audio"):
             limits.check_order(time, track.latest)

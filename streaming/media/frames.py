@@ -14,7 +14,8 @@ from streaming.media.hdr import to_ordinary
 MAX_PICTURE_SIDE = 1920
 SAMPLE_TYPES = {"yuv420p": "u1", "yuvj420p": "u1", "yuv420p10le": "<u2"}  # what cameras write
 # By their numbers in ITU-T H.273. FFmpeg refuses the rest, such as YCgCo.
-UNSPECIFIED_MATRIX, CONVERTIBLE_MATRICES = 2, (0, 1, 2, 4, 5, 6, 7, 9)
+UNSPECIFIED_MATRIX = 2
+CONVERTIBLE_MATRICES = (0, 1, 2, 4, 5, 6, 7, 9)
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Media:
     time: float  # seconds since the first media, on one clock for sound and picture
     frame: av.VideoFrame | av.AudioFrame
     pixel_aspect: float = 1.0
+    encoded_bytes: int | None = None  # of a picture that came over a link, which may be too narrow
 
 
 class PictureConverter:
@@ -30,10 +32,12 @@ class PictureConverter:
     def __init__(self, max_side: int = MAX_PICTURE_SIDE) -> None:
         self._max_side = max_side
         # Each is costly to set up, so they are kept.
-        self._shrinker, self._painter = VideoReformatter(), VideoReformatter()
+        self._shrinker = VideoReformatter()
+        self._to_rgb = VideoReformatter()
 
     def convert(self, frame: av.VideoFrame, pixel_aspect: float) -> Array:
-        width, height = frame.width * pixel_aspect, frame.height
+        width = frame.width * pixel_aspect
+        height = frame.height
         scale = min(1.0, self._max_side / max(width, height))
         size = max(1, round(width * scale)), max(1, round(height * scale))
         if frame.colorspace not in CONVERTIBLE_MATRICES:  # hues may shift, and brightness holds
@@ -43,7 +47,7 @@ class PictureConverter:
             small = _halved(small)
         if scale < 1:  # FFmpeg is twice as fast in two steps as in one
             small = self._shrinker.reformat(small, *size, interpolation="AREA", threads=1)
-        rgb = self._painter.reformat(small, *size, "rgb24", interpolation="AREA", threads=1)
+        rgb = self._to_rgb.reformat(small, *size, "rgb24", interpolation="AREA", threads=1)
         picture = to_ordinary(rgb.to_ndarray(), frame.color_trc, frame.color_primaries)
         return np.ascontiguousarray(_as_displayed(picture, frame))
 
@@ -57,7 +61,8 @@ def _can_halve(frame: av.VideoFrame, width: int, height: int) -> bool:
 def _halved(frame: av.VideoFrame) -> av.VideoFrame:
     """For 4K and 8K: OpenCV does this eight times as fast as FFmpeg."""
     half = av.VideoFrame(frame.width // 2, frame.height // 2, frame.format.name)
-    half.colorspace, half.color_range = frame.colorspace, frame.color_range
+    half.colorspace = frame.colorspace
+    half.color_range = frame.color_range
     sample = SAMPLE_TYPES[frame.format.name]
     for planes in zip(frame.planes, half.planes, strict=True):
         source, target = (
@@ -74,7 +79,9 @@ def _as_displayed(picture: Array, frame: av.VideoFrame) -> Array:
     # A stored point (x, y) is shown at (a·x + c·y, b·x + d·y).
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
     if abs(b) > abs(a):
-        picture, a, d = cv2.transpose(picture), c, b
+        picture = cv2.transpose(picture)
+        a = c
+        d = b
     else:
         picture = picture.copy()  # it may be the frame's own memory
     for axis, sign in enumerate((d, a)):

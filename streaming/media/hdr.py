@@ -7,7 +7,8 @@ from av.video.reformatter import ColorPrimaries, ColorTrc
 from detector.units import Array
 
 WHITE_NITS = 203  # where ITU-R BT.2408 puts a white card
-DISPLAY_GAMMA, HLG_GAMMA = 2.4, 1.2
+DISPLAY_GAMMA = 2.4
+HLG_GAMMA = 1.2
 KNEE = 0.9  # of the output's range. What is brighter is squeezed into the rest, and not cut off
 BT2020_BRIGHTNESS = np.array([0.2627, 0.678, 0.0593])
 # It is meant for linear light, but is near enough on encoded values for colours as pale as skin.

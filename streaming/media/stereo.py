@@ -12,7 +12,7 @@ class PhaseCorrector:
     def __init__(self) -> None:
         self._products = np.zeros((2, 2))
 
-    def mend(self, frame: av.AudioFrame) -> av.AudioFrame:
+    def correct(self, frame: av.AudioFrame) -> av.AudioFrame:
         if frame.layout.nb_channels != 2:
             return frame
         stored = frame.to_ndarray()
@@ -22,7 +22,8 @@ class PhaseCorrector:
         if both >= OPPOSED_BELOW * np.sqrt(left * right):
             return frame
         channels[1] = channels[0]
-        mended = av.AudioFrame.from_ndarray(stored, frame.format.name, frame.layout.name)
-        mended.sample_rate, mended.pts = frame.sample_rate, frame.pts
-        mended.time_base = frame.time_base
-        return mended
+        corrected = av.AudioFrame.from_ndarray(stored, frame.format.name, frame.layout.name)
+        corrected.sample_rate = frame.sample_rate
+        corrected.pts = frame.pts
+        corrected.time_base = frame.time_base
+        return corrected

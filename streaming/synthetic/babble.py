@@ -29,12 +29,14 @@ def babble(persona: Persona, times: Track, seed: int) -> Babble:
     """Sample the timeline that `seed` picks at `times`, in seconds."""
     rng = np.random.default_rng(seed)
     keys: list[tuple[float, ...]] = []  # A time, then the fields of Babble.
-    start, end = 0.0, times.max(initial=0.0)
+    start = 0.0
+    end = times.max(initial=0.0)
     while start <= end:
         for _ in range(rng.integers(6, 12)):
             length = rng.uniform(0.8, 1.2) / persona.syllables_per_second
             opening, *formants = VOWELS[rng.integers(len(VOWELS))]
-            hiss, stress = float(rng.random() < 0.4), float(rng.random() < 0.35)
+            hiss = float(rng.random() < 0.4)
+            stress = float(rng.random() < 0.35)
             keys += [
                 (start, 0, 0.25 * (1 - hiss), hiss, 0, 280, 1400),
                 (start + 0.35 * length, opening, 1, 0, stress, *formants),

@@ -47,7 +47,8 @@ class Canvas:
     origin: tuple[int, int]
 
     def paint(self, shape: Outline, colour: Colour, blur: float = 0.5, opacity: float = 1) -> None:
-        points, margin = shape + self.origin, 3 * blur + 1
+        points = shape + self.origin
+        margin = 3 * blur + 1
         left, top = np.maximum(points.min(axis=0) - margin, 0).astype(int)
         right, bottom = (points.max(axis=0) + margin + 1).astype(int)
         region = self.pixels[top:bottom, left:right]

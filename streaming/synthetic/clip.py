@@ -47,7 +47,8 @@ def write_clip(
             if not voice:
                 samples.fill(0)
             sound = av.AudioFrame.from_ndarray(samples[np.newaxis], format="fltp", layout="mono")
-            sound.sample_rate, sound.pts = SAMPLE_RATE, 0
+            sound.sample_rate = SAMPLE_RATE
+            sound.pts = 0
             container.mux(audio.encode(sound) + audio.encode(None))
         for index, pixels in enumerate(frames):
             picture = av.VideoFrame.from_ndarray(pixels, format="rgb24")

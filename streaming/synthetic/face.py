@@ -29,8 +29,13 @@ def draw_head(persona: Persona, pose: Pose) -> Canvas:
 @lru_cache(maxsize=8)
 def _bare_head(persona: Persona) -> Canvas:
     head = Canvas(np.zeros((310, 250, 4), np.uint8), (125, 140))
-    skin, cheek, jaw, chin = persona.skin, persona.cheek_width, persona.jaw_width, persona.chin_y
-    shadow, light, hair_y = shade(skin, 0.6), shade(skin, 1.12), persona.hair_y
+    skin = persona.skin
+    cheek = persona.cheek_width
+    jaw = persona.jaw_width
+    chin = persona.chin_y
+    shadow = shade(skin, 0.6)
+    light = shade(skin, 1.12)
+    hair_y = persona.hair_y
     for side in (-1, 1):
         head.paint(oval(side * (cheek - 20), hair_y / 2 - 36, 38, hair_y / 2 + 44), persona.hair, 1)
         head.paint(oval(side * cheek, 20, 10, 24), shade(skin, 0.84))
@@ -40,7 +45,8 @@ def _bare_head(persona: Persona) -> Canvas:
     head.paint(face * (0.86, 0.92), skin, 7)
     head.paint(oval(0, -52, 46, 18), light, 12, 0.6)
     head.paint(oval(0, chin - 18, 18, 8), light, 6, 0.5)
-    nose, wing = persona.nose_y, persona.nose_width
+    nose = persona.nose_y
+    wing = persona.nose_width
     head.paint(oval(0, nose + 2, wing, 6), shadow, 3, 0.7)
     for side in (-1, 1):
         head.paint(oval(side * (persona.eye_x - 2), -4, 25, 14), shadow, 6, 0.45)
@@ -87,10 +93,12 @@ def _drop_jaw(head: Canvas, persona: Persona, drop: float) -> None:
 
 
 def _paint_mouth(head: Canvas, persona: Persona, opening: float) -> None:
-    gap, lip = persona.jaw_drop * opening, persona.lip_thickness
+    gap = persona.jaw_drop * opening
+    lip = persona.lip_thickness
     x = persona.mouth_width * (1 + persona.lip_spread * opening) * ACROSS
     seam = persona.mouth_y + 3 * ARCH + (gap / 5 - persona.lopsidedness * ACROSS / 2 * opening) - 2
-    upper, lower = seam - 0.35 * gap * ARCH**0.6, seam + 0.65 * gap * ARCH**0.6
+    upper = seam - 0.35 * gap * ARCH**0.6
+    lower = seam + 0.65 * gap * ARCH**0.6
     cupids_bow = 0.8 * lip * ARCH - 2 * np.exp(-((ACROSS / 0.15) ** 2))
     head.paint(band(1.06 * x, upper - cupids_bow, seam + 1), shade(persona.lips, 0.86), 0.8)
     head.paint(band(1.06 * x, seam, lower + 1.15 * lip * ARCH**0.7), persona.lips, 0.9)

@@ -25,7 +25,8 @@ def poses(persona: Persona, times: Track, seed: int, *, speaking: bool) -> Itera
     said = babble(persona, times, seed)
     rng = np.random.default_rng([seed, 1])
     # Two unrelated slow waves an axis, so that the sway does not visibly repeat.
-    rates, phases = rng.uniform(0.5, 1.7, (3, 2)), rng.uniform(0, 2 * np.pi, (3, 2))
+    rates = rng.uniform(0.5, 1.7, (3, 2))
+    phases = rng.uniform(0, 2 * np.pi, (3, 2))
     blink_gap = 1 / persona.blinks_per_second
     blink_at = rng.uniform(0.3, 1) * blink_gap
     for time, opening, stress in zip(times, said.opening, said.stress, strict=True):

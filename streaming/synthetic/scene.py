@@ -27,7 +27,8 @@ def video_frames(
     if faces not in (0, 1, 2):
         raise ValueError(f"faces must be 0, 1 or 2, not {faces}")
     width, height = size
-    scale, eye_line = min(height / 480, width / (320 * max(faces, 1))), 0.44 * height
+    scale = min(height / 480, width / (320 * max(faces, 1)))
+    eye_line = 0.44 * height
     times = np.arange(round(seconds * fps), dtype=np.float64) / fps
     room = _room(width, height)
     callers = []
@@ -36,7 +37,8 @@ def video_frames(
         _torso(caller).overlay(room, x, eye_line, scale)
         speaking = moving_mouth and seat == 0
         callers.append((caller, x, poses(caller, times, seed + seat, speaking=speaking)))
-    corner, font = (width // 50, height // 18), cv2.FONT_HERSHEY_SIMPLEX
+    corner = (width // 50, height // 18)
+    font = cv2.FONT_HERSHEY_SIMPLEX
     cv2.putText(room, CAPTION, corner, font, max(0.55 * scale, 0.35), (50, 60, 72), 1, cv2.LINE_AA)
     for _ in times:
         frame = room.copy()

@@ -6,6 +6,7 @@ from detector.checks.fusion import Outcome
 from streaming.events import CallEvent, Challenge, ChallengeStatus, Score
 
 ATTEMPTS = 3  # in a row, each with fresh digits
+MAX_SECONDS_WITHOUT_A_PAUSE = 10  # of scored speech. A recording may never pause
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,15 @@ class ChallengeHistory:
         """Whether none was asked for, or the last one passed on another connection."""
         return self.last is None or (self.last.status == "passed" and self.has_lapsed)
 
-    @property
-    def attempt_to_resume(self) -> int | None:
-        """The next attempt of a row that a hang-up broke off. A rejoin starts no new row."""
-        if self.last is None or self.last.status == "passed":
-            return None
-        attempt = self.last.attempt + (self.last.status != "interrupted")
-        return attempt if attempt <= ATTEMPTS else None
+    def attempt_due(self, is_required: bool, is_pause: bool) -> int | None:
+        """The number of the attempt to ask for now, if the call owes one."""
+        # A row that a hang-up broke off goes on at once. A rejoin starts no new row.
+        if self.last and self.last.status != "passed":
+            attempt = self.last.attempt + (self.last.status != "interrupted")
+            return attempt if attempt <= ATTEMPTS else None
+        speech = self.speech_on_connection
+        is_moment = speech > 0 and (is_pause or speech >= MAX_SECONDS_WITHOUT_A_PAUSE)
+        return 1 if is_required and self.lacks_a_pass and is_moment else None
 
     def objection(self, is_required: bool) -> str | None:
         """The code of the reason why no second of the call may be called genuine now."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from detector.checks import face_match, fusion, replay
+from detector.checks.catalogue import WEIGHED_CHECKS
 from detector.checks.fusion import Outcome, log_odds_of, outcomes, probability
 from streaming.events import CallEvent, Challenge, Score, Verdict
 from streaming.hints import SILENT, HintCode, commonest
@@ -104,7 +105,7 @@ class Tally:
         return {
             name
             for name, value in self.worst_evidence.items()
-            if (is_long and value < (bar if name in fusion.WEIGHED_CHECKS else 0))
+            if (is_long and value < (bar if name in WEIGHED_CHECKS else 0))
             or (name == "replay" and value < 0)
         }
 
@@ -155,7 +156,8 @@ class Tally:
         verdict: Verdict
         code: str | None
         if self.suspicion or (ends_badly and self.speech >= MIN_SPEECH_TO_ACCUSE_AT_THE_END):
-            verdict, code = "suspect", _accusation(evidence, self.is_first_contact)
+            verdict = "suspect"
+            code = _accusation(evidence, self.is_first_contact)
         else:
             code = self._shortfall(probability(log_odds), checks, needed)
             verdict = "inconclusive" if code else "genuine"
@@ -206,7 +208,8 @@ class Tally:
         weight = 1 - math.exp(-score.new_speech / MEMORY_SECONDS)
         window = log_odds_of(score.score)
         log_odds = self.log_odds + weight * (window - self.log_odds)
-        rolling, speech = probability(log_odds), self.speech + score.new_speech
+        rolling = probability(log_odds)
+        speech = self.speech + score.new_speech
         sums = dict(self.evidence_sums)
         for name, value in score.evidence.items() if score.new_speech else ():
             sums[name] = sums.get(name, 0.0) + value * score.new_speech

@@ -8,7 +8,7 @@ from detector.features import Features
 def numbered(has_mouth):
     """Every row holds its frame's number."""
     frames, has_mouth = np.arange(len(has_mouth)), np.array(has_mouth, bool)
-    return Features(*[frames] * 7, has_mouth, *[frames[has_mouth]] * 3)
+    return Features(*[frames] * 6, has_mouth, {"flow": frames, "mouths": frames[has_mouth]})
 
 
 edges = st.none() | st.integers(-40, 40)
@@ -18,5 +18,5 @@ edges = st.none() | st.integers(-40, 40)
 def test_each_mouth_stays_with_its_frame(has_mouth, start, stop):
     part = numbered(has_mouth)[start:stop]
     twice = Features.from_bytes(Features.join([part, part]).to_bytes())
-    assert twice.mouths.tolist() == twice.sharpness.tolist()
-    assert twice.mouths.tolist() == twice.sight[twice.has_mouth].tolist()
+    assert twice.extracted["flow"].tolist() == twice.sight.tolist()
+    assert twice.extracted["mouths"].tolist() == twice.sight[twice.has_mouth].tolist()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from common.errors import MienError
+from detector.checks.replay import Replay
 from detector.features import Features
 from detector.units import FPS
 from profiles.enrolment import fit
@@ -19,11 +20,17 @@ def known(features_of, owner_call):
 
 
 @pytest.fixture
-def enrol(runner, checkpoint, monkeypatch):
+def enrol(examiner, monkeypatch):
     """Gives the clips that a profile would be fitted to."""
-    monkeypatch.setattr(fit, "fit_profile", lambda clips, *_: clips)
+    whole = fit.fit_profile
+
+    def quick_only(clips, *arguments):
+        return whole(clips, *arguments) if arguments[-1] is True else clips
+
+    monkeypatch.setattr(fit, "fit_profile", quick_only)
+    screen = replace(examiner, reference=None)
     return lambda videos, *known: fit.enrol(
-        [MediaFile(video) for video in videos], runner, checkpoint, "cpu", lambda _: None, known
+        [MediaFile(video) for video in videos], screen, "cpu", lambda _: None, known
     )
 
 
@@ -53,12 +60,13 @@ def test_a_first_contact_by_two_people_in_short_turns_is_refused(
 
 
 def test_the_face_encoder_tells_apart_two_people_of_one_shape(enrol, known):
-    one, other = (replace(known, faces=np.full_like(known.faces, x)) for x in (0.1, 0.16))
+    faces = (np.full_like(known.extracted["faces"], x) for x in (0.1, 0.16))
+    one, other = (replace(known, extracted={**known.extracted, "faces": x}) for x in faces)
     assert len(enrol([], one, known, one)) == 3
     assert refusal(enrol, [], one, other) == "different_people"
 
 
-def test_a_clip_whose_speech_was_all_left_out_does_not_stop_a_fit(known, runner, checkpoint):
+def test_a_clip_whose_speech_was_all_left_out_does_not_stop_a_fit(known, examiner):
     silent = replace(known, voice=np.zeros_like(known.voice))
-    examiner = fit.trial_examiner(runner, checkpoint, None, frozenset(), "cpu", [known, silent])
-    assert len(examiner.reference.fingerprint) == 2 * len(known)
+    reference = fit.trial_examiner(examiner, "cpu", [known, silent]).reference
+    assert len(Replay().enrolled(reference)["fingerprint"]) == 2 * len(known)

@@ -3,17 +3,17 @@
 from dataclasses import replace
 from itertools import islice
 
-import numpy as np
 import pytest
 
 from common.errors import MienError
-from detector.checks.face_match import mean_face
+from detector.checks.face_match import FaceMatch, Faces, encoded_faces
+from detector.examiner import Examiner
 from detector.features import Features
+from detector.measures.speech import speech_seconds
 from detector.units import FPS
 from detector.weights.calibration_file import CalibrationFile
 from profiles.enrolment.admission import admit
 from profiles.enrolment.fit import trial_examiner
-from profiles.enrolment.footage import speech_seconds
 from streaming.features.stream import seconds_of
 from streaming.media.file_source import MediaFile
 
@@ -36,7 +36,10 @@ def tracked(corpus, all_models):
 
 @pytest.fixture(params=[True, False], ids=["recogniser", "no recogniser"])
 def clips(request, tracked):
-    return {name: replace(x, faces=x.faces * request.param) for name, x in tracked.items()}
+    return {
+        name: replace(x, extracted={**x.extracted, "faces": Faces.rows(x) * request.param})
+        for name, x in tracked.items()
+    }
 
 
 @pytest.fixture(scope="module")
@@ -48,9 +51,12 @@ def admitted(runner, checkpoint):
     def examiner_of(clips):
         key = b"".join(clip.landmarks[clip.voice].tobytes() for clip in clips)
         if key not in fitted:
-            fitted[key] = trial_examiner(runner, checkpoint, calibration, frozenset(), "cpu", clips)
-        face = mean_face(np.concatenate([clip.faces for clip in clips]))
-        return replace(fitted[key], reference=replace(fitted[key].reference, face=face))
+            fitted[key] = trial_examiner(Examiner(runner, checkpoint, calibration), "cpu", clips)
+        reference = fitted[key].reference
+        by_check = {name: x for name, x in reference.by_check.items() if name != FaceMatch().key}
+        if len(faces := encoded_faces(clips)):
+            by_check[FaceMatch().key] = {"face": faces.mean(0)}
+        return replace(fitted[key], reference=replace(reference, by_check=by_check))
 
     def admitted(*new, to=()):
         names = [f"{letter}.mp4" for letter in "abc"[: len(new)]]
@@ -64,7 +70,7 @@ def test_what_a_call_would_doubt_is_not_added(clips, admitted, added):
     with pytest.raises(MienError) as refusal:
         admitted(clips["another day"], clips[added], to=[clips["owner"]])
     # Only the recogniser is sure that a face which moves wrongly is still the person's.
-    if added == "lookalike" or clips[added].faces.any():
+    if added == "lookalike" or Faces.rows(clips[added]).any():
         code = {"lookalike": "different_people", "forgery": "suspect_footage"}[added]
         assert refusal.value.code == code
     assert "b.mp4" in refusal.value.message and "a.mp4" not in refusal.value.message

@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 from fastapi.testclient import TestClient
 
+from detector.features import Features
 from server.app import create_app
 from server.settings import load_settings
 from server.workspace import Workspace
 from storage.backup import snapshot
 from streaming.features.stream import seconds_of
 from streaming.media.file_source import MediaFile
+from streaming.pipeline import CALL, History, Pipeline
 from streaming.synthetic import OWNER
-from streaming.verifier import Verifier
 from tests.support import Mien, bearer, stop_clock, wait_for
 
 FOLDER = Path(__file__).with_name("49e4863")
@@ -98,11 +99,11 @@ def assert_keys_and_links_open_what_they_did(http):
 
 def assert_knows_the_owner_and_their_earlier_call(workspace, calls):
     examiner = workspace.examiner(workspace.find_profile("owner").id)
-    earlier = workspace.lifecycle.go_live(SESSIONS["created"]["id"]).fingerprints
+    earlier = workspace.lifecycle.go_live(SESSIONS["created"]["id"]).history.fingerprints
     verdicts = []
     for seconds in calls:
-        verifier = Verifier(examiner, earlier=earlier)
-        verdicts.append([verifier.step(second) for second in seconds][-1].verdict)
+        pipeline = Pipeline(CALL, examiner, History(fingerprints=earlier))
+        verdicts.append(pipeline.run_features(Features.join(seconds))[-1].event.verdict)
     assert verdicts == ["genuine", "suspect", "suspect"]
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from detector.units import FPS, WINDOW_FRAMES
 from streaming.features.stream import FeatureStream, seconds_of
 from streaming.media.file_source import MediaFile
+from streaming.pipeline import RECORDING, Faults, Pipeline
 from streaming.verdict.tally import Tally
-from streaming.verifier import Verifier
 from tests.streaming import scenes
 from tests.streaming.scenes import Scene
 
@@ -34,13 +34,13 @@ def runs_of(*kinds):
 
 @pytest.fixture(scope="module")
 def call(runner, examiner, owner_call, stranger_call, clip):
-    """Gives the verifier and the steps of a call with a second of each of these kinds."""
+    """Gives the pipeline and the steps of a call with a second of each of these kinds."""
     owner = list(seconds_of(MediaFile(owner_call), runner))[:7]
     pool = {
         "owner": owner,
         "overloaded": owner,
         "stranger": list(seconds_of(MediaFile(stranger_call), runner))[:7],
-        "no_media": list(FeatureStream(runner).finished_seconds(now=2)),
+        "no_media": [second for second, _ in FeatureStream(runner).finished_seconds(now=2)],
         **{
             code: list(seconds_of(scene.staged(MediaFile(clip())), runner))[1:3]
             for code, scene in FAULTS.items()
@@ -48,28 +48,30 @@ def call(runner, examiner, owner_call, stranger_call, clip):
     }
 
     def run(kinds):
-        verifier = Verifier(examiner)
-        return verifier, [
-            verifier.step(pool[kind][number % len(pool[kind])], overloaded=kind == "overloaded")
-            for number, kind in enumerate(kinds)
-        ]
+        pipeline = Pipeline(RECORDING, examiner)
+        seconds = []
+        for number, kind in enumerate(kinds):
+            pipeline.note(Faults(dropped_until=number if kind == "overloaded" else -1))
+            seconds += pipeline.run_features(pool[kind][number % len(pool[kind])])
+        return pipeline, [second.event for second in seconds]
 
     return run
 
 
 @pytest.mark.parametrize("code", BAD)
 def test_each_kind_of_bad_second_gives_its_own_hint(call, code):
-    assert call([code] * 4)[0].tally.result().reason.code == code
+    assert call([code] * 4)[0].result().reason.code == code
 
 
 @few
 @given(runs_of("owner", "owner", "stranger", *BAD))
 def test_each_second_is_judged_once_on_the_last_eight(call, kinds):
-    verifier, steps = call(kinds)
+    pipeline, steps = call(kinds)
     spans = [(step.window.start, step.window.end) for step in steps]
     assert spans == [(max(0, end - WINDOW_FRAMES / FPS), end) for end in range(1, len(kinds) + 1)]
-    assert verifier.tally.speech <= len(kinds)
-    assert verifier.tally == reduce(Tally.after, steps, Tally())
+    assert pipeline.result().speech_seconds <= len(kinds)
+    folded = reduce(Tally.after, steps, Tally()).result(RECORDING.min_speech)
+    assert pipeline.result().model_dump(exclude={"reason"}) == folded.model_dump(exclude={"reason"})
 
 
 @few
@@ -85,8 +87,8 @@ def test_genuine_needs_the_owners_speech_in_the_last_two_seconds(call, kinds):
 @few
 @given(runs_of("stranger", "stranger", *FAULTS, "no_media"))
 def test_nothing_is_genuine_in_a_call_where_the_owner_is_never_seen_speaking(call, kinds):
-    verifier, steps = call(kinds)
-    assert "genuine" not in [verifier.tally.result().verdict, *(step.verdict for step in steps)]
+    pipeline, steps = call(kinds)
+    assert "genuine" not in [pipeline.result().verdict, *(step.verdict for step in steps)]
 
 
 @few
@@ -97,7 +99,7 @@ def test_the_owner_recovers_from_any_bad_seconds(call, kinds):
 
 def test_a_long_call_takes_no_more_memory_than_a_short_one(call):
     def size(rounds):
-        verifier, _ = call(BAD * rounds)
-        return len(pickle.dumps({**vars(verifier), "_examiner": None}))
+        pipeline, _ = call(BAD * rounds)
+        return len(pickle.dumps([pipeline._tally, {**vars(pipeline._buffer), "_examiner": None}]))
 
     assert size(40) < 1.01 * size(2)

@@ -1,7 +1,9 @@
 """Whisper and the lips are real throughout, but for the tables on what digits mean."""
 
 from dataclasses import replace
+from functools import partial
 
+import av
 import numpy as np
 import pytest
 
@@ -13,10 +15,12 @@ from detector.units import FPS, SAMPLE_RATE
 from streaming.challenges.answer import ANSWER_SECONDS, MAX_GUESSES, Answer, new_digits
 from streaming.challenges.lips import lips_follow
 from streaming.challenges.transcript import Transcript
+from streaming.events import Challenge
 from streaming.features.voice import VoiceGate
-from streaming.gates.bitrate import BitrateGate
-from streaming.verifier import Verifier
+from streaming.media.file_source import MediaFile
+from streaming.pipeline import CALL, Faults, Pipeline
 from tests.fixtures.spoken import say, soundtrack, write_spoken_clip
+from tests.streaming.scenes import Scene, hand_over_the_mouth
 
 RIGHT = "4 8 2 1 7"
 TOKENS = {str(value): tokens[0] for value, tokens in NUMBERS.items()}
@@ -28,17 +32,21 @@ def silence(seconds):
 
 
 @pytest.fixture(scope="module")
-def filmed(tmp_path_factory, features_of):
+def spoken_clip(tmp_path_factory):
+    return write_spoken_clip(tmp_path_factory.mktemp("spoken") / "right.mp4", RIGHT, 4, 0.4)
+
+
+@pytest.fixture(scope="module")
+def filmed(spoken_clip, features_of):
     """The sound and the features of the owner saying the right digits."""
-    path = write_spoken_clip(tmp_path_factory.mktemp("spoken") / "right.mp4", RIGHT, 4, 0.4)
-    return soundtrack(RIGHT, 4, 0.4), features_of(path)[: 4 * FPS]
+    return soundtrack(RIGHT, 4, 0.4), features_of(spoken_clip)[: 4 * FPS]
 
 
 @pytest.fixture
 def answer(runner, checkpoint, filmed):
     """Plays sound, then silence. Gives the status, and the seconds that it took."""
 
-    def play(samples, features=None, digits="48217", recognises=lambda features: True, hindered=()):
+    def play(samples, features=None, digits="48217", recognises=lambda features: True):
         listener, gate = Answer(digits, runner, checkpoint, recognises), VoiceGate()
         padded = np.concatenate([samples, silence(ANSWER_SECONDS)])
         for at in range(ANSWER_SECONDS):
@@ -46,7 +54,7 @@ def answer(runner, checkpoint, filmed):
             second = replace(filmed[1][-FPS:], voice=gate.mark(heard))
             if features and at * FPS < len(features):
                 second = features[at * FPS : (at + 1) * FPS]
-            if status := listener.hear(heard, second, at in hindered):
+            if status := listener.hear(heard, second, was_hindered=False):
                 return status, at + 1
         pytest.fail("no status in time")
 
@@ -169,7 +177,7 @@ def test_a_still_mouth_fails_but_only_in_a_good_picture(answer, filmed, clip, fe
     stalled = dubbed.sight.copy()
     stalled[FPS : FPS + 15] = Sight.NO_PICTURE
     for poor in (
-        replace(dubbed, sharpness=dubbed.sharpness - 3),
+        replace(dubbed, extracted={"sharpness": dubbed.extracted["sharpness"] - 3}),
         replace(dubbed, sight=stalled),
         replace(right, sight=np.full_like(right.sight, Sight.NO_FACE)),
         replace(right, landmarks=right.landmarks[[0] * len(right)]),
@@ -177,28 +185,41 @@ def test_a_still_mouth_fails_but_only_in_a_good_picture(answer, filmed, clip, fe
         assert answer(samples, poor)[0] == "misheard"
 
 
-def covered(second):
-    return replace(second, mouths=np.roll(second.mouths, 1, -1))
+def spoil_bitrate(pipeline, media):
+    return replace(media, encoded_bytes=100)
+
+
+def spoil_mouth(pipeline, media):
+    return next(iter(Scene(partial(hand_over_the_mouth, top=140)).staged([media])))
+
+
+def noting(**faults):
+    return lambda pipeline, media: pipeline.note(Faults(**faults)) or media
 
 
 @pytest.mark.parametrize(
     ("spoil", "status"),
     [
-        (lambda second: (second,), "passed"),
-        (lambda second: (BitrateGate().screen(second),), "misheard"),
-        (lambda second: (covered(second),), "misheard"),
-        (lambda second: (second, True), "misheard"),
-        (lambda second: (second, False, True), "misheard"),
+        (noting(), "passed"),
+        (spoil_bitrate, "misheard"),
+        (spoil_mouth, "misheard"),
+        (noting(dropped_until=1), "misheard"),
+        (noting(refused=True), "misheard"),
     ],
-    ids=["clear", "starved", "covered", "overloaded", "refused"],
+    ids=["clear", "few bits", "covered", "overloaded", "refused"],
 )
-def test_an_answer_that_could_not_be_scored_does_not_pass(answer, filmed, examiner, spoil, status):
-    verifier, hindered = Verifier(examiner), []
-    for at in range(4):
-        second = filmed[1][at * FPS : (at + 1) * FPS]
-        verifier.step(*(spoil(second) if at == 1 else (second,)))
-        hindered += [at] * verifier.was_hindered
-    assert answer(*filmed, hindered=hindered)[0] == status
+def test_an_answer_that_could_not_be_scored_does_not_pass(spoken_clip, examiner, spoil, status):
+    pipeline = Pipeline(CALL, examiner)
+    pipeline.listen_for(Challenge(id="chal_1", digits="48217", seconds=ANSWER_SECONDS, attempt=1))
+    seconds = []
+    for media in MediaFile(spoken_clip):
+        if isinstance(media.frame, av.VideoFrame):
+            media = replace(media, encoded_bytes=10_000)
+            media = spoil(pipeline, media) if 1 <= media.time < 2 else media
+        pipeline.push(media)
+        seconds += pipeline.advance()
+    seconds += pipeline.advance(now=ANSWER_SECONDS)
+    assert [second.answered.status for second in seconds if second.answered] == [status]
 
 
 def test_talking_first_does_not_vouch_for_dubbed_digits(checkpoint, filmed, clip, features_of):

@@ -11,9 +11,9 @@ from detector.units import FPS
 from profiles.enrolment.fit import enrol
 from streaming.features.stream import FeatureStream
 from streaming.media.file_source import MediaFile
+from streaming.pipeline import RECORDING, Pipeline
 from streaming.synthetic import OWNER, STRANGER
 from streaming.verdict.result import Result
-from streaming.verifier import Verifier
 from tests.fixtures.recordings import Recorder, Take, in_a_room
 from tests.fixtures.variants import CLEAN, VARIANTS, stored
 
@@ -34,23 +34,18 @@ class Hearing:
 
 
 def hear(path, examiner):
-    stream, verifier, seconds, loudness = FeatureStream(examiner.runner), Verifier(examiner), [], []
-
-    def take(finished):
-        for second in finished:
-            verifier.step(second)
-            seconds.append(second)
-            loudness.extend(stream.samples.reshape(FPS, -1).std(1)[: len(second)])
-
+    stream = FeatureStream(examiner.runner)
+    seconds = []
     for media in MediaFile(path):
         stream.push(media)
-        take(stream.finished_seconds())
-    take(stream.remainder())
-    features = Features.join(seconds)
+        seconds += stream.finished_seconds()
+    parts, samples = zip(*seconds, *stream.remainder(), strict=True)
+    features = Features.join(parts)
+    loudness = np.reshape(samples, (len(samples) * FPS, -1)).std(1)[: len(features)]
     lips = centred(mouth_opening(features.landmarks.astype(float)), features.visible)
-    return Hearing(
-        verifier.tally.result(), features, lips, centred(np.array(loudness), features.heard)
-    )
+    pipeline = Pipeline(RECORDING, examiner)
+    pipeline.run_features(features)
+    return Hearing(pipeline.result(), features, lips, centred(loudness, features.heard))
 
 
 def centred(values, known):
@@ -95,7 +90,7 @@ def test_a_stranger_stays_suspect(name, examiner, tmp_path):
 def real(corpus, examiner, tmp_path_factory):
     """An examiner for one person, their call on another day, and its clean result."""
     video = MediaFile(corpus / "dev/d01/enrol/1.mp4")
-    profile = enrol([video], examiner.runner, examiner.checkpoint, "cpu", lambda _: None)
+    profile = enrol([video], replace(examiner, reference=None), "cpu", lambda _: None)
     theirs = replace(examiner, reference=profile.reference)
     call = Take.read(corpus / "dev/d01/genuine/other-session-1.mp4", 6)
     return theirs, call, hear(CLEAN.write(call, tmp_path_factory.mktemp("real")), theirs)

@@ -6,13 +6,14 @@ from itertools import takewhile
 
 import pytest
 
-from detector.checks.examiner import Examiner
+from detector.examiner import Examiner
+from detector.features import Features
 from detector.weights.calibration_file import CalibrationFile
 from profiles.enrolment.fit import fit_profile
 from streaming.features.stream import seconds_of
 from streaming.hints import commonest
 from streaming.media.file_source import MediaFile
-from streaming.verifier import Verifier
+from streaming.pipeline import CALL, RECORDING, History, Pipeline
 from tests.streaming import scenes
 from tests.streaming.scenes import Scene
 
@@ -84,9 +85,10 @@ def clip_of(owner):
 
 def call(examiner, seconds, earlier=None):
     """The steps, and every verdict that was given, the final one last."""
-    verifier = Verifier(examiner, earlier=earlier)
-    steps = [verifier.step(second) for second in seconds]
-    return steps, [*(step.verdict for step in steps), verifier.tally.result(min_speech=4).verdict]
+    history = None if earlier is None else History(fingerprints=earlier)
+    pipeline = Pipeline(CALL if history else RECORDING, examiner, history)
+    steps = [second.event for second in pipeline.run_features(Features.join(seconds))]
+    return steps, [*(step.verdict for step in steps), pipeline.result().verdict]
 
 
 def as_an_impostor(examiners, owner, seconds):

@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 import pytest
 
-from detector.checks.first_contact import FirstContact
+from detector.checks import face_shape
 from detector.features import Features
 from detector.units import FPS
 from streaming.features.stream import seconds_of
 from streaming.media.file_source import MediaFile
 from streaming.media.frames import Media
+from streaming.pipeline import CALL, RECORDING, History, Pipeline
 from streaming.synthetic import OWNER, STRANGER, video_frames
-from streaming.verifier import Verifier
 from tests.streaming.scenes import Scene, turned
 from training.evaluation.staging import dubbed
 from training.footage.degradation import Degradation
@@ -23,11 +23,11 @@ from training.footage.degradation import Degradation
 
 def call(examiner, *parts, earlier=None):
     """The steps, the result, and the fingerprint."""
-    verifier, whole, steps, rows = Verifier(examiner, earlier=earlier), Features.join(parts), [], []
-    for start in range(0, len(whole), FPS):
-        steps.append(verifier.step(whole[start : start + FPS]))
-        rows.append(verifier.fingerprint)
-    return steps, verifier.tally.result(min_speech=4), np.concatenate(rows)
+    history = None if earlier is None else History(fingerprints=earlier)
+    pipeline = Pipeline(CALL if history else RECORDING, examiner, history)
+    seconds = pipeline.run_features(Features.join(parts))
+    fingerprint = np.concatenate([second.fingerprint for second in seconds])
+    return [second.event for second in seconds], pipeline.result(), fingerprint
 
 
 def holding_up_a_card(recording):
@@ -55,7 +55,7 @@ def listening(features_of, clip):
 
 @pytest.fixture(scope="module")
 def first_contact(examiner):
-    return FirstContact(examiner.runner, examiner.checkpoint, examiner.calibration, None)
+    return replace(examiner, reference=None)
 
 
 def test_an_owner_who_speaks_a_quarter_of_the_time_and_shows_a_card_is_genuine(
@@ -121,14 +121,12 @@ def test_a_silent_loop_is_not_listening(examiner, talking, listening):
     assert call(examiner, talking, *loop, earlier=[])[1].reason.code == "out_of_view"
 
 
-def test_an_owner_who_looks_different_today_is_known_while_listening(examiner, talking, listening):
-    class Changed(type(examiner)):
-        def recognises(self, features):
-            return False
-
-    today = Changed(**vars(examiner))
-    assert call(today, talking, listening, listening)[1].verdict == "genuine"
-    assert not call(today, listening)[0][-1].owner_in_view
+def test_an_owner_who_looks_different_today_is_known_while_listening(
+    examiner, talking, listening, monkeypatch
+):
+    monkeypatch.setattr(face_shape.shows, "__defaults__", (0.0,))  # the enrolled shape fits nobody
+    assert call(examiner, talking, listening, listening)[1].verdict == "genuine"
+    assert not call(examiner, listening)[0][-1].owner_in_view
 
 
 @pytest.mark.parametrize(("repeats", "reason"), [(2, "replay"), (3, "low_frame_rate")])

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from detector.checks.readings import Comparison, Denoising, Readings
+from detector.checks.base import Readings
+from detector.checks.generated_face import Cues
+from detector.checks.talking_identity import Talking
 from detector.measures.cues import CUES, GROUPS
 from detector.units import MOUTH_SHAPE
 from detector.weights.calibration_file import CalibrationFile
@@ -24,19 +26,20 @@ def simulate(person, label, random, method="", blur=0, clip=0, position=None, cu
     cues = (FORGED * (label == "fake") if cues is None else cues) + blur * BLURRED
     cues = cues + random.standard_normal(CUES, np.float32)
     drift = random.normal(0, 0.12, 3)
-    compared = Comparison(
-        denoising=Denoising(position + drift[0], 0.0, np.zeros(1)),
-        odd_motion=drift[1] - 1,
-        shape_distance=(1.0 if label == "impostor" else 0.3) + drift[2],
-        mouth_change=cues[GROUPS["mouth"]].reshape(MOUTH_SHAPE),
-        enrolled_cues=None,
-    )
-    readings = Readings(6.0, cues, 1.0, 0.8 * (label == "dubbed"), 1.0, compared)
+    unenrolled = {"lip_sync": 0.8 * (label == "dubbed"), "generated_face": Cues(cues, None)}
+    compared = {
+        "talking_identity": Talking(position + drift[0], 0.0, np.zeros(1), drift[1] - 1),
+        "face_shape": (1.0 if label == "impostor" else 0.3) + drift[2],
+        "mouth_texture": cues[GROUPS["mouth"]].reshape(MOUTH_SHAPE),
+    }
+    readings = Readings(unenrolled | compared, 6.0, 1.0, 1.0, is_first_contact=False)
     blank = {"score": 0.5, "checks": {}, "evidence": {}, "new_speech": 4}
     steps = [Score(window=Span(start=0, end=end), **blank) for end in (1, 2)]
     file = f"{person.name}/{label}{method}{clip}"
     trial = Trial(person, person, file, label, method, RANDOM_COPY * blur, steps, [readings] * 2)
-    alone = replace(trial, readings=[replace(readings, comparison=None)] * 2, is_first_contact=True)
+    alone = replace(
+        trial, readings=[Readings(unenrolled, 6.0, 1.0, 1.0, True)] * 2, is_first_contact=True
+    )
     return [trial, alone] if label in ("genuine", "fake") else [trial]
 
 

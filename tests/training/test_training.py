@@ -147,8 +147,11 @@ def test_flame_goes_from_training_to_a_verdict(
     examiner = workspace.examiner(workspace.find_profile("owner").id)
     shapeless = replace(examiner, reference=replace(examiner.reference, flame_shape=None))
     call = features_of(owner_call)
+    # Calls hold the enrolled shape.
     held, free = (each.read(call, speech_frames(call)) for each in (examiner, shapeless))
-    assert held.comparison.odd_motion != free.comparison.odd_motion  # calls hold the enrolled shape
+    assert (
+        held.by_check["talking_identity"].odd_motion != free.by_check["talking_identity"].odd_motion
+    )
 
     # Six steps on three faces leave the verdict to chance, but not the scoring.
     done = subprocess.run(

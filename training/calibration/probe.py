@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detector.checks.generated_face import Probe
-from detector.measures.cues import GROUPS, mean_cues
+from detector.measures.cues import GROUPS, Probe, mean_cues
 from detector.units import MOUTH_SHAPE, Array
 from training.evaluation.trial import Trial
 

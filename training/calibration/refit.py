@@ -5,20 +5,21 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from common.errors import MienError
 from common.files import digest_of
-from detector.checks.fusion import THREATS, Calibration, Line, Threat, Weights, evidence_of
-from detector.checks.readings import Doubts
+from detector.checks.base import Doubts, ThreatName
+from detector.checks.catalogue import WEIGHED_CHECKS
+from detector.checks.fusion import Calibration, Line, Threat, Weights, evidence_of
 from detector.units import Array
 from detector.weights.calibration_file import FOR_USE, CalibrationFile, fit_name
 from training.calibration.logistic import fit_line
 from training.calibration.probe import fit_probes
 from training.evaluation.corpus import THREAT_FAMILIES, Person, is_other_day
-from training.evaluation.trial import AS_ASKED, JOINED, RANDOM_COPY, Label, Trial
+from training.evaluation.trial import AS_ASKED, JOINED, RANDOM_COPY, Trial
 
 Extent = Literal["severity", "lines", "all"]
 
@@ -33,14 +34,6 @@ MAX_SEVERITY_WITH_FEWER = 0.6
 REAL_FAIL_RATE = 0.06  # the share of real first contacts that fail `generated_face`
 OWN_FAMILIES_WEIGHT = 4  # a threat's line learns from the other families too, for what is new
 OTHER_DAY_WEIGHT = 3  # callers come on another day, and most owners' clips do not
-
-# What each check's line learns to tell from a real caller.
-OPPONENTS: dict[str, tuple[Label, ...]] = {
-    "talking_identity": ("impostor", "fake"),
-    "face_shape": ("impostor",),
-    "mouth_texture": ("fake",),
-    "lip_sync": ("dubbed",),
-}
 
 
 @dataclass(frozen=True)
@@ -73,7 +66,7 @@ def refit(
     ]
     check_enough_people(list({trial.person for trial in trials if trial.label == "genuine"}))
     people = {person for trial in trials for person in (trial.person, trial.speaker)}
-    folds = _deal(people)
+    folds = _assign_folds(people)
     extent = _extent(trials, folds)
     if extent == "all":
         current = replace(current, folds={}, fits={FOR_USE: current.calibration})
@@ -131,7 +124,7 @@ def refit(
     return fitted, extent
 
 
-def _deal(people: set[Person]) -> dict[str, int]:
+def _assign_folds(people: set[Person]) -> dict[str, int]:
     """The most forged people first, so that they land in different folds."""
     order = sorted(people, key=lambda p: (not p.enrol, -len(p.fakes), p.name))
     names = dict.fromkeys(person.name for person in order)
@@ -162,15 +155,16 @@ def _fit_lines(
     ]
     compared = [window for window in windows if not window.trial.is_first_contact]
     checks = current.checks | {
-        name: _fit_check(name, compared, opponents) for name, opponents in OPPONENTS.items()
+        name: _fit_check(name, compared) for name in WEIGHED_CHECKS if name != "generated_face"
     }
     if with_generated:
         checks["generated_face"] = _fit_generated([x for x in windows if x.trial.is_first_contact])
-    threats = {name: _fit_threat(name, compared, checks) for name in THREATS}
+    threats = {name: _fit_threat(name, compared, checks) for name in get_args(ThreatName)}
     return current.model_copy(update={"checks": checks, "threats": threats})
 
 
-def _fit_check(name: str, windows: Sequence[_Window], opponents: Sequence[Label]) -> Line:
+def _fit_check(name: str, windows: Sequence[_Window]) -> Line:
+    opponents = WEIGHED_CHECKS[name].opponents
     chosen = [x for x in windows if name in x.doubts and x.trial.label in ("genuine", *opponents)]
     values = np.array([window.doubts[name].values for window in chosen])
     scales = np.array([window.doubts[name].reliability for window in chosen])
@@ -179,10 +173,11 @@ def _fit_check(name: str, windows: Sequence[_Window], opponents: Sequence[Label]
 
 def _fit_generated(windows: Sequence[_Window]) -> Line:
     """Moved so that its evidence is zero where REAL_FAIL_RATE of real callers fall below."""
-    line = _fit_check("generated_face", windows, ["fake"])
+    line = _fit_check("generated_face", windows)
     readings: dict[tuple[str, str, str], list[tuple[float, float]]] = defaultdict(list)
     for window in windows:
-        trial, found = window.trial, window.doubts.get("generated_face")
+        trial = window.trial
+        found = window.doubts.get("generated_face")
         if found and trial.label == "genuine":
             weighed = found.values[0], window.share * found.reliability + 1e-9
             readings[trial.speaker.name, trial.file, trial.condition].append(weighed)
@@ -196,13 +191,14 @@ def _fit_generated(windows: Sequence[_Window]) -> Line:
 def _fit_threat(name: str, windows: Sequence[_Window], checks: Mapping[str, Line]) -> Threat:
     opponent = "impostor" if name == "impostor" else "fake"
     chosen = [window for window in windows if window.trial.label in ("genuine", opponent)]
+    names = tuple(x for x, check in WEIGHED_CHECKS.items() if name in check.threats)
     evidence = [
-        [evidence_of(x, checks[x], w.doubts[x]) if x in w.doubts else 0.0 for x in THREATS[name]]
+        [evidence_of(x, checks[x], w.doubts[x]) if x in w.doubts else 0.0 for x in names]
         for w in chosen
     ]
     contest = _contest(chosen, THREAT_FAMILIES.get(name, ()))
     line = fit_line(np.array(evidence), *contest, np.ones(len(chosen)), 1)
-    return Threat(checks=THREATS[name], line=line)
+    return Threat(checks=names, line=line)
 
 
 def _contest(windows: Sequence[_Window], families: Sequence[str] = ()) -> tuple[Array, Array]:
@@ -242,7 +238,8 @@ def _set_severity(
     def by_corpus(trials: Sequence[Trial]) -> Counter[object]:
         return Counter(trial.is_first_contact or trial.person.corpus for trial in trials)
 
-    calls, accused = by_corpus(honest), honest
+    calls = by_corpus(honest)
+    accused = honest
     for severity in SEVERITIES[most >= SEVERITIES][::-1]:
         weights = weights.model_copy(update={field: float(severity)})
         judged = (t.judged_by(replace(reader(t), weights=weights).judge) for t in accused)

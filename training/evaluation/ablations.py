@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from detector.checks.talking_identity import gain
+from detector.checks.talking_identity import TalkingIdentity, gain
+from detector.measures.speech import speech_frames
 from detector.measures.talk import Talk, batch
 from detector.measures.traits import describe
 from detector.networks.denoiser import Denoiser
 from detector.networks.diffusion import Scorer
 from detector.units import FPS, WINDOW_FRAMES, Array
 from detector.weights.checkpoint import Scoring
-from streaming.gates.obstacles import speech_frames
 from training.evaluation.corpus import Person, is_other_day
 from training.evaluation.metrics import Contest, Scored
 from training.evaluation.summary import Cell, Table
@@ -40,21 +40,25 @@ CHANGES: dict[str, dict[str, object]] = {
 }
 
 
-def ablate(prover: TrialRunner, corpus: Path, pool: Executor) -> Table:
+def ablate(trial_runner: TrialRunner, corpus: Path, pool: Executor) -> Table:
     cases = [
         case
-        for speaker in prover.people
+        for speaker in trial_runner.people
         if speaker.corpus == corpus and speaker.enrol
-        for case in _cases(prover, speaker)
+        for case in _cases(trial_runner, speaker)
     ]
-    network = Denoiser.frozen(prover.checkpoint)
+    network = Denoiser.frozen(trial_runner.checkpoint)
 
     def row(name: str) -> Sequence[Cell]:
-        scorer = Scorer(network, Scoring(**{**dict(prover.checkpoint.scoring), **CHANGES[name]}))
+        scorer = Scorer(
+            network, Scoring(**{**dict(trial_runner.checkpoint.scoring), **CHANGES[name]})
+        )
         found: dict[str, list[Scored]] = defaultdict(list)
         for person, kinds, talks in cases:
-            adapter = prover.enrolled[person].examiner.reference.adapter
-            score = float(np.mean([_gain(scorer, talk, adapter) for talk in talks]))
+            enrolled = (
+                TalkingIdentity().enrolled(trial_runner.enrolled[person].examiner.reference) or {}
+            )
+            score = float(np.mean([_gain(scorer, talk, enrolled["adapter"]) for talk in talks]))
             for kind in kinds:
                 found[kind].append((person.name, score))
         pairs = ("genuine", "impostor"), ("genuine", "fake"), ("other day", "fake")
@@ -64,29 +68,31 @@ def ablate(prover: TrialRunner, corpus: Path, pool: Executor) -> Table:
         "Ablations",
         f"AUC of the adapter’s gain on the first {WINDOWS_A_CLIP} windows of each clip, with each "
         f"impostor tried against {PROFILES_AN_IMPOSTOR} profiles. The checkpoint has "
-        f"{prover.checkpoint.scoring}.",
+        f"{trial_runner.checkpoint.scoring}.",
         ("Scoring", "Impostors", "Fakes", "Fakes; owners on another day"),
         list(pool.map(row, CHANGES)),
     )
 
 
-def _cases(prover: TrialRunner, speaker: Person) -> list[tuple[Person, list[str], list[Talk]]]:
+def _cases(
+    trial_runner: TrialRunner, speaker: Person
+) -> list[tuple[Person, list[str], list[Talk]]]:
     """A profile, the kinds of trial that the clip is for it, and the clip's windows."""
     cases = []
     for video in speaker.genuine + speaker.fakes:
-        clip = prover.clip(speaker, video, prover.degradation)
+        clip = trial_runner.clip(speaker, video, trial_runner.degradation)
         if not clip or (speech := speech_frames(clip)).sum() < FPS:
             continue
-        talk = describe(clip, speech, prover.checkpoint.front_end).talk
+        talk = describe(clip, speech, trial_runner.checkpoint.front_end).talk
         windows = (talk[at : at + WINDOW_FRAMES] for at in range(0, len(talk), WINDOW_FRAMES))
         talks = list(islice((x for x in windows if x.speech.sum() >= FPS), WINDOWS_A_CLIP))
         if video in speaker.fakes:
             cases.append((speaker, ["fake"], talks))
         else:
             cases.append((speaker, ["genuine"] + ["other day"] * is_other_day(video.name), talks))
-            others = prover.others(speaker)[:PROFILES_AN_IMPOSTOR]
+            others = trial_runner.others(speaker)[:PROFILES_AN_IMPOSTOR]
             cases += [(other, ["impostor"], talks) for other in others]
-    return [case for case in cases if case[0] in prover.enrolled and case[2]]
+    return [case for case in cases if case[0] in trial_runner.enrolled and case[2]]
 
 
 @torch.no_grad()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from common.errors import MienError
 from common.files import digest_of, write_whole
+from detector.checks.catalogue import EXTRACTORS
 from detector.face.closeups import has_face_encoder
 from detector.features import FEATURES_VERSION, Features
 from detector.runtime import Runner
@@ -29,6 +30,7 @@ class Footage:
         self, video: Path, degradation: Degradation, max_seconds: int | None = None
     ) -> Features:
         recipe = f"{FEATURES_VERSION} {digest_of(video)} {degradation} {max_seconds}"
+        recipe += "".join(f" {extractor.key()}" for extractor in EXTRACTORS)
         recipe += " with faces" if self.encodes_faces else ""
         path = self.cache / f"{hashlib.sha256(recipe.encode()).hexdigest()[:32]}.safetensors"
         if path.is_file():

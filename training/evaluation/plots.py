@@ -42,7 +42,7 @@ def draw_all(trials: Sequence[Trial]) -> Iterator[tuple[str, Figure]]:
         yield "det", _curves(scored, is_det=True)
     if scored:
         yield "histograms", _histograms(scored)
-    if any(trial.comparisons[0].denoising for own in scored.values() for trial in own):
+    if any(trial.talking for own in scored.values() for trial in own):
         yield "frames", _frames(scored)
 
 
@@ -56,7 +56,8 @@ def _curves(scored: dict[Label, list[Trial]], is_det: bool) -> Figure:
             axes.plot(x, y, color=colour, label=name, lw=1.2 if order else 2.4, zorder=9 - order)
         axes.set_title(f"{'DET' if is_det else 'ROC'}: owners against {label}s", loc="left")
         if is_det:
-            ticks, names = _probit(np.array(DET_TICKS) / 100), list(map(str, DET_TICKS))
+            ticks = _probit(np.array(DET_TICKS) / 100)
+            names = list(map(str, DET_TICKS))
             axes.set_xticks(ticks, names)
             axes.set_yticks(ticks, names)
             limits = ticks[0] - 0.3, ticks[-1]
@@ -98,8 +99,7 @@ def _frames(scored: dict[Label, list[Trial]]) -> Figure:
     for axes, name in zip(panels, shown, strict=True):
         for label, trial in longest[name].items():
             fullest = np.argmax([found.speech_seconds for found in trial.readings])
-            denoising = trial.comparisons[fullest].denoising
-            gains = denoising.frame_gains if denoising else np.zeros(1)
+            gains = trial.talking[fullest].frame_gains
             spoken = ~np.isnan(gains)
             line = smooth(np.nan_to_num(gains)[:, None], spoken, FRAME_SMOOTHING)[:, 0]
             seconds = np.arange(len(gains)) / FPS

@@ -3,19 +3,24 @@
 import csv
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from html import escape
 from pathlib import Path
 
 from common.files import write_whole
-from detector.checks.fusion import WEIGHED_CHECKS, probability
+from detector.checks.catalogue import VETO_CHECKS, WEIGHED_CHECKS
+from detector.checks.fusion import probability
+from detector.weights.error_rates import ErrorRates, VerdictCounts
+from training.evaluation.corpus import is_other_day
 from training.evaluation.plots import draw_all
-from training.evaluation.summary import Cell, Table
-from training.evaluation.trial import AS_ASKED, Trial
+from training.evaluation.summary import VERDICTS, Cell, Table, families, select
+from training.evaluation.trial import AS_ASKED, RANDOM_COPY, Label, Trial
+from training.footage.degradation import POOR_CONDITIONS
 
-# The others run on calls only. New columns come last, for programs that count them.
-CHECKS = (*WEIGHED_CHECKS[:4], "face_match", *WEIGHED_CHECKS[4:])
+# New columns come last, for programs that count them.
+_FIRST_CHECKS = ("talking_identity", "face_shape", "mouth_texture", "lip_sync", "face_match")
+CHECKS = tuple(dict.fromkeys([*_FIRST_CHECKS, *WEIGHED_CHECKS, *VETO_CHECKS]))
 COLUMNS = ("person", "file", "label", "method", "score", "verdict", *CHECKS)
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 STYLE = """
@@ -59,12 +64,33 @@ def write_report(
     _write(out / "figures.json", json.dumps({"notes": notes, "corpora": figures}, default=asdict))
 
 
+def count_verdicts(trials: Sequence[Trial], set_up: str) -> ErrorRates:
+    """The few figures that go into each signed report."""
+    long_enough = [trial for trial in trials if trial.has_enough_speech]
+    rows = [
+        VerdictCounts(
+            trials=name,
+            count=len(group),
+            **{x: sum(trial.result.verdict == x for trial in group) for x in VERDICTS},
+        )
+        for name, group in _groups(long_enough)
+        if group
+    ]
+    source = (
+        f"Measured on recordings of {len({t.person.name for t in long_enough})} people that hold "
+        "4 s of speech or more, with no challenge or replay check. Each was judged by a "
+        f"calibration fitted without that person and that family of generators. {set_up}"
+    )
+    return ErrorRates(source=source, rows=rows)
+
+
 def shown(cell: Cell) -> str:
     return "–" if cell is None else f"{cell:g}" if isinstance(cell, float) else str(cell)
 
 
 def _row(trial: Trial) -> list[str]:
-    evidence, result = trial.tallies[-1].evidence, trial.result
+    evidence = trial.tallies[-1].evidence
+    result = trial.result
     checks = [probability(evidence[name]) if name in evidence else None for name in CHECKS]
     score, *others = ("" if x is None else f"{x:.8g}" for x in (result.score, *checks))
     return [
@@ -102,3 +128,21 @@ def _html(table: Table) -> str:
 
 def _json(table: Table) -> dict[str, dict[str, Cell]]:
     return {str(row[0]): dict(zip(table.headings[1:], row[1:], strict=True)) for row in table.rows}
+
+
+def _groups(trials: Sequence[Trial]) -> Iterator[tuple[str, list[Trial]]]:
+    def in_poor_conditions(label: Label) -> list[Trial]:
+        return [t for x in (*POOR_CONDITIONS, RANDOM_COPY) for t in select(trials, label, str(x))]
+
+    owners = select(trials, "genuine")
+    fakes = select(trials, "fake")
+    yield "Owners", owners
+    if len(other_day := [t for t in owners if is_other_day(t.file)]) < len(owners):
+        yield "Owners on another day", other_day
+    yield "Owners in poor conditions", in_poor_conditions("genuine")
+    yield "Impostors", select(trials, "impostor")
+    yield "Forgeries", fakes
+    yield from ((f"Forgeries: {group[0].family}", group) for _, group in families(fakes))
+    yield "Forgeries in poor conditions", in_poor_conditions("fake")
+    yield "Real first contacts", select(trials, "genuine", first_contact=True)
+    yield "Forged first contacts", select(trials, "fake", first_contact=True)

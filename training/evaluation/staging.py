@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from detector.features import Features
+from detector.measures.speech import speech_frames
 from detector.units import FPS, WINDOW_FRAMES
-from streaming.gates.obstacles import speech_frames
 
 TAKEOVER_AT_SECONDS = 10
 INTRUDER_SECONDS = (10, 15)  # at least, and at most
-MIN_DUB_FRAMES, MAX_DUB_FRAMES = 3 * FPS, 16 * FPS
+MIN_DUB_FRAMES = 3 * FPS
+MAX_DUB_FRAMES = 16 * FPS
 
 
 def joined(clips: Sequence[Features]) -> Features | None:
@@ -33,8 +34,8 @@ def takeover(owner: Sequence[Features], intruder: Sequence[Features]) -> Feature
     least, most = INTRUDER_SECONDS
     if min(sum(map(len, owner)) / TAKEOVER_AT_SECONDS, sum(map(len, intruder)) / least) < FPS:
         return None
-    before, after = Features.join(owner), Features.join(intruder)
-    return Features.join([before[: TAKEOVER_AT_SECONDS * FPS], after[: most * FPS]])
+    before = Features.join(owner)[: TAKEOVER_AT_SECONDS * FPS]
+    return Features.join([before, Features.join(intruder)[: most * FPS]])
 
 
 def first_speech(clips: Sequence[Features], seconds: float) -> list[Features]:

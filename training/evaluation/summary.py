@@ -201,6 +201,6 @@ def _takeovers(trials: Sequence[Trial]) -> Iterator[Sequence[Cell]]:
 
 
 def _beyond_threshold(trials: Sequence[Trial]) -> Iterator[Cell]:
-    deviations = mean_reading(lambda found: getattr(found.denoising, "deviations", None))
+    deviations = mean_reading(lambda found: found.deviations)
     for k in (1, 2, 3):
         yield rate([(trial.person.name, (deviations(trial) or 0) > k) for trial in trials])

@@ -8,12 +8,15 @@ from typing import Literal
 
 import numpy as np
 
+from detector.checks.base import Readings
 from detector.checks.fusion import Judgement
-from detector.checks.readings import Comparison, Readings
+from detector.checks.generated_face import GeneratedFace
+from detector.checks.talking_identity import Talking, TalkingIdentity
 from detector.measures.cues import mean_cues
 from detector.units import Array
 from streaming.events import Score, Step
-from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE, Result, Tally
+from streaming.pipeline import RECORDING
+from streaming.verdict.tally import Result, Tally
 from training.evaluation.corpus import Person, family_of
 
 Label = Literal["genuine", "impostor", "fake", "dubbed", "takeover"]
@@ -48,7 +51,7 @@ class Trial:
 
     @cached_property
     def result(self) -> Result:
-        return self.tallies[-1].result(MIN_SPEECH_TO_ACCUSE)
+        return self.tallies[-1].result(RECORDING.min_speech)
 
     @property
     def has_enough_speech(self) -> bool:
@@ -57,11 +60,13 @@ class Trial:
 
     @cached_property
     def cues(self) -> Array:
-        return mean_cues(np.array([x.cues for x in self.readings]), np.array(self.shares()))
+        cues = [found.by_check[GeneratedFace.name].seen for found in self.readings]
+        return mean_cues(np.array(cues), np.array(self.shares()))
 
     @property
-    def comparisons(self) -> list[Comparison]:
-        return [found.comparison for found in self.readings if found.comparison]
+    def talking(self) -> list[Talking]:
+        """The readings of `talking_identity`, if it ran."""
+        return [found for window in self.readings if (found := TalkingIdentity().reading(window))]
 
     def windows(self) -> Iterator[tuple[Score, Readings]]:
         scores = (step for step in self.steps if isinstance(step, Score))

@@ -8,20 +8,18 @@ from pathlib import Path
 
 from common.errors import MienError
 from common.files import digest_of
-from detector.checks.examiner import Examiner
-from detector.checks.first_contact import AnyExaminer, FirstContact
+from detector.examiner import Examiner
 from detector.features import Features
-from detector.reference import Reference
 from detector.runners.devices import DeviceChoice
 from detector.units import FPS, Array
 from detector.weights.checkpoint import Checkpoint
 from profiles.enrolment.fit import fit_profile
 from profiles.enrolment.footage import check_enough_speech, check_usable
-from streaming.verifier import Verifier
+from streaming.pipeline import RECORDING, Pipeline
 from training.evaluation import staging
-from training.evaluation.baseline import likeness, log_covariance
 from training.evaluation.corpus import Person, method_of
 from training.evaluation.footage import Footage
+from training.evaluation.scores import likeness, log_covariance
 from training.evaluation.trial import JOINED, RANDOM_COPY, Label, Trial
 from training.footage.degradation import Degradation, any_degradation
 
@@ -44,13 +42,15 @@ class Enrolled:
 class TrialRunner:
     people: Sequence[Person]
     footage: Footage
-    examiner_of: Callable[[Reference], Examiner]
-    first_contact: FirstContact
-    checkpoint: Checkpoint
+    first_contact: Examiner
     degradation: Degradation
     device: DeviceChoice
     enrolled: dict[Person, Enrolled] = field(default_factory=dict)
     faults: set[str] = field(default_factory=set)
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return self.first_contact.checkpoint
 
     def enrol(self, person: Person, speech_seconds: float | None) -> None:
         """A person with too little usable speech gets no profile, and their trials no score."""
@@ -68,7 +68,7 @@ class TrialRunner:
         fitted = fit_profile(
             clips, self.footage.runner, self.checkpoint, self.device, lambda _: None
         )
-        examiner = self.examiner_of(fitted.reference)
+        examiner = replace(self.first_contact, reference=fitted.reference)
         self.enrolled[person] = Enrolled(examiner, log_covariance(clips, basis))
 
     def jobs(
@@ -135,7 +135,8 @@ class TrialRunner:
         return _verify(trial, clip[: SCREEN_SECONDS * FPS], self.first_contact) if clip else trial
 
     def _try_staged(self, person: Person) -> list[Trial]:
-        own, trials = self._clips(person, person.genuine), []
+        own = self._clips(person, person.genuine)
+        trials = []
         if joined := staging.joined(own):
             trial = Trial(person, person, f"{person.name}/genuine", "genuine", condition=JOINED)
             trials += self._run(self._with_impostors(trial), joined)
@@ -173,10 +174,7 @@ class TrialRunner:
         ]
 
 
-def _verify(trial: Trial, clip: Features, examiner: AnyExaminer) -> Trial:
-    verifier, steps, readings = Verifier(examiner), [], []
-    for frame in range(0, len(clip), FPS):
-        steps.append(verifier.step(clip[frame : frame + FPS]))
-        if steps[-1].type == "score" and verifier.readings:
-            readings.append(verifier.readings)
-    return replace(trial, steps=steps, readings=readings)
+def _verify(trial: Trial, clip: Features, examiner: Examiner) -> Trial:
+    seconds = Pipeline(RECORDING, examiner).run_features(clip)
+    readings = [second.readings for second in seconds if second.readings]
+    return replace(trial, steps=[second.event for second in seconds], readings=readings)

@@ -13,18 +13,16 @@ import pytest
 
 from common.errors import MienError
 from detector.checks import face_match
-from detector.checks.first_contact import FirstContact
 from detector.face.closeups import has_face_encoder
 from detector.face.portrait import embed_portrait
 from detector.features import Features
 from detector.runners.cpu import CpuRunner
-from detector.units import FPS
 from detector.weights.downloads import Download, take_from
 from profiles.enrolment.remote_runner import RemoteRunner, lend
 from server.inference.scheduler import Scheduler
 from streaming.features.stream import seconds_of
 from streaming.media.file_source import MediaFile
-from streaming.verifier import Verifier
+from streaming.pipeline import RECORDING, Pipeline
 
 
 @pytest.fixture(scope="module")
@@ -46,10 +44,9 @@ def on_a_card(portrait):
 
 
 def result_of(examiner, features):
-    verifier = Verifier(examiner)
-    for start in range(0, len(features), FPS):
-        verifier.step(features[start : start + FPS])
-    return verifier.tally.result()
+    pipeline = Pipeline(RECORDING, examiner)
+    pipeline.run_features(features)
+    return pipeline.result()
 
 
 def test_the_network_gives_what_dlib_does(matching):
@@ -92,15 +89,14 @@ def test_it_runs_only_where_both_the_call_and_the_profile_have_faces(
     examiner, matching, owner_call
 ):
     features = Features.join(list(seconds_of(MediaFile(owner_call), matching)))
-    face, unencoded = (
-        face_match.mean_face(features.faces),
-        replace(features, faces=0 * features.faces),
-    )
+    face = face_match.encoded_faces([features]).mean(0)
+    unencoded = replace(features, extracted={**features.extracted})
+    del unencoded.extracted["faces"]
 
     def against(face, features):
-        result = result_of(
-            replace(examiner, reference=replace(examiner.reference, face=face)), features
-        )
+        enrolled = {} if face is None else {face_match.FaceMatch().key: {"face": face}}
+        reference = replace(examiner.reference, by_check=examiner.reference.by_check | enrolled)
+        result = result_of(replace(examiner, reference=reference), features)
         return result.verdict, result.checks["face_match"], result.score
 
     without = against(None, features)
@@ -137,7 +133,7 @@ def test_a_real_caller_matches_their_own_card_and_not_anothers(corpus, matching,
         card = on_a_card(picture_of(corpus / f"dev/{person}/enrol/1.mp4"))
         portrait = embed_portrait(matching, card)
         result = result_of(
-            FirstContact(matching, examiner.checkpoint, examiner.calibration, portrait), features
+            replace(examiner, runner=matching, reference=None, portrait=portrait), features
         )
         return result.verdict, result.checks["face_match"], result.reason.code
 

@@ -4,23 +4,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detector.checks import face_match
+from detector.checks.base import MAX_EVIDENCE, Readings
+from detector.checks.catalogue import WEIGHED_CHECKS
 from detector.checks.fusion import (
     CEILING_AFTER_A_FAIL,
-    MAX_EVIDENCE,
-    MIN_EVIDENCE,
-    WEIGHED_CHECKS,
     Judgement,
     fuse,
     outcomes,
     probability,
 )
-from detector.checks.readings import Comparison, Denoising, Readings
+from detector.checks.generated_face import Cues
+from detector.checks.talking_identity import Talking
 from detector.weights.calibration_file import CalibrationFile
 from streaming.verdict.tally import GENUINE_FROM, SUSPECT_FROM
 
 SHIPPED = CalibrationFile.load().calibration
 log_odds = st.floats(-MAX_EVIDENCE, MAX_EVIDENCE)
-any_evidence = st.dictionaries(st.sampled_from(WEIGHED_CHECKS), log_odds)
+any_evidence = st.dictionaries(st.sampled_from([*WEIGHED_CHECKS]), log_odds)
 
 
 def along(slopes, reading, reach=1):
@@ -45,21 +45,31 @@ def judge(
     probe = SHIPPED.face_probe
     mouth = None if texture is None else along(SHIPPED.mouth_probe, texture)
     known = None if enrolled is None else probe.centre + along(probe.slopes, enrolled, probe.reach)
-    compared = Comparison(Denoising(position, 0.0, np.zeros(200)), motion, shape, mouth, known)
     cues = probe.centre + along(probe.slopes, generated, probe.reach)
-    readings = Readings(7.0, cues, 1.0, lost_sync, clarity, None if first_contact else compared)
-    return SHIPPED.judge(readings, frozenset(off))
+    by_check = {"lip_sync": lost_sync, "generated_face": Cues(cues, None)}
+    if not first_contact:
+        by_check |= {
+            "talking_identity": Talking(position, 0.0, np.zeros(200), motion),
+            "face_shape": shape,
+            "mouth_texture": mouth,
+            "generated_face": Cues(cues, known),
+        }
+    by_check = {name: reading for name, reading in by_check.items() if name not in off}
+    return SHIPPED.judge(Readings(by_check, 7.0, 1.0, clarity, first_contact), frozenset(off))
 
 
 def checks_of(found):
     return outcomes(found.evidence, found.log_odds, found.is_first_contact)
 
 
-@given(any_evidence, st.sampled_from(WEIGHED_CHECKS), log_odds, log_odds)
+@given(any_evidence, st.sampled_from([*WEIGHED_CHECKS]), log_odds, log_odds)
 def test_worse_evidence_never_helps_towards_genuine(evidence, name, first, second):
     low, high = (fuse({**evidence, name: x}, SHIPPED.weights) for x in sorted([first, second]))
     # These two stop a window without accusing it, which may lift it as far as the ceiling.
-    assert low <= max(high, CEILING_AFTER_A_FAIL if name in MIN_EVIDENCE else high) + 1e-9
+    assert (
+        low
+        <= max(high, CEILING_AFTER_A_FAIL if name in ("lip_sync", "mouth_texture") else high) + 1e-9
+    )
 
 
 @given(any_evidence)
@@ -76,7 +86,7 @@ def test_no_window_passes_without_its_two_main_checks(evidence, name):
 
 @given(st.floats(-11, 5), st.floats(0, 1.2), st.floats(0, 1))
 def test_face_match_never_rescues_and_never_fails_a_poor_picture(before, distance, clarity):
-    found = face_match.evidence(distance, face_match.ENROLMENT_WITHIN, clarity)
+    found = face_match.FaceMatch().veto(distance, Readings({}, 7.0, 1.0, clarity, False))
     after = Judgement({}, before).with_veto("face_match", found)
     assert after.log_odds <= before
     if outcomes(after.evidence, after.log_odds)["face_match"] == "fail":

@@ -5,7 +5,7 @@ from itertools import islice
 import pytest
 
 from common.errors import MienError
-from detector.checks.first_contact import FirstContact
+from detector.examiner import Examiner
 from detector.features import Features
 from detector.weights.calibration_file import CalibrationFile
 from profiles.enrolment.admission import check_not_generated
@@ -28,7 +28,7 @@ def clips(corpus, runner):
 def check(runner, checkpoint):
     def check(off=(), **clips):
         calibration = CalibrationFile.load().calibration
-        screen = FirstContact(runner, checkpoint, calibration, None, frozenset(off))
+        screen = Examiner(runner, checkpoint, calibration, None, frozenset(off))
         check_not_generated(list(clips), list(clips.values()), screen)
 
     return check
@@ -44,7 +44,7 @@ def test_screen_accuses_a_forgery_and_vouches_for_nobody(corpus, models, tmp_pat
 
 def test_a_forgery_is_not_enrolled(corpus, models, tmp_path):
     refused = Mien(tmp_path).run("enroll", "x", corpus / FORGED, "--consent", expect=2)
-    assert "wav2lip-1.mp4 changes in the way that generated video does" in refused.stderr
+    assert "wav2lip-1.mp4" in refused.stderr and "generated" in refused.stderr
 
 
 def test_real_footage_does_not_carry_a_forgery_into_a_profile(clips, check):

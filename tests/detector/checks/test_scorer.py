@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -7,14 +5,15 @@ from safetensors import numpy as safetensors
 from safetensors import safe_open
 
 from common.errors import MienError
-from detector.checks.talking_identity import denoise, frame_errors, gain
+from detector.checks.base import Window
+from detector.checks.talking_identity import TalkingIdentity, frame_errors, gain
+from detector.measures.speech import speech_frames
 from detector.measures.talk import batch
 from detector.measures.traits import describe
 from detector.networks.denoiser import Denoiser
 from detector.networks.diffusion import Scorer
 from detector.weights.calibration_file import CalibrationFile
 from detector.weights.checkpoint import SHIPPED, SIZES, Checkpoint, Scoring
-from streaming.gates.obstacles import speech_frames
 
 SIGNAL_POWER = np.cumprod(1 - np.linspace(1e-4, 0.02, 1000))
 
@@ -28,7 +27,7 @@ def talks(checkpoint, features_of, owner_call, stranger_call):
 @pytest.fixture(scope="module")
 def inputs(talks, examiner):
     """Two windows of different lengths, the second without an adapter."""
-    adapter = examiner.reference.adapter
+    adapter = TalkingIdentity().enrolled(examiner.reference)["adapter"]
     return {**batch(talks), "adapter": np.array([adapter, 0 * adapter])}
 
 
@@ -119,15 +118,19 @@ def test_frames_outside_the_mask_have_no_effect(runner, inputs):
     assert runner.run("scorer", **spoiled)[0] == pytest.approx(clean, abs=1e-4)
 
 
-def test_silent_frames_have_no_gain_and_deviations_follow_the_enrolment(runner, talks, examiner):
-    talk, reference = talks[1], examiner.reference
-    talk = replace(talk, speech=talk.speech & (np.arange(len(talk)) >= 20))
-    found = denoise(runner, talk, reference)
+def test_silent_frames_have_no_gain_and_deviations_follow_the_enrolment(
+    runner, checkpoint, examiner, features_of, stranger_call
+):
+    clip = features_of(stranger_call)[:80]
+    window = Window(clip, speech_frames(clip) & (np.arange(80) >= 20), checkpoint.front_end, runner)
+    talk = window.traits.talk
+    enrolled = TalkingIdentity().enrolled(examiner.reference)
+    found = TalkingIdentity().read(window, enrolled)
     assert (np.isnan(found.frame_gains) == ~talk.speech).all()
 
-    own = -reference.held_out_gains  # the paper's score rises with the error
+    own = -enrolled["held_out_gains"]  # the paper's score rises with the error
     threshold = own.mean() + found.deviations * own.std(ddof=1)
-    assert -gain(frame_errors(runner, talk, reference.adapter)) == pytest.approx(threshold)
+    assert -gain(frame_errors(runner, talk, enrolled["adapter"])) == pytest.approx(threshold)
     assert found.deviations > 2
 
 

@@ -2,15 +2,16 @@
 
 import numpy as np
 import pytest
-from safetensors import numpy as safetensors
 
+from detector.checks.base import Window
+from detector.checks.generated_face import Flow, GeneratedFace
 from detector.face.flow import PARTS, PIXEL_MEASURES, FlowMeter, crop_face
 from detector.features import Features
-from detector.measures.cues import GROUPS, cues_of, mean_cues
-from detector.measures.traits import describe
+from detector.measures.cues import GROUPS, mean_cues
+from detector.measures.speech import speech_frames
 from detector.units import FPS
 from streaming.features.stream import seconds_of
-from streaming.gates.obstacles import picture_obstacle, speech_frames
+from streaming.gates.obstacles import picture_obstacle
 from streaming.media.file_source import MediaFile
 from training.footage.degradation import Degradation
 
@@ -23,7 +24,7 @@ def features(features_of, owner_call):
 
 
 def mean_flow(features):
-    return features.flow[features.flow.any((1, 2))].mean(0, np.float32)
+    return Flow.rows(features)[Flow.rows(features).any((1, 2))].mean(0, np.float32)
 
 
 def measure(features, pictures):
@@ -39,10 +40,10 @@ def skin(seed):
 
 
 def test_only_spoken_frames_are_measured(features):
-    is_measured = features.flow.any((1, 2))
+    is_measured = Flow.rows(features).any((1, 2))
     assert not is_measured[~features.voice].any()
     assert is_measured[features.voice].mean() > 0.8
-    assert np.isfinite(features.flow).all()
+    assert np.isfinite(Flow.rows(features)).all()
 
 
 def test_skin_that_is_drawn_anew_is_told_from_skin_that_moves(features):
@@ -63,15 +64,13 @@ def test_a_washed_out_face_is_asked_for_light_and_not_measured(owner_call, runne
     backlit = Degradation(contrast=0.2).apply(MediaFile(owner_call))
     second = next(seconds_of(backlit, runner))
     assert picture_obstacle(second) == "too_dark"
-    assert not second.flow.any()
+    assert not Flow.rows(second).any()
 
 
-def test_features_from_before_the_flow_have_all_their_other_cues(features, checkpoint):
-    arrays = {name: rows for name, rows in vars(features).items() if name != "flow"}
-    old = Features.from_bytes(safetensors.save(arrays))
-    front_end = checkpoint.front_end
-    cues = [
-        cues_of(x, describe(x, speech_frames(x), front_end), front_end) for x in (old, features)
-    ]
+def test_features_from_before_the_flow_have_all_their_other_cues(features, checkpoint, runner):
+    old = Features.from_bytes(features.to_bytes())
+    del old.extracted["flow"]
+    windows = [Window(x, speech_frames(x), checkpoint.front_end, runner) for x in (old, features)]
+    cues = [GeneratedFace().read(window, None).seen for window in windows]
     assert np.isnan(cues[0][GROUPS["flow"]]).all()
     assert mean_cues(np.array(cues), np.array([5.0, 1.0])) == pytest.approx(cues[1])

@@ -14,7 +14,7 @@ from server.sources.webrtc import limits
 from server.sources.webrtc.decoding import Decoder, Encoded, TooMuch
 from server.sources.webrtc.limits import Allowance, Meter
 from streaming.gates.bitrate import BitrateGate
-from streaming.verifier import Verifier
+from streaming.pipeline import RECORDING, Pipeline
 from tests.server.fixtures.calling import complete, connected
 from tests.server.fixtures.frames import OPUS, VIDEO_CODECS, encoded_pictures
 
@@ -130,10 +130,12 @@ def test_packets_are_dropped_for_their_bits_their_sources_and_their_work(monkeyp
 def test_speech_is_not_scored_while_its_picture_is_starved(
     examiner, seconds, kilobits, talks, last
 ):
-    watch, verifier = BitrateGate(), Verifier(examiner)
+    gate = BitrateGate()
+    pipeline = Pipeline(RECORDING, examiner)
     for number, second in enumerate(seconds["owner"][:6]):
-        watch.note_picture(number + 0.5, kilobits * 125)
-        step = verifier.step(watch.screen(replace(second, voice=second.voice & talks)))
+        gate.note_picture(number + 0.5, kilobits * 125)
+        screened = gate.screen(replace(second, voice=second.voice & talks))
+        step = pipeline.run_features(screened)[0].event
     assert getattr(step, "code", step.type) == last
 
 

@@ -1,30 +1,22 @@
 """When mien asks for digits by itself, across connections. The answers are scripted."""
 
-from dataclasses import replace
+import math
 from functools import partial
 
 import numpy as np
 import pytest
 
-from server.calls.challenger import MAX_SECONDS_WITHOUT_A_PAUSE, Challenger
+from server.calls.challenger import Challenger
 from server.reports.report import build_report
 from server.sessions.feed import Notice
 from server.sessions.lifecycle import MAX_CHALLENGES
 from streaming.hints import HintCode
+from streaming.pipeline import Second
+from streaming.verdict.challenge_history import MAX_SECONDS_WITHOUT_A_PAUSE
 from tests.streaming.test_verdict import OWNER, steps
 
 TALK = [OWNER] * 5
 PAUSE = [HintCode.NO_SPEECH]
-
-
-class Scripted:
-    """An answer that has the given status, or none yet."""
-
-    def __init__(self, status, digits):
-        self._status = status
-
-    def hear(self, *second):
-        return self._status
 
 
 class Connection:
@@ -34,8 +26,8 @@ class Connection:
         self._record = partial(workspace.lifecycle.record, session_id)
         self._second = second
         before = workspace.lifecycle.go_live(session_id)
-        self._seconds = before.seconds
-        self.tally = before.tally
+        self._seconds = before.history.seconds
+        self.tally = before.history.tally
         self.challenger = Challenger(partial(workspace.lifecycle.record_challenge, session_id))
 
     def play(self, seconds):
@@ -43,14 +35,17 @@ class Connection:
             self.tally = self.tally.after(step)
             step.verdict = self.tally.verdict
             voice = np.full_like(self._second.voice, step.type == "score")
-            self._record(1, step, voice, self._second)
-            self.challenger.ask_if_due(self.tally, replace(self._second, voice=voice))
+            due = self.tally.challenges.attempt_due(self.tally.needs_challenge, not voice.any())
+            self._record(1, Second(step, self._second, voice, None, None, due))
+            if due:
+                self.challenger.ask_once(due)
         self._seconds += len(seconds)
         return self
 
     def answer(self, *statuses):
         for status in statuses:
-            settled = self.challenger.hear(None, self._second, False, partial(Scripted, status))
+            settled = self.challenger.take_new(math.inf).model_copy(update={"status": status})
+            self.challenger.settle(settled)
             self.tally = self.tally.after(settled)
         return self
 
@@ -142,7 +137,7 @@ def test_digits_cut_short_are_asked_again_after_a_rejoin(session, liveness, has_
     caller = call.connect().play(TALK)
     caller.challenger.ask()
     if has_hung_up:
-        caller.challenger.hang_up()
+        caller.challenger.hang_up("interrupted")
     call.connect().play(PAUSE).answer("passed").play(TALK)
     assert (call.asked(), call.end()) == ([(1, "interrupted"), (1, "passed")], "genuine")
 
@@ -160,7 +155,7 @@ def test_reloading_for_other_digits_uses_up_the_sessions_challenges(session):
     call = session()
     for _ in range(MAX_CHALLENGES + 2):
         caller = call.connect().play(TALK + PAUSE)
-        caller.challenger.hang_up()
+        caller.challenger.hang_up("interrupted")
     assert call.asked() == [(1, "interrupted")] * MAX_CHALLENGES
     assert call.end() == "challenge_interrupted"
 

@@ -12,13 +12,14 @@ from pathlib import Path
 import psutil
 import pytest
 
+from detector.features import Features
 from server.fleet.bus import bus_of
 from server.fleet.leases import CALL, Leases
 from server.sessions.feed import Feed
 from server.sessions.store import SessionRequest
 from server.settings import load_settings
 from server.workspace import Workspace
-from streaming.verifier import Verifier
+from streaming.pipeline import RECORDING, Pipeline
 
 CALLS, SECONDS = 12, 15
 COUNTS = """
@@ -49,9 +50,7 @@ def test_a_second_of_a_call_is_two_rows(
     url, stored = shared["database_url"], Workspace(load_settings(home=tmp_path, **shared))
     wanted = SessionRequest(profile_id=person and stored.find_profile(person).id)
     ids = [stored.sessions.create(wanted).id for _ in range(CALLS)]
-    verifier = Verifier(examiner)
-    steps = [(verifier.step(second), verifier.fingerprint, second) for second in seconds["owner"]]
-    scored = next(step for step in steps if step[0].type == "score")
+    scored = Pipeline(RECORDING, examiner).run_features(Features.join(seconds["owner"]))[3]
     leases = Leases(stored.database)
     lifecycle = stored.lifecycle.of_calls_on(leases.replica)
 
@@ -65,7 +64,7 @@ def test_a_second_of_a_call_is_two_rows(
             assert await inbox.get() is None
             for _ in range(SECONDS):
                 due = time.monotonic() + 1
-                await asyncio.to_thread(lifecycle.record, session_id, 1, *scored)
+                await asyncio.to_thread(lifecycle.record, session_id, 1, scored)
                 assert await inbox.get()
                 await asyncio.sleep(due - time.monotonic())
 

@@ -12,6 +12,7 @@ import pytest
 from sqlalchemy import func, select, text
 
 from common.errors import MienError
+from detector.checks.talking_identity import TalkingIdentity
 from detector.features import Features
 from server.auth.credentials import digest_of_secret
 from server.people.export import write_export
@@ -56,13 +57,17 @@ def count_traces(workspace, *conditions):
 
 
 def test_nothing_of_a_person_lies_in_the_open(workspace, examiner, new_session, record_call):
-    verifier = record_call(new_session(None))
+    judged = record_call(new_session(None))
     clip = workspace.profiles.clips(workspace.find_profile("owner").id)[0]
     workspace.invitations.create(
         "Zoë Unmistakable", Credential(name="a key", digest="0"), timedelta(days=1)
     )
     disk = on_disk(workspace.settings.home)
-    for array in (examiner.reference.adapter, clip.landmarks, verifier.fingerprint):
+    for array in (
+        TalkingIdentity().enrolled(examiner.reference)["adapter"],
+        clip.landmarks,
+        judged[-1].fingerprint,
+    ):
         assert array.tobytes()[64:96] not in disk
     assert b"Unmistakable" not in disk
     assert (workspace.settings.home / "secret.key").stat().st_mode & 0o077 == 0

@@ -162,7 +162,7 @@ def test_rejecting_a_first_contact_suspends_its_profile_and_loses_nothing(
 ):
     profile_id = workspace.find_profile("owner").id
     first = first_contact_of_the_owner
-    assert record_call(going_on := new_session()).tally.verdict == "genuine"
+    assert record_call(going_on := new_session())[-1].event.verdict == "genuine"
     clips = workspace.profiles.packed_clips(profile_id)
 
     assert decide(first, "reject", "agent link", is_staff=False) == [going_on]

@@ -1,8 +1,9 @@
 """Sessions on both databases, without the network."""
 
 import json
+import math
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
 
 import pytest
@@ -19,6 +20,7 @@ from server.sessions.links import SessionLinks
 from server.sessions.store import DecisionRequest, SessionFilter, SessionRequest, ends_at
 from storage.outbox import Message
 from storage.paging import Paging
+from streaming.verdict.tally import Tally
 from tests.fixtures.postgres import on_both_databases
 
 pytestmark = on_both_databases
@@ -40,9 +42,9 @@ def webhooks_of(workspace, session_id):
 
 
 def test_the_stored_events_fold_to_the_live_tally(workspace, new_session, record_call):
-    verifier = record_call(session_id := new_session())
+    judged = record_call(session_id := new_session())
     with workspace.database() as db:
-        assert fold(db, session_id) == verifier.tally
+        assert fold(db, session_id) == reduce(Tally.after, [x.event for x in judged], Tally())
 
 
 @pytest.mark.parametrize(("hung_up", "final"), [(True, "genuine"), (False, "inconclusive")])
@@ -67,7 +69,7 @@ def test_a_new_connection_revives_no_verdict_and_hides_no_gap(
     workspace, new_session, record_call, travel
 ):
     session_id = new_session()
-    assert record_call(session_id).tally.verdict == "genuine"
+    assert record_call(session_id)[-1].event.verdict == "genuine"
     travel(seconds=30)
     workspace.lifecycle.go_live(session_id)
     assert workspace.sessions.result(workspace.sessions.get(session_id)).verdict == "inconclusive"
@@ -157,22 +159,15 @@ def test_repeats_at_the_same_moment_make_one_session(workspace):
         store.create(SessionRequest(reference="other"), "once")
 
 
-def test_digits_are_fresh_each_time_and_run_out(workspace, new_session, seconds):
-    class Deaf:
-        def __init__(self, digits):
-            pass
-
-        def hear(self, *_):
-            return "misheard"
-
+def test_digits_are_fresh_each_time_and_run_out(workspace, new_session):
     workspace.lifecycle.go_live(session_id := new_session())
     challenger = Challenger(lambda event: workspace.lifecycle.record_challenge(session_id, event))
     for _ in range(3):
         challenger.ask()
         with pytest.raises(MienError, match="still answering"):
             challenger.ask()
-        while challenger.hear(None, seconds["owner"][0], False, Deaf):
-            pass
+        while asked := challenger.take_new(math.inf):
+            challenger.settle(asked.model_copy(update={"status": "misheard"}))
     with pytest.raises(MienError, match="all its challenges"):
         challenger.ask()
     asked = [x for x in workspace.sessions.events(session_id, 0) if x.get("status") == "pending"]

@@ -10,8 +10,7 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from detector.checks.examiner import Examiner
-from detector.checks.first_contact import FirstContact
+from detector.examiner import Examiner
 from detector.runners.devices import DeviceChoice
 from detector.units import Progress
 from detector.weights.calibration_file import CalibrationFile
@@ -21,9 +20,8 @@ from training.calibration.drawn import drawn_trials
 from training.calibration.refit import Extent, refit
 from training.evaluation.ablations import ablate
 from training.evaluation.corpus import Person
-from training.evaluation.error_rates import count_verdicts
 from training.evaluation.footage import Footage
-from training.evaluation.report import write_report
+from training.evaluation.report import count_verdicts, write_report
 from training.evaluation.summary import Table, summarise
 from training.evaluation.trial import Trial
 from training.evaluation.trial_runner import TrialRunner
@@ -74,27 +72,25 @@ def evaluate(
     set_up = _describe(plan, checkpoint, footage.encodes_faces)
     notes = [set_up, INTERVALS]
     people = [*plan.people, *(plan.refit.background if plan.refit else ())]
-    judges = footage.runner, checkpoint, calibrations.calibration
-    examiner_of = partial(Examiner, *judges, checks_off=plan.checks_off)
-    first_contact = FirstContact(*judges, portrait=None, checks_off=plan.checks_off)
-    prover = TrialRunner(
-        people, footage, examiner_of, first_contact, checkpoint, plan.degradation, plan.device
-    )
+    screen = Examiner(footage.runner, checkpoint, calibrations.calibration, None, plan.checks_off)
+    trial_runner = TrialRunner(people, footage, screen, plan.degradation, plan.device)
     owners = [person for person in people if person.enrol]
     with stage("Enrolling") as progress:
-        enrolments = pool.map(lambda person: prover.enrol(person, plan.enrol_seconds), owners)
+        enrolments = pool.map(lambda person: trial_runner.enrol(person, plan.enrol_seconds), owners)
         for done, _ in enumerate(enrolments, 1):
             progress(done / len(owners))
     trials: list[Trial] = []
     with stage("Trying") as progress:
-        jobs = list(prover.jobs(POOR_CONDITIONS if plan.poor_conditions else (), bool(plan.refit)))
+        jobs = list(
+            trial_runner.jobs(POOR_CONDITIONS if plan.poor_conditions else (), bool(plan.refit))
+        )
         for done, finished in enumerate(pool.map(lambda job: job(), jobs), 1):
             trials += finished
             progress(done / len(jobs))
 
     if plan.refit:
         with stage("Refitting"), TemporaryDirectory(dir=out) as scratch:
-            drawn = drawn_trials(prover, Path(scratch))
+            drawn = drawn_trials(trial_runner, Path(scratch))
             start = calibrations.for_checkpoint(checkpoint.id)
             calibrations, extent = refit(trials, start, plan.refit.false_alarms, drawn)
         calibrations.save(plan.refit.out)
@@ -116,10 +112,11 @@ def evaluate(
         for corpus in dict.fromkeys(person.corpus for person in people):
             tables[corpus] = summarise([t for t in trials if t.person.corpus == corpus])
             if plan.ablations and any(person.corpus == corpus for person in owners):
-                tables[corpus].append(ablate(prover, corpus, pool))
-        notes += sorted(prover.faults)
+                tables[corpus].append(ablate(trial_runner, corpus, pool))
+        notes += sorted(trial_runner.faults)
         write_report(out, trials, tables, notes)
-        rates, measured = count_verdicts(trials, set_up), plan.calibration
+        rates = count_verdicts(trials, set_up)
+        measured = plan.calibration
         if plan.refit:
             measured = plan.refit.out
             write_error_rates(path_beside(measured), rates, measured)
@@ -144,7 +141,7 @@ def _describe(plan: Plan, checkpoint: Checkpoint, encodes_faces: bool) -> str:
 
 
 def _describe_refit(wanted: Refit, trials: Sequence[Trial], extent: Extent) -> str:
-    calls = sum(t.label == "genuine" and bool(t.comparisons) for t in trials)
+    calls = sum(t.label == "genuine" and bool(t.talking) for t in trials)
     note = (
         f"Wrote {wanted.out.name}, set for at most {100 * wanted.false_alarms:g}% of false alarms "
         f"on {calls} owners’ trials, degraded copies included."

@@ -8,20 +8,18 @@ import numpy as np
 import pytest
 
 from detector.runtime import Skipped
-from streaming.features.stream import FeatureStream, seconds_of
 from streaming.media.file_source import MediaFile
 from streaming.media.frames import Media
+from streaming.pipeline import CALL, RECORDING, Pipeline
 from streaming.synthetic import OWNER, STRANGER
-from streaming.verifier import Verifier
 from training.footage.degradation import Degradation
 
 
 @pytest.fixture
-def verify(runner, examiner):
+def verify(examiner):
     def run(recording):
-        verifier = Verifier(examiner)
-        steps = [verifier.step(second) for second in seconds_of(recording, runner)]
-        return steps, verifier.tally.result()
+        pipeline = Pipeline(RECORDING, examiner)
+        return [second.event for second in pipeline.run(recording)], pipeline.result()
 
     return run
 
@@ -128,9 +126,8 @@ def test_old_speech_does_not_vouch_for_an_empty_chair(verify, owner_call, clip):
     assert {(step.code, step.verdict) for step in steps[7:]} == {("no_face", "inconclusive")}
 
 
-def test_time_passes_when_no_media_does(runner, examiner):
-    verifier = Verifier(examiner)
-    steps = [verifier.step(second) for second in FeatureStream(runner).finished_seconds(now=4.0)]
+def test_time_passes_when_no_media_does(examiner):
+    steps = [second.event for second in Pipeline(CALL, examiner).advance(now=4.0)]
     assert [step.code for step in steps] == ["listening", "no_media", "no_media"]
 
 
@@ -153,13 +150,13 @@ def test_a_skipped_window_is_a_hint_and_the_next_is_scored(runner, examiner, own
         windows = 0
 
         def run(self, network, **inputs):
-            self.windows += 1
-            if self.windows == 2:
+            self.windows += network == "scorer"
+            if network == "scorer" and self.windows == 2:
                 raise Skipped
             return runner.run(network, **inputs)
 
-    verifier = Verifier(replace(examiner, runner=Busy()))
-    steps = [verifier.step(second) for second in seconds_of(MediaFile(owner_call), runner)]
+    pipeline = Pipeline(RECORDING, replace(examiner, runner=Busy()))
+    steps = [second.event for second in pipeline.run(MediaFile(owner_call))]
     at = [getattr(step, "code", None) for step in steps].index("overloaded")
     assert [step.verdict for step in steps[at : at + 2]] == ["inconclusive", "genuine"]
 

@@ -1,0 +1,49 @@
+"""Finds the frames in which the person in view is speaking."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from detector.face.geometry import mouth_opening
+from detector.features import Features, Sight
+from detector.units import FPS, WINDOW_FRAMES, Array
+
+MIN_FRAME_RATE = 11.5
+MIN_MOUTH_MOTION = 0.006  # standard deviation of the opening over a second
+
+
+def speech_frames(features: Features) -> Array:
+    """Where a voice is heard and the mouth moves. The voice detector alone falls for a chord."""
+    visible = features.visible
+    opening = np.where(visible, mouth_opening(features.landmarks), 0)
+    seen = _sum_around(visible).clip(1)
+    variance = _sum_around(opening**2) / seen - (_sum_around(opening) / seen) ** 2
+    moves = variance > MIN_MOUTH_MOTION**2
+    frame_rate = FPS * _sum_around(features.sight == Sight.TRACKED) / seen
+    speech: Array = (
+        features.voice & features.heard & visible & moves & (frame_rate >= MIN_FRAME_RATE)
+    )
+    return speech
+
+
+def spoken_stretches(
+    features: Features, frames: int = WINDOW_FRAMES
+) -> Iterator[tuple[Features, Array]]:
+    """Cuts a clip into parts of equal speech, about `frames` each. Gives each with its mask."""
+    speech = speech_frames(features)
+    spoken = np.flatnonzero(speech)
+    for part in np.array_split(spoken, max(1, round(len(spoken) / frames))):
+        if len(part):
+            span = slice(part[0], part[-1] + 1)
+            yield features[span], speech[span]
+
+
+def speech_seconds(clips: Sequence[Features]) -> float:
+    return float(sum(speech_frames(clip).sum() for clip in clips) / FPS)
+
+
+def _sum_around(values: Array) -> Array:
+    """For each frame, the sum over the second that is centred on it."""
+    total: Array = sliding_window_view(np.pad(values, FPS // 2), FPS).sum(1, dtype=np.float64)
+    return total

@@ -1,0 +1,117 @@
+"""The sliding buffer: takes features a second at a time, and gates and judges the last eight."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from detector.checks import face_shape
+from detector.checks.base import Readings
+from detector.checks.replay import REPLAYED, Replay, ReplayDetector
+from detector.examiner import Examiner
+from detector.features import Features
+from detector.measures.fingerprint import fingerprint
+from detector.measures.speech import speech_frames
+from detector.runtime import Skipped
+from detector.units import FPS, WINDOW_FRAMES, Array
+from streaming.events import Hint, Score, Span, Step
+from streaming.gates.false_speech import covered_frames, without_noise
+from streaming.gates.obstacles import obstacle
+from streaming.hints import NOT_TALKING, HintCode
+
+MAX_COVERED_SHARE = 0.5  # of the newest second
+
+
+class Judged(NamedTuple):
+    event: Step  # without what only the whole call can tell, such as the verdict
+    readings: Readings | None  # behind a score
+    window: Features
+    fingerprint: Array  # of the newest second
+    was_hindered: bool  # something kept speech in the newest second from being scored
+
+
+class SlidingBuffer:
+    """`start` is in seconds. `earlier` holds the fingerprints of the person's earlier calls and
+    connections, the newest last, or is None if no replays are looked for.
+    """
+
+    def __init__(self, examiner: Examiner, start: float, earlier: Sequence[Array] | None) -> None:
+        self._examiner = examiner
+        self._front_end = examiner.checkpoint.front_end
+        self._replays = None
+        if earlier is not None and Replay.name not in examiner.checks_off:
+            enrolled = Replay().enrolled(examiner.reference)
+            self._replays = ReplayDetector(
+                [*earlier, enrolled["fingerprint"]] if enrolled else earlier
+            )
+        enrolled = face_shape.FaceShape().enrolled(examiner.reference)
+        # On a first contact, that of the face with which the call begins.
+        self._shape: Array | None = enrolled["shape"] if enrolled else None
+        self._trusted: Features | None = None
+        self._start = start
+        self._buffer: Features | None = None
+        self._frames = 0
+        self._frames_at_last_score = 0
+
+    def add(self, second: Features, fault: HintCode | None, lacks_pictures: bool) -> Judged:
+        """A `fault` keeps this second from being scored."""
+        second = without_noise(second, self._front_end)
+        joined = second if self._buffer is None else Features.join([self._buffer, second])
+        self._buffer = joined[-WINDOW_FRAMES:]
+        self._frames += len(second)
+        newest = fingerprint(joined[-len(second) - 1 :])[-len(second) :]
+        if self._replays:
+            self._replays.add(newest)
+        if self._examiner.reference is None and self._shape is None and second.visible.all():
+            self._shape = self._front_end.basis.shape(second.landmarks)
+
+        covered = covered_frames(joined, self._examiner.reference)
+        window = joined.without_speech(covered)[-WINDOW_FRAMES:]
+        speech = speech_frames(window)
+        code = fault or obstacle(window, speech)
+        if lacks_pictures and code == HintCode.NO_VIDEO:  # the camera is on
+            code = HintCode.POOR_CONNECTION
+        if covered[-FPS:].mean() > MAX_COVERED_SHARE and (code is None or code in NOT_TALKING):
+            code = HintCode.MOUTH_COVERED
+        event, readings = (self._hint(code, window), None) if code else self._score(window, speech)
+        has_obstacle = isinstance(event, Hint) and event.code not in NOT_TALKING
+        return Judged(event, readings, window, newest, has_obstacle or bool(covered[-FPS:].any()))
+
+    def trust(self, window: Features) -> None:
+        """From now on the face in this window is recognised too."""
+        self._trusted = window
+
+    def recognises(self, features: Features) -> bool:
+        """Whether a face could be the caller's, who may look unlike the enrolment today."""
+        basis = self._front_end.basis
+        if self._examiner.reference and face_shape.FaceShape.name in self._examiner.checks_off:
+            return bool(features.visible.any())
+        if self._shape is not None and face_shape.shows(features, self._shape, basis):
+            return True
+        if self._trusted is None:
+            return False
+        # Only what was scored counts: someone else may have come in at the window's end.
+        shape = basis.shape(self._trusted.landmarks[speech_frames(self._trusted)])
+        return face_shape.shows(features, shape, basis, face_shape.SAME_CALL_WITHIN)
+
+    def _hint(self, code: HintCode, window: Features) -> Hint:
+        in_view = code in NOT_TALKING and self.recognises(window[-FPS:])
+        # Without speech a match is too unsure to accuse, but it is no sign of life either.
+        is_loop = in_view and self._replays is not None and self._replays.evidence() == REPLAYED
+        return Hint.of(code, self._span(window), in_view and not is_loop)
+
+    def _score(self, window: Features, speech: Array) -> tuple[Step, Readings | None]:
+        try:
+            readings = self._examiner.read(window, speech)
+        except Skipped:
+            return self._hint(HintCode.OVERLOADED, window), None
+        if not readings.clarity:
+            return self._hint(HintCode.TOO_BLURRED, window), None
+        judgement = self._examiner.judge(readings)
+        if self._replays:
+            judgement = judgement.with_veto(Replay.name, self._replays.evidence())
+        new_speech = speech[self._frames_at_last_score - self._frames :].sum() / FPS
+        self._frames_at_last_score = self._frames
+        return Score.of(judgement, self._span(window), float(new_speech)), readings
+
+    def _span(self, window: Features) -> Span:
+        end = self._start + self._frames / FPS
+        return Span(start=round(end - len(window) / FPS, 2), end=round(end, 2))
