@@ -6,8 +6,8 @@ from importlib import metadata
 
 from cli.doctor import network
 from common.errors import MienError
-from detector.runners.installation import installed_runtime
-from detector.weights.model_store import WITHOUT_THE_RECOGNISER
+from detector.networks.catalogue import BY_NAME
+from detector.runners.devices import installed_runtime
 from server.workspace import Workspace
 
 
@@ -61,7 +61,7 @@ def _models(workspace: Workspace) -> str:
 def _face_match(workspace: Workspace) -> str:
     if workspace.models.has_recogniser:
         return "installed. A profile that was enrolled without it needs a new clip to use it"
-    return f"not installed. {WITHOUT_THE_RECOGNISER}"
+    return f"not installed. {BY_NAME['face_encoder'].if_missing}"
 
 
 def _profiles(workspace: Workspace) -> str:

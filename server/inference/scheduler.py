@@ -11,23 +11,12 @@ from queue import SimpleQueue
 
 import numpy as np
 
+from detector.networks.catalogue import BY_NAME
 from detector.runners.base import DeviceRunner
-from detector.runtime import Network, Runner, Skipped, rows_of
+from detector.runtime import Runner, Skipped, rows_of
 from detector.units import Array
 from server.inference.capacity import MAX_LAG_SECONDS, LagLimits
 
-# How long a request waits for others to share its batch. A call tracks its frames one after
-# another, so each must come back well within the 40 ms that it lasts.
-GATHER_SECONDS: dict[Network, float] = {
-    "face_detector": 0.01,
-    "face_mesh": 0.01,
-    "audio_encoder": 0.02,
-    "mouth_encoder": 0.02,
-    "face_encoder": 0.02,
-    "scorer": 0.05,
-    "speech_encoder": 0.0,  # challenges are rare, and each word waits for the one before it
-    "speech_decoder": 0.0,
-}
 BACKGROUND_SECONDS = 0.5  # after which it stops giving way, or a busy server would enrol nobody
 
 
@@ -47,19 +36,19 @@ class Client:
         self._scheduler = scheduler
         self._is_live = is_live
 
-    def run(self, network: Network, **inputs: Array) -> list[Array]:
+    def run(self, network: str, **inputs: Array) -> list[Array]:
         try:
             return self._run(network, inputs)
         except Skipped:
             self._scheduler.on_skip()
             raise
 
-    def _run(self, network: Network, inputs: dict[str, Array]) -> list[Array]:
-        if network == "scorer" and self._is_live and (pool := self._scheduler.pool):
+    def _run(self, network: str, inputs: dict[str, Array]) -> list[Array]:
+        if BY_NAME[network].is_pooled and self._is_live and (pool := self._scheduler.pool):
             if self._scheduler._is_old(self.media_arrival):
                 raise Skipped
             return pool.run(network, **inputs)
-        patience = GATHER_SECONDS[network] if self._is_live else BACKGROUND_SECONDS
+        patience = BY_NAME[network].gather_seconds if self._is_live else BACKGROUND_SECONDS
         request = _Request(inputs, time.monotonic() + patience, self.media_arrival)
         self._scheduler._submit(network, self._is_live, request)
         if isinstance(answer := request.answer.get(), Exception):
@@ -83,10 +72,10 @@ class Scheduler:
         self.pool = pool
         self.lag_limits = LagLimits(max_lag)
         # Hears of each batch: its network, its requests and the seconds that it took.
-        self.on_batch: Callable[[Network, int, float], None] = lambda *_: None
+        self.on_batch: Callable[[str, int, float], None] = lambda *_: None
         self.on_skip: Callable[[], None] = lambda: None
         self._runner = runner
-        self._queues: dict[tuple[Network, bool], list[_Request]] = defaultdict(list)
+        self._queues: dict[tuple[str, bool], list[_Request]] = defaultdict(list)
         self._changed = threading.Condition()
         self._calls = self._busy_lanes = 0
         self._is_closed = False
@@ -106,11 +95,11 @@ class Scheduler:
     def background(self) -> Client:
         return Client(self, is_live=False)
 
-    def waiting(self) -> dict[Network, int]:
+    def waiting(self) -> dict[str, int]:
         with self._changed:
             return {
                 network: sum(len(self._queues.get((network, live), ())) for live in (True, False))
-                for network in GATHER_SECONDS
+                for network in BY_NAME
             }
 
     def close(self) -> None:
@@ -119,7 +108,7 @@ class Scheduler:
             self._is_closed = True
             self._changed.notify_all()
 
-    def _submit(self, network: Network, is_live: bool, request: _Request) -> None:
+    def _submit(self, network: str, is_live: bool, request: _Request) -> None:
         with self._changed:
             if self._is_closed:
                 raise RuntimeError("The scheduler is closed")
@@ -135,7 +124,7 @@ class Scheduler:
             with self._changed:
                 self._busy_lanes -= 1
 
-    def _next_batch(self) -> tuple[Network, list[_Request]] | None:
+    def _next_batch(self) -> tuple[str, list[_Request]] | None:
         with self._changed:
             while self._queues or not self._is_closed:
                 now = time.monotonic()
@@ -149,10 +138,10 @@ class Scheduler:
                 self._changed.wait(by_deadline[0][1][0].due - now if by_deadline else None)
         return None
 
-    def _full_batch(self, network: Network) -> int:
+    def _full_batch(self, network: str) -> int:
         return min(self._calls, self._runner.max_batch[network])
 
-    def _take(self, network: Network, is_live: bool) -> list[_Request]:
+    def _take(self, network: str, is_live: bool) -> list[_Request]:
         queue, size = self._queues.pop((network, is_live)), self._runner.max_batch[network]
         if queue[size:]:
             self._queues[network, is_live] = queue[size:]
@@ -160,10 +149,10 @@ class Scheduler:
             self._changed.notify()  # another lane takes over the watch
         return queue[:size]
 
-    def _answer(self, network: Network, taken: list[_Request]) -> None:
+    def _answer(self, network: str, taken: list[_Request]) -> None:
         began, batch = time.monotonic(), []
         for request in taken:
-            if network == "scorer" and self._is_old(request.media_arrival):
+            if BY_NAME[network].may_skip and self._is_old(request.media_arrival):
                 request.answer.put(Skipped())
             else:
                 batch.append(request)
@@ -176,7 +165,7 @@ class Scheduler:
         if batch:
             self.on_batch(network, len(batch), time.monotonic() - began)
 
-    def _run_together(self, network: Network, batch: list[_Request]) -> list[list[Array]]:
+    def _run_together(self, network: str, batch: list[_Request]) -> list[list[Array]]:
         if len(batch) < 2:
             return [self._runner.run(network, **request.inputs) for request in batch]
         joined = {name: np.concatenate([x.inputs[name] for x in batch]) for name in batch[0].inputs}

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 
 from common.errors import MienError
-from detector.runtime import Network, Skipped, blank_inputs
+from detector.networks.catalogue import BY_NAME
+from detector.runners.model_store import ModelStore
+from detector.runtime import Skipped
 from detector.units import Array
-from detector.weights.model_store import ModelStore
 from server.inference.capacity import LagLimits
 from server.inference.pool import wire
 from server.telemetry import metrics
@@ -32,7 +33,7 @@ class PoolLink:
         self._url = f"{str(url).removesuffix('/')}{wire.PATH}"
         self._key = key
         self._scorer = wire.scorer_name(models)
-        self._blank = blank_inputs(models.checkpoint.sizes, batch=1)["scorer"]
+        self._blank = BY_NAME["scorer"].blank_inputs(models.checkpoint.sizes)
         headers = {wire.SCORER_HEADER: self._scorer, "Accept-Encoding": "identity"}
         self._http = httpx.Client(headers=headers, timeout=patience, trust_env=False)
 
@@ -71,7 +72,7 @@ class PoolRunner:
         self._is_doubted.set()  # a wrong setting shows at the start, and not at the first call
         threading.Thread(target=self._watch, name="pool", daemon=True).start()
 
-    def run(self, network: Network, **inputs: Array) -> list[Array]:
+    def run(self, network: str, **inputs: Array) -> list[Array]:
         if not self.is_up:
             raise Skipped
         began, answer = time.monotonic(), self._senders.submit(self._link.score, inputs)

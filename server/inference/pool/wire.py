@@ -10,8 +10,8 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from common.errors import MienError
+from detector.runners.model_store import ModelStore
 from detector.units import Array
-from detector.weights.model_store import ModelStore
 
 PATH = "/mien/score"
 SCORER_HEADER = "Mien-Scorer"

@@ -12,13 +12,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from common.errors import MienError
+from detector.networks.catalogue import BY_NAME
+from detector.runners.choice import open_device
 from detector.runners.devices import DeviceChoice
-from detector.runners.gpu import MAX_BATCH, MOST_CALLS
-from detector.runners.opening import open_device
-from detector.runtime import blank_inputs
+from detector.runners.gpu import MOST_CALLS
+from detector.runners.model_store import ModelStore
 from detector.units import Array
 from detector.weights.checkpoint import Checkpoint
-from detector.weights.model_store import ModelStore
 from server.inference.pool import wire
 from server.settings import load_settings
 
@@ -41,7 +41,7 @@ class Worker:
         chosen = open_device(device, {"scorer": models.graphs()["scorer"]}, sizes, MOST_CALLS)
         log.warning(chosen.why)
         self._key, self._runner, self._scorer = key, chosen.runner, wire.scorer_name(models)
-        self._blank = blank_inputs(sizes, batch=1)["scorer"]
+        self._blank = BY_NAME["scorer"].blank_inputs(sizes)
         self._max_bytes = len(wire.seal(key, self._blank, b""))
         self._runner.run("scorer", **self._blank)
 
@@ -70,7 +70,7 @@ class Worker:
         return window
 
     # A batch is whatever came while the last one ran, so a quiet pool makes nobody wait.
-    @serve.batch(max_batch_size=MAX_BATCH["scorer"], batch_wait_timeout_s=0)
+    @serve.batch(max_batch_size=BY_NAME["scorer"].gpu_batch, batch_wait_timeout_s=0)
     async def _score(self, windows: list[dict[str, Array]]) -> list[Array]:
         joined = {name: np.concatenate([x[name] for x in windows]) for name in self._blank}
         (errors,) = await asyncio.to_thread(self._runner.run, "scorer", **joined)
@@ -79,11 +79,11 @@ class Worker:
 
 def application(key: bytes, device: DeviceChoice, least: int, most: int) -> serve.Application:
     """A worker has one core or one GPU. Their number follows the windows that they hold."""
-    held = 1 if device == "cpu" else MAX_BATCH["scorer"] // 2
+    held = 1 if device == "cpu" else BY_NAME["scorer"].gpu_batch // 2
     deployment: Any = serve.deployment(
         name="scorer",
         ray_actor_options={"num_cpus": 1, "num_gpus": 0 if device == "cpu" else 1},
-        max_ongoing_requests=max(4 * held, MAX_BATCH["scorer"]),
+        max_ongoing_requests=max(4 * held, BY_NAME["scorer"].gpu_batch),
         logging_config=QUIET,
         autoscaling_config={
             "min_replicas": least,

@@ -5,22 +5,24 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from detector.networks.catalogue import BY_NAME
 from detector.runtime import Skipped
 from server.inference import scheduler as scheduling
 from server.inference.capacity import LagLimits, has_room
-from server.inference.scheduler import GATHER_SECONDS, Scheduler
+from server.inference.scheduler import Scheduler
 from tests.support import wait_for
 
 
 class Doubler:
     def __init__(self, max_batch):
-        self.max_batch = dict.fromkeys(GATHER_SECONDS, max_batch)
+        self.max_batch = dict.fromkeys(BY_NAME, max_batch)
         self.batches, self.may_finish = queue.SimpleQueue(), threading.Event()
 
     def run(self, network, x):
@@ -76,7 +78,7 @@ def test_calls_share_batches_in_the_order_in_which_they_came(bench):
 
 
 def test_a_batch_waits_for_the_other_calls_and_no_longer(bench, monkeypatch):
-    monkeypatch.setitem(GATHER_SECONDS, "scorer", 3600)
+    monkeypatch.setitem(BY_NAME, "scorer", replace(BY_NAME["scorer"], gather_seconds=3600))
     bench.release()
     other = bench.stack.enter_context(bench.scheduler.call())
     first = bench.ask("scorer", 1)
@@ -113,9 +115,7 @@ def test_a_failure_reaches_its_callers_and_the_lane_lives_on(bench):
 
 @given(
     work=st.lists(
-        st.lists(
-            st.tuples(st.sampled_from(list(GATHER_SECONDS)[:2]), st.integers(1, 3)), max_size=3
-        ),
+        st.lists(st.tuples(st.sampled_from(list(BY_NAME)[:2]), st.integers(1, 3)), max_size=3),
         min_size=1,
         max_size=6,
     ),
