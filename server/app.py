@@ -2,11 +2,11 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import metadata
 
 from fastapi import FastAPI
 
 from server.api import errors, origin
+from server.api.openapi import DescribedApp
 from server.api.quotas import Quotas
 from server.api.request_log import RequestLog
 from server.api.routes import (
@@ -34,14 +34,7 @@ def create_app(workspace: Workspace) -> FastAPI:
         async with services.running():
             yield {"services": services, "quotas": Quotas(settings.requests_per_minute)}
 
-    app = FastAPI(
-        title="mien",
-        version=metadata.version("mien"),
-        lifespan=lifespan,
-        docs_url=None,  # FastAPI's own pages load from a CDN
-        redoc_url=None,
-        responses={status: {"model": errors.ErrorBody} for status in ("4XX", 503, 507)},
-    )
+    app = DescribedApp(lifespan)
     errors.install(app)
     app.add_middleware(origin.OtherOrigins, allowed=settings.allowed_origins)
     app.add_middleware(origin.OwnOrigin, public_url=settings.public_url)

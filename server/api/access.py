@@ -4,7 +4,7 @@ from collections import Counter
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from common.errors import MienError
@@ -27,7 +27,7 @@ def allow(*roles: Role) -> Any:
         _refuse_repeats(request)
         return who
 
-    return Depends(authorise)
+    return Security(authorise, scopes=roles)  # /openapi.json names the roles
 
 
 def _refuse_repeats(request: Request) -> None:

@@ -10,6 +10,21 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from server.network_settings import is_loopback, with_port
 
 ORIGIN_CHECK = "/origin-check"
+# For OpenAPI: `OtherOrigins` answers that path itself, so it has no route.
+_ALLOWED = {
+    "type": "object",
+    "properties": {"allowed": {"type": "boolean"}},
+    "required": ["allowed"],
+}
+ORIGIN_CHECK_OPERATION = {
+    "operationId": "check_origin",
+    "tags": ["health"],
+    "summary": "Tell whether pages of the request's origin may use the API",
+    "security": [],
+    "responses": {
+        "200": {"description": "The answer.", "content": {"application/json": {"schema": _ALLOWED}}}
+    },
+}
 
 
 class OwnOrigin:
@@ -27,7 +42,7 @@ class OwnOrigin:
             if self._public:
                 scope["scheme"] = self._public.scheme
                 MutableHeaders(scope=scope)["host"] = self._public.netloc
-            elif not _host_is_vouched_for(scope):
+            elif not _is_host_trusted(scope):
                 MutableHeaders(scope=scope)["host"] = with_port(*scope["server"])
         await self._app(scope, receive, send)
 
@@ -63,6 +78,6 @@ class OtherOrigins:
         await answer(scope, receive, send)
 
 
-def _host_is_vouched_for(scope: Scope) -> bool:
-    """mien speaks no TLS, so only a trusted proxy can have made the scheme https."""
+def _is_host_trusted(scope: Scope) -> bool:
+    """Whether the Host header can be believed. Only a trusted proxy can make the scheme https."""
     return scope["scheme"] == "https" or is_loopback(URL(scope=scope).hostname)

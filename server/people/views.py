@@ -1,6 +1,6 @@
 """Profiles and enrolment links as the API and the command line show them."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from common.times import timestamp
 from detector.features import FEATURES_VERSION
@@ -8,6 +8,7 @@ from profiles.additions import Addition, additions_of
 from profiles.consent import STATEMENT, Origin
 from profiles.tables import UNFITTED, Profile, Status
 from server.people.enrolment_links import Invitation, LinkStatus
+from server.sessions.events import Timestamp
 from server.sessions.views import Consent
 
 _ADD_CLIPS = (
@@ -16,23 +17,32 @@ _ADD_CLIPS = (
 )
 
 
+class EnrolmentError(BaseModel):
+    """Why videos were refused."""
+
+    code: str = Field(description="An error code, or a hint's code such as `no_face`.")
+    message: str
+
+
 class ProfileView(BaseModel):
+    """One enrolled person."""
+
     id: str
-    name: str
-    status: Status
-    adding_clips: bool
-    refitting: bool
-    progress: float
-    error: dict[str, str] | None
-    created_at: str
-    speech_seconds: float | None
+    name: str = Field(description="Two people may share a name.")
+    status: Status = Field(description="`suspended` if the first contact that made it is rejected.")
+    adding_clips: bool = Field(description="Added videos are being measured.")
+    refitting: bool = Field(description="Clips were taken out, and no call can begin yet.")
+    progress: float = Field(description="Of the measuring, from 0 to 1.")
+    error: EnrolmentError | None = Field(description="If it is `ready`: of the last added videos.")
+    created_at: Timestamp
+    speech_seconds: float | None = Field(description="The usable speech that it was made from.")
     consent: Consent
-    enrolments: list[Origin]
-    additions: list[Addition]
-    features_version: int | None
-    advice: str | None
-    checkpoint: str | None
-    basis: str | None
+    enrolments: list[Origin] = Field(description="How each part came, and who vouched for it.")
+    additions: list[Addition] = Field(description="The later parts. `clips` counts their videos.")
+    features_version: int | None = Field(description="The version of its oldest measurements.")
+    advice: str | None = Field(description="What would strengthen it.")
+    checkpoint: str | None = Field(description="The id of the weights that made it.")
+    basis: str | None = Field(description="The id of the expression basis that made it.")
 
     @classmethod
     def of(cls, profile: Profile) -> "ProfileView":
@@ -45,7 +55,7 @@ class ProfileView(BaseModel):
             adding_clips=profile.status == "ready" and bool(profile.pending),
             refitting=profile.checkpoint == UNFITTED,
             progress=round(profile.progress, 2),
-            error=profile.error,
+            error=_error_of(profile),
             created_at=created_at,
             speech_seconds=profile.speech_seconds,
             consent=Consent(
@@ -61,16 +71,18 @@ class ProfileView(BaseModel):
 
 
 class InvitationView(BaseModel):
+    """An enrolment link, as its holder sees it."""
+
     id: str
     name: str
-    status: LinkStatus
-    progress: float
-    error: dict[str, str] | None
+    status: LinkStatus = Field(description="After an upload, the status of its profile.")
+    progress: float = Field(description="Of the measuring, from 0 to 1.")
+    error: EnrolmentError | None
     profile_id: str | None
-    consent_statement: str
+    consent_statement: str = Field(description="What the person must agree to.")
     tries_left: int
-    created_at: str
-    expires_at: str
+    created_at: Timestamp
+    expires_at: Timestamp
 
     @classmethod
     def of(cls, invitation: Invitation) -> "InvitationView":
@@ -80,7 +92,7 @@ class InvitationView(BaseModel):
             name=invitation.name,
             status=invitation.status,
             progress=round(profile.progress, 2) if profile else 0,
-            error=profile.error if profile and profile.status == "failed" else None,
+            error=_error_of(profile) if profile and profile.status == "failed" else None,
             profile_id=invitation.profile_id,
             consent_statement=STATEMENT,
             tries_left=invitation.tries_left,
@@ -90,7 +102,9 @@ class InvitationView(BaseModel):
 
 
 class StaffInvitationView(InvitationView):
-    vouched_by: str
+    """An enrolment link."""
+
+    vouched_by: str = Field(description="The name of the key that made it.")
 
     @classmethod
     def of(cls, invitation: Invitation) -> "StaffInvitationView":
@@ -98,5 +112,11 @@ class StaffInvitationView(InvitationView):
 
 
 class NewInvitation(StaffInvitationView):
+    """An enrolment link with its token, which cannot be read again later."""
+
     token: str
-    url: str
+    url: str = Field(description="mien's enrolment page, with the token.")
+
+
+def _error_of(profile: Profile) -> EnrolmentError | None:
+    return EnrolmentError(**profile.error) if profile.error else None

@@ -9,16 +9,11 @@ from functools import partial
 from typing import TypeAlias
 
 from server.fleet.bus import Bus
+from server.sessions.events import callers_copy
 from server.sessions.journal import Body
 from server.tables import ENDED
-from streaming.wording import CHALLENGES_TO_CALLER
 
 WAITING_EVENTS = 16
-CALLERS_FIELDS = {
-    "state": ("state",),
-    "hint": ("window", "code", "message"),
-    "challenge": ("id", "status", "digits", "seconds", "attempt"),
-}
 
 
 @dataclass(frozen=True)
@@ -32,14 +27,8 @@ class Notice:
 
     @classmethod
     def of(cls, event: Body) -> "Notice":
-        callers = None
-        if fields := CALLERS_FIELDS.get(event["type"]):
-            shown = {key: event[key] for key in ("seq", "at", "type", *fields)}
-            if shown.get("status") == "lips_still":  # which would tell a forger what to mend
-                shown["status"] = "misheard"
-            if event["type"] == "challenge":
-                shown["message"] = CHALLENGES_TO_CALLER[shown["status"]]
-            callers = json.dumps(shown)
+        shown = callers_copy(event)
+        callers = json.dumps(shown) if shown else None
         return cls(event["seq"], json.dumps(event), callers, event.get("state") in ENDED)
 
 

@@ -35,15 +35,32 @@ _Value = Annotated[str, StringConstraints(max_length=500)]
 
 
 class SessionRequest(BaseModel, extra="forbid"):
-    profile_id: str | None = None
-    reference: str | None = Field(default=None, max_length=200)
-    metadata: dict[_Key, _Value] = Field(default={}, max_length=50)
-    expires_in: int = Field(default=DAY_SECONDS, ge=1, le=30 * DAY_SECONDS)
-    # No call passes on less speech than it would take to accuse it.
-    min_speech_seconds: float = Field(default=MIN_SPEECH_TO_ACCUSE, ge=MIN_SPEECH_TO_ACCUSE, le=600)
-    consent_attested: bool = False
-    show_score_to_caller: bool = False
-    liveness: Liveness = "challenge"
+    profile_id: str | None = Field(
+        default=None, description="Without one it is a first contact, which never ends `genuine`."
+    )
+    reference: str | None = Field(default=None, max_length=200, description="Your own id for it.")
+    metadata: dict[_Key, _Value] = Field(
+        default={}, max_length=50, description="Your own pairs, with keys of up to 40 characters."
+    )
+    expires_in: int = Field(
+        default=DAY_SECONDS, ge=1, le=30 * DAY_SECONDS, description="Seconds, if nobody calls."
+    )
+    min_speech_seconds: float = Field(
+        default=MIN_SPEECH_TO_ACCUSE,
+        ge=MIN_SPEECH_TO_ACCUSE,  # no call passes on less speech than it would take to accuse it
+        le=600,
+        description="Seconds of scored speech without which it cannot end `genuine`.",
+    )
+    consent_attested: bool = Field(
+        default=False, description="You state that the caller agreed to `consent_statement`."
+    )
+    show_score_to_caller: bool = Field(default=False, description="Scores help a forger to adapt.")
+    liveness: Liveness = Field(
+        default="challenge",
+        description="With `challenge`, nothing is `genuine` until spoken digits pass. With "
+        "`attested`, you state that you know in another way that the caller is live, and a "
+        "recording can end `genuine`.",
+    )
 
     def digest(self) -> str:
         """Stored digests are compared with it, so a field added later counts only if changed."""

@@ -11,8 +11,9 @@ from server.api.bodies import ListQuery
 from server.auth.sign_in import exchange
 from server.reports.signing import SigningKey
 from server.services import Stored
+from server.sessions.events import Timestamp
 from server.sessions.views import AuditView, Listing
-from server.tables import Credential
+from server.tables import Credential, Role
 from storage.audit import AuditFilter
 
 router = APIRouter(prefix="/v1", tags=["administration"])
@@ -23,33 +24,38 @@ class AuditQuery(ListQuery, AuditFilter):
 
 
 class Me(BaseModel):
-    role: str
+    role: Role
     name: str
 
 
 class SignedIn(BaseModel):
     key: str
-    expires_at: str
+    expires_at: Timestamp
 
 
 @router.post("/sign-in")
 def sign_in(code: Annotated[Credential, allow("sign_in")], stored: Stored) -> SignedIn:
-    """Exchanges the code of a one-time link for an admin's key."""
+    """Exchange the code of a one-time sign-in link for an admin's key that lasts 12 hours."""
     key, expires_at = exchange(stored, code)
     return SignedIn(key=key, expires_at=timestamp(expires_at))
 
 
 @router.get("/me")
-def me(who: Staff) -> Me:
+def get_own_key(who: Staff) -> Me:
+    """Get the role and the name of the key that asks."""
     return Me(role=who.role, name=who.name)
 
 
 @router.get("/audit")
-def audit(_: Admin, query: Annotated[AuditQuery, Query()], stored: Stored) -> Listing[AuditView]:
+def list_audit_entries(
+    _: Admin, query: Annotated[AuditQuery, Query()], stored: Stored
+) -> Listing[AuditView]:
+    """List the audit log."""
     page = stored.audit.page(query.paging(), query)
     return Listing(data=[*map(AuditView.of, page.rows)], next_cursor=page.next_cursor)
 
 
 @router.get("/signing-key")
-def signing_key(stored: Stored) -> SigningKey:
+def get_signing_key(stored: Stored) -> SigningKey:
+    """Get the public key with which reports are verified."""
     return SigningKey.of(stored.keyring.signing_key)

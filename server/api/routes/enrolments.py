@@ -22,7 +22,7 @@ router = APIRouter(prefix="/v1/enrolments", tags=["enrolment links"])
 
 class InvitationRequest(BaseModel, extra="forbid"):
     name: str
-    expires_in: int = Field(3 * DAY_SECONDS, ge=1, le=30 * DAY_SECONDS)
+    expires_in: int = Field(3 * DAY_SECONDS, ge=1, le=30 * DAY_SECONDS, description="Seconds.")
 
 
 class InvitationQuery(ListQuery, InvitationFilter):
@@ -30,12 +30,16 @@ class InvitationQuery(ListQuery, InvitationFilter):
 
 
 @router.post("", status_code=201, openapi_extra=json_schema(InvitationRequest))
-def create_link(
+def create_enrolment_link(
     who: Staff,
     wanted: Annotated[InvitationRequest, json_body(InvitationRequest)],
     request: Request,
     stored: Stored,
 ) -> NewInvitation:
+    """Make a link by which a person enrols themselves.
+
+    Send them its `url`. Whoever holds it can enrol under that name, once.
+    """
     link = stored.invitations.create(wanted.name, who, timedelta(seconds=wanted.expires_in))
     token = stored.credentials.issue_token("invitee", link.id, link.expires_at)
     url = f"{request.base_url}enrol#enrolment={link.id}&token={token}"
@@ -43,24 +47,33 @@ def create_link(
 
 
 @router.get("")
-def list_links(
+def list_enrolment_links(
     _: Staff, query: Annotated[InvitationQuery, Query()], stored: Stored
 ) -> Listing[StaffInvitationView]:
+    """List enrolment links, without their tokens."""
     page = stored.invitations.page(query.paging(), query)
     return Listing(data=[*map(StaffInvitationView.of, page.rows)], next_cursor=page.next_cursor)
 
 
 @router.get("/{enrolment_id}")
-def get_link(
+def get_enrolment_link(
     who: Annotated[Credential, allow(*STAFF, "invitee")], enrolment_id: str, stored: Stored
 ) -> StaffInvitationView | InvitationView:
+    """Get an enrolment link, and how its upload went.
+
+    The link's token can read the outcome for 12 hours after an upload, even if the link has
+    expired.
+    """
     view = StaffInvitationView if who.role in STAFF else InvitationView
     return view.of(stored.invitations.get(enrolment_id))
 
 
 @router.delete("/{enrolment_id}", status_code=204)
-def withdraw_link(who: Staff, enrolment_id: str, stored: Stored) -> None:
-    """Stops a link that has made no profile. A video that is being measured is discarded."""
+def withdraw_enrolment_link(who: Staff, enrolment_id: str, stored: Stored) -> None:
+    """Withdraw a link that has made no profile.
+
+    A video that is being measured is discarded.
+    """
     stored.invitations.withdraw(enrolment_id, who.name)
 
 
@@ -70,11 +83,16 @@ def withdraw_link(who: Staff, enrolment_id: str, stored: Stored) -> None:
     dependencies=[allow("invitee")],
     openapi_extra=footage_schema(),
 )
-async def upload(
+async def upload_to_enrolment_link(
     enrolment_id: str,
     request: Request,
     services: Injected,
 ) -> InvitationView:
+    """Enrol through a link.
+
+    Read the link until its `status` is `ready` or `failed`. After `failed` it takes another upload,
+    five in all.
+    """
     stored = services.workspace
     link = await asyncio.to_thread(stored.invitations.get, enrolment_id)
     require_open(link)  # before a long upload

@@ -1,22 +1,29 @@
-"""The WebSocket of a session's events."""
+"""A session's events: the stored ones as a list, and the live ones by WebSocket."""
 
 import asyncio
+import logging
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from itertools import islice
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
-from pydantic import BaseModel, ValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field, ValidationError
 
 from common.errors import MienError
-from server.api.access import may_see_scores
+from server.api.access import allow, may_see_scores
+from server.api.bodies import ListQuery
 from server.api.errors import explain, status_of
 from server.api.quotas import quotas_of
 from server.auth.credentials import PARTIES
-from server.services import Injected
+from server.services import Injected, Stored
+from server.sessions.events import CallersEvent, Event, callers_copy
 from server.sessions.feed import Inbox, Notice
-from server.tables import ENDED, CallSession
+from server.sessions.views import Listing
+from server.tables import ENDED, CallSession, Credential
 from server.telemetry.faults import MACHINE_FAULTS
 from server.workspace import Workspace
 
@@ -24,14 +31,65 @@ SUBSCRIBERS_A_SESSION = 256  # and as many again with the caller's token, which 
 SEND_SECONDS = 10
 RECHECK_SECONDS = 10  # for a key that was revoked, or a session ended, by another process
 
-router = APIRouter()
+log = logging.getLogger(__name__)
+router = APIRouter(prefix="/v1/sessions/{session_id}/events", tags=["events"])
 
 
 class Greeting(BaseModel):
     token: str
 
 
-@router.websocket("/v1/sessions/{session_id}/events")
+_WEBSOCKET = {
+    "description": "The WebSocket is open. Each of the server's messages is one of these, as JSON.",
+    "x-first-message": Greeting.model_json_schema(),
+    "x-messages": {
+        "anyOf": [
+            {"$ref": f"#/components/schemas/{name}"}
+            for name in ("Event", "CallersEvent", "ErrorBody")
+        ]
+    },
+}
+
+
+class EventQuery(ListQuery):
+    after: int = Field(default=0, ge=0, lt=2**31, description="Only events with a higher `seq`.")
+    cursor: str | None = Field(default=None, pattern=r"^[0-9]{1,9}$")
+
+
+@router.get("", response_model=Listing[Event] | Listing[CallersEvent], responses={101: _WEBSOCKET})
+def list_events(
+    who: Annotated[Credential, allow(*PARTIES)],
+    session_id: str,
+    query: Annotated[EventQuery, Query()],
+    stored: Stored,
+) -> JSONResponse:
+    """List a session's events, or follow them by WebSocket.
+
+    The oldest comes first. While a call is connected there is one score or hint a second. A caller
+    gets no scores and no verdicts, unless the session has `show_score_to_caller`.
+
+    To follow the events, open a WebSocket on this path and send `{"token": "…"}` within 5 s. It
+    takes only the parameter `after`. The stored events come first, then the live ones, and the
+    socket closes after the last. A refusal is an error object, then a close code of 4000 plus the
+    HTTP status. A subscriber that blocks a send for 10 s is dropped, and can resume with `after`.
+    """
+    events = _stored_events(stored, session_id, max(query.after, int(query.cursor or 0)))
+    if not may_see_scores(who.role, stored.sessions.get(session_id)):
+        events = filter(None, map(callers_copy, events))
+    page = list(islice(events, query.limit))
+    next_cursor = str(page[-1]["seq"]) if any(events) else None
+    # They go out as they were stored. The models would add fields to those of an earlier version.
+    return JSONResponse({"data": page, "next_cursor": next_cursor})
+
+
+def _stored_events(stored: Workspace, session_id: str, after: int) -> Iterator[dict[str, Any]]:
+    """Reads them in batches, and only as far as they are taken."""
+    while batch := stored.sessions.events(session_id, after):
+        yield from batch
+        after = batch[-1]["seq"]
+
+
+@router.websocket("")
 async def subscribe(
     socket: WebSocket,
     session_id: str,
@@ -51,7 +109,8 @@ async def subscribe(
                 quotas.subscribers.take((session_id, who.role == "caller"), SUBSCRIBERS_A_SESSION),
                 services.feed.subscribe(session_id) as inbox,
             ):
-                await _unless_it_leaves(socket, asyncio.create_task(subscriber.follow(inbox)))
+                log.debug("A %s follows session %s after event %d", who.role, session_id, after)
+                await _until_disconnect(socket, asyncio.create_task(subscriber.follow(inbox)))
         except (MienError, *MACHINE_FAULTS) as fault:
             error = explain(fault)
             await socket.send_json(error.body())
@@ -60,6 +119,8 @@ async def subscribe(
 
 @dataclass
 class Subscriber:
+    """Sends a session's events to one socket, in order and with none missing."""
+
     socket: WebSocket
     stored: Workspace
     session_id: str
@@ -73,12 +134,12 @@ class Subscriber:
             for notice in notices:
                 await self._send(notice)
             if self.after >= session.last_seq and (
-                session.state in ENDED or await self._pass_on(inbox)
+                session.state in ENDED or await self._send_live(inbox)
             ):
                 return await self.socket.close()
 
-    async def _pass_on(self, inbox: Inbox) -> bool:
-        """True after the last event. False when it is time to look at the store."""
+    async def _send_live(self, inbox: Inbox) -> bool:
+        """Sends events as they come. True after the last; False when the store must be read."""
         until = asyncio.get_running_loop().time() + RECHECK_SECONDS
         while True:
             try:
@@ -107,9 +168,9 @@ class Subscriber:
 
 
 async def _read_token(socket: WebSocket) -> str:
-    lobby = quotas_of(socket).ungreeted
+    waiting = quotas_of(socket).ungreeted
     deadline = asyncio.timeout(None)
-    lobby.enter(dismiss := partial(deadline.reschedule, 0))
+    waiting.enter(dismiss := partial(deadline.reschedule, 0))
     try:
         async with deadline:
             message = await socket.receive()
@@ -119,15 +180,17 @@ async def _read_token(socket: WebSocket) -> str:
     except (TimeoutError, ValidationError) as error:
         raise MienError("unauthorized", 'Send {"token": "…"} as the first message.') from error
     finally:
-        lobby.leave(dismiss)
+        waiting.leave(dismiss)
 
 
-async def _unless_it_leaves(socket: WebSocket, following: asyncio.Task[None]) -> None:
-    async def until_disconnect() -> None:
+async def _until_disconnect(socket: WebSocket, following: asyncio.Task[None]) -> None:
+    """Waits for the task, and cancels it if the client disconnects first."""
+
+    async def disconnect() -> None:
         while (await socket.receive())["type"] != "websocket.disconnect":
             pass
 
-    leaving = asyncio.create_task(until_disconnect())
+    leaving = asyncio.create_task(disconnect())
     try:
         await next(asyncio.as_completed([following, leaving]))
     finally:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from common.errors import MienError
 from profiles.enrolment.process import read_portrait
@@ -22,10 +22,11 @@ from server.api.bodies import (
 from server.api.routes.sessions import end_session, full_view, view_for
 from server.auth.credentials import STAFF
 from server.people.views import ProfileView
-from server.reports.report import build_report
+from server.reports.report import SignedReport, build_report
 from server.reports.signing import Signed, sign
 from server.services import Injected, Stored
 from server.sessions.decisions import DecisionRequest
+from server.sessions.events import ChallengeEvent
 from server.sessions.first_contact import enrol_caller
 from server.sessions.store import require_room_for_a_portrait
 from server.sessions.views import CallersView, ScoredView, SessionView
@@ -38,11 +39,12 @@ router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["sessions"])
 
 class ProfileRequest(BaseModel, extra="forbid"):
     name: str
-    consent: bool = False
+    consent: bool = Field(default=False, description="Must be true: the caller agrees to enrol.")
 
 
 @router.post("/consent")
 def give_consent(who: Caller, session_id: str, stored: Stored) -> ScoredView | CallersView:
+    """Record that the caller agrees to the session's `consent_statement`."""
     stored.sessions.note_consent(session_id)
     return view_for(who.role, stored, session_id)
 
@@ -53,7 +55,11 @@ def give_consent(who: Caller, session_id: str, stored: Stored) -> ScoredView | C
 async def set_portrait(
     who: Staff, session_id: str, request: Request, services: Injected
 ) -> SessionView:
-    """Only the face's embedding is kept, until the session ends."""
+    """Give a first contact an ID portrait, before the call.
+
+    The body is the picture. It needs the check `face_match`. Only the face's embedding is kept,
+    until the session ends.
+    """
     stored = services.workspace
     require_media_type(request, *PICTURES)
     if "face_match" in stored.settings.checks_off:
@@ -71,9 +77,14 @@ async def set_portrait(
     return await asyncio.to_thread(full_view, stored, session_id)
 
 
-@router.post("/challenges", status_code=201)
-async def challenge(who: Decider, session_id: str, services: Injected) -> dict[str, Any]:
-    """Digits for the caller to say. Their outcome comes as an event."""
+@router.post("/challenges", status_code=201, response_model=ChallengeEvent)
+async def create_challenge(who: Decider, session_id: str, services: Injected) -> dict[str, Any]:
+    """Ask the caller to say random digits.
+
+    It needs a connected caller. A client of your own must show them the `digits`. The outcome comes
+    as a second event with the same `id`. After a miss fresh digits follow, up to `attempt` 3. After
+    `interrupted` they follow when the caller rejoins. A session has at most nine sets of digits.
+    """
     stored = services.workspace
     if "challenge" in stored.settings.checks_off:
         raise MienError("check_unavailable", "The operator has turned challenges off.")
@@ -84,13 +95,21 @@ async def challenge(who: Decider, session_id: str, services: Injected) -> dict[s
 
 
 @router.put("/decision", openapi_extra=json_schema(DecisionRequest))
-async def decide(
+async def add_decision(
     who: Decider,
     decision: Annotated[DecisionRequest, json_body(DecisionRequest)],
     session_id: str,
     services: Injected,
 ) -> SessionView:
-    """Adds a decision. Rejecting a first contact suspends the profile that was made from it."""
+    """Add a person's decision to a completed session.
+
+    It never changes the verdict, and repeating the request adds it again. Send `decisions_seen` so
+    as not to overrule a decision that you have not seen. Once a session has 100 decisions, only
+    staff can add more.
+
+    Rejecting a first contact suspends the profile that was made from it, which cancels that
+    profile's open sessions. A later approval by staff makes the profile `ready` again.
+    """
     stored = services.workspace
     decide = partial(stored.sessions.decide, is_staff=who.role in STAFF)
     for open_id in await asyncio.to_thread(decide, session_id, decision, who.name):
@@ -106,6 +125,12 @@ async def enrol_first_contact(
     session_id: str,
     services: Injected,
 ) -> ProfileView:
+    """Make a profile from a completed first contact.
+
+    The call must be less than a day old, with 10 s of scored speech. It must not be `suspect`, have
+    failed a check or be rejected. Its digits must have passed, unless it was `attested`, and so
+    must `face_match` if it had a portrait. The session's `cannot_enrol` says what is in the way.
+    """
     stored = services.workspace
     profile = await asyncio.to_thread(
         enrol_caller, stored.jobs, session_id, wanted.name, wanted.consent, who.name
@@ -114,8 +139,9 @@ async def enrol_first_contact(
     return ProfileView.of(profile)
 
 
-@router.get("/report")
+@router.get("/report", response_model=SignedReport)
 def get_report(who: Watcher, session_id: str, stored: Stored) -> Signed:
+    """Get the signed report of a completed session."""
     signed = sign(build_report(stored.database, session_id), stored.keyring.signing_key)
     stored.audit.note(who.name, "session.read_report", session_id)
     return signed

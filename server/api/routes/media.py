@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from server.api.access import Caller, Decider, Watcher
 from server.api.bodies import body_schema, limited, require_media_type
+from server.api.openapi import SDP_ANSWER
 from server.services import Injected, Services
 from server.sessions import consent
 from server.sessions.journal import require_open
@@ -27,13 +28,19 @@ class SdpResponse(Response):
 _TAKES_AN_OFFER: dict[str, Any] = {
     "status_code": 201,
     "response_class": SdpResponse,
-    "openapi_extra": body_schema({"type": "string"}, SDP),
+    "responses": {201: SDP_ANSWER},
+    "openapi_extra": body_schema({"type": "string", "description": "An SDP offer."}, SDP),
 }
 
 
 @router.post("/whip", **_TAKES_AN_OFFER)
 async def publish(_: Caller, session_id: str, request: Request, services: Injected) -> Response:
-    """The media to be scored."""
+    """Send the caller's picture and sound, to be scored.
+
+    Offer one Opus track, and one VP8 or H.264 track. mien ignores the offer's candidates, so the
+    client must be able to reach one of the answer's. One caller publishes at a time. A connection
+    ends after 10 s without media. The caller may connect again, and the evidence carries over.
+    """
     session, offer = await _open_session_and_offer(session_id, request, services)
     stored = services.workspace
     origin = request.headers.get("origin")
@@ -45,14 +52,20 @@ async def publish(_: Caller, session_id: str, request: Request, services: Inject
 
 
 @router.delete("/whip/{peer_id}", response_class=Response)
-async def hang_up(_: Caller, session_id: str, peer_id: str, services: Injected) -> None:
-    """Ends the connection. The session stays open for a while, and the caller may reconnect."""
+async def stop_publishing(_: Caller, session_id: str, peer_id: str, services: Injected) -> None:
+    """End the caller's connection.
+
+    The session stays open for 60 s, and the caller may connect again.
+    """
     await services.switchboard.hang_up(session_id, peer_id)
 
 
 @router.post("/whep", **_TAKES_AN_OFFER)
 async def watch(who: Watcher, session_id: str, request: Request, services: Injected) -> Response:
-    """The very stream that is scored."""
+    """Receive the caller's picture and sound, as they were sent.
+
+    It needs a connected caller, and ends with that connection.
+    """
     offer = (await _open_session_and_offer(session_id, request, services))[1]
     answer = _answer(request, *await services.switchboard.watch(session_id, who.digest, offer))
     await asyncio.to_thread(services.workspace.audit.note, who.name, "session.watch", session_id)
@@ -61,11 +74,16 @@ async def watch(who: Watcher, session_id: str, request: Request, services: Injec
 
 @router.delete("/whep/{peer_id}", response_class=Response)
 async def stop_watching(_: Watcher, session_id: str, peer_id: str, services: Injected) -> None:
+    """Stop receiving the caller's picture and sound."""
     await services.switchboard.leave(session_id, "watch", peer_id)
 
 
 @router.post("/talkback/whip", **_TAKES_AN_OFFER)
 async def talk(who: Decider, session_id: str, request: Request, services: Injected) -> Response:
+    """Send the agent's voice to the caller.
+
+    A new connection replaces the last.
+    """
     offer = (await _open_session_and_offer(session_id, request, services))[1]
     joined = await services.switchboard.join_talkback(session_id, "talk", who.digest, offer)
     return _answer(request, *joined)
@@ -73,11 +91,13 @@ async def talk(who: Decider, session_id: str, request: Request, services: Inject
 
 @router.delete("/talkback/whip/{peer_id}", response_class=Response)
 async def stop_talking(_: Decider, session_id: str, peer_id: str, services: Injected) -> None:
+    """Stop sending the agent's voice."""
     await services.switchboard.leave(session_id, "talk", peer_id)
 
 
 @router.post("/talkback/whep", **_TAKES_AN_OFFER)
 async def listen(who: Caller, session_id: str, request: Request, services: Injected) -> Response:
+    """Receive the agent's voice, whenever there is one."""
     offer = (await _open_session_and_offer(session_id, request, services))[1]
     joined = await services.switchboard.join_talkback(session_id, "listen", who.digest, offer)
     return _answer(request, *joined)
@@ -85,6 +105,7 @@ async def listen(who: Caller, session_id: str, request: Request, services: Injec
 
 @router.delete("/talkback/whep/{peer_id}", response_class=Response)
 async def stop_listening(_: Caller, session_id: str, peer_id: str, services: Injected) -> None:
+    """Stop receiving the agent's voice."""
     await services.switchboard.leave(session_id, "listen", peer_id)
 
 

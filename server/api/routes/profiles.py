@@ -47,7 +47,11 @@ class ZipResponse(StreamingResponse):
 
 @router.post("", status_code=202, openapi_extra=footage_schema("name"))
 async def create_profile(who: Staff, request: Request, services: Injected) -> ProfileView:
-    """Starts an enrolment. Poll the profile until it is `ready` or `failed`."""
+    """Enrol a person from videos in which they speak.
+
+    Read the profile until its `status` is `ready` or `failed`. The videos must hold 10 s of speech,
+    and show one person.
+    """
     stored = services.workspace
     origin = Origin(method="upload", vouched_by=who.name)
     async with footage_of(request, services) as footage:
@@ -60,12 +64,14 @@ async def create_profile(who: Staff, request: Request, services: Injected) -> Pr
 def list_profiles(
     _: Staff, query: Annotated[ProfileQuery, Query()], stored: Stored
 ) -> Listing[ProfileView]:
+    """List profiles."""
     page = stored.profiles.page(query.paging(), query)
     return Listing(data=[*map(ProfileView.of, page.rows)], next_cursor=page.next_cursor)
 
 
 @router.get("/{profile_id}")
 def get_profile(_: Staff, profile_id: str, stored: Stored) -> ProfileView:
+    """Get a profile."""
     return ProfileView.of(stored.profiles.get(profile_id))
 
 
@@ -73,7 +79,11 @@ def get_profile(_: Staff, profile_id: str, stored: Stored) -> ProfileView:
 async def add_clips(
     who: Staff, profile_id: str, request: Request, services: Injected
 ) -> ProfileView:
-    """Poll the profile until `adding_clips` is false. `error` then says if they were refused."""
+    """Add videos to a profile.
+
+    Read the profile until `adding_clips` is false. Its `error` then says if they were refused. The
+    profile stays usable meanwhile, and unchanged if they are refused.
+    """
     stored = services.workspace
     origin = Origin(method="upload", vouched_by=who.name)
     require_idle(await asyncio.to_thread(stored.profiles.get, profile_id))  # before a long upload
@@ -86,16 +96,22 @@ async def add_clips(
 
 
 @router.delete("/{profile_id}/additions/{addition_id}", status_code=202)
-async def take_out(
+async def remove_addition(
     who: Admin,
     profile_id: str,
     addition_id: str,
     query: Annotated[TakeOutQuery, Query()],
     services: Injected,
 ) -> ProfileView:
-    """Deletes an addition's clips, and ends the person's calls in progress.
+    """Take added videos out of a profile.
 
-    No call can begin until `refitting` is false.
+    This deletes their measurements, and cancels the person's calls in progress. New sessions and
+    calls get `profile_refitting` until `refitting` is false. Earlier verdicts and later additions
+    stay, so review them. The first enrolment cannot be taken out.
+
+    If the addition's `clips` is null, mien 0.1.0 did not record which videos came with it, and all
+    such additions go together. Give `keep_clips`, or 1 if you are unsure. The videos that stay must
+    hold 10 s of speech.
     """
     stored = services.workspace
     ended = await asyncio.to_thread(
@@ -109,7 +125,7 @@ async def take_out(
 
 @router.get("/{profile_id}/export", response_class=ZipResponse, status_code=200)
 def export_profile(who: Admin, profile_id: str, stored: Stored) -> ZipResponse:
-    """All that is held on the person."""
+    """Export all that is held on a person, as a ZIP file."""
     # It is written whole before the answer begins, so that a failure can still be an error.
     with ExitStack() as on_failure:
         file = on_failure.enter_context(tempfile.TemporaryFile(dir=stored.settings.home))
@@ -127,9 +143,10 @@ def export_profile(who: Admin, profile_id: str, stored: Stored) -> ZipResponse:
 async def erase_profile(
     who: Staff, profile_id: str, query: Annotated[EraseQuery, Query()], services: Injected
 ) -> None:
-    """Erases a person and ends their calls. With `sessions=erase`, their sessions go too.
+    """Erase a person, and end their calls.
 
-    It needs an admin's key, except to remove a profile whose enrolment failed.
+    With `sessions=erase`, their sessions go too. An agent's key may only remove a profile whose
+    enrolment failed.
     """
     stored = services.workspace
     with_sessions = query.sessions == "erase"

@@ -3,26 +3,26 @@
 from fastapi import APIRouter, Response
 
 from server.api.access import allow
+from server.api.openapi import ICE_SERVERS_HEADER
 from server.auth.credentials import DECIDERS, WATCHERS
 from server.services import Stored
 from server.sessions.journal import require_open
 from server.sources.webrtc import turn
 
 router = APIRouter(
-    prefix="/v1/sessions/{session_id}", tags=["media"], default_response_class=Response
+    prefix="/v1/sessions/{session_id}",
+    tags=["media"],
+    default_response_class=Response,
+    responses={200: {"headers": ICE_SERVERS_HEADER}},
 )
 
-_CALLERS = [allow("caller")]
-_AGENTS = [allow(*DECIDERS)]
-_WATCHERS = [allow(*WATCHERS)]
 
-
-@router.options("/whip", dependencies=_CALLERS)
-@router.options("/whep", dependencies=_WATCHERS)
-@router.options("/talkback/whip", dependencies=_AGENTS)
-@router.options("/talkback/whep", dependencies=_CALLERS)
+@router.options("/whip", name="list_relays_to_publish", dependencies=[allow("caller")])
+@router.options("/whep", name="list_relays_to_watch", dependencies=[allow(*WATCHERS)])
+@router.options("/talkback/whip", name="list_relays_to_talk", dependencies=[allow(*DECIDERS)])
+@router.options("/talkback/whep", name="list_relays_to_listen", dependencies=[allow("caller")])
 def list_relays(session_id: str, stored: Stored) -> Response:
-    """The TURN servers, in a Link header, as an answer to an offer has them too."""
+    """Get the TURN servers before making an offer."""
     require_open(stored.sessions.get(session_id))
     links = turn.link_header(stored.settings, session_id)
     return Response(headers={"Accept-Post": "application/sdp", **links})

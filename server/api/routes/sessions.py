@@ -41,6 +41,14 @@ def create_session(
     stored: Stored,
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
 ) -> NewSession:
+    """Create a session.
+
+    Send its `caller_url` to the caller. A repeat with the same `Idempotency-Key` and body gives the
+    same session, with further working tokens. Tokens last until a day after `expires_at`.
+
+    An enrolment's consent covers later calls. A first contact, and a call from a page on another
+    origin, need the caller's own consent or `consent_attested`.
+    """
     if not (session := stored.sessions.repeat_of(wanted, idempotency_key)):
         if wanted.liveness == "challenge" and "challenge" in stored.settings.checks_off:
             raise MienError(
@@ -62,6 +70,11 @@ def create_session(
 def list_sessions(
     _: Staff, query: Annotated[SessionQuery, Query()], stored: Stored
 ) -> Listing[SessionView]:
+    """List sessions.
+
+    `verdict` finds completed sessions, and live ones that are `suspect`. `profile_id` also finds
+    the first contact that made the profile. `reference` is a whole one.
+    """
     page = stored.sessions.page(query.paging(), query)
     views = [SessionView.of(session, stored.sessions.result(session)) for session in page.rows]
     return Listing(data=views, next_cursor=page.next_cursor)
@@ -71,12 +84,19 @@ def list_sessions(
 def get_session(
     who: Annotated[Credential, allow(*PARTIES)], session_id: str, stored: Stored
 ) -> SessionDetail | ScoredView | CallersView:
+    """Get a session.
+
+    A caller gets no score and no verdict, unless the session has `show_score_to_caller`.
+    """
     return view_for(who.role, stored, session_id)
 
 
 @router.post("/{session_id}/tokens")
 async def renew_tokens(who: Staff, session_id: str, request: Request, services: Injected) -> Tokens:
-    """Fresh tokens and links. The earlier ones stop working, and a call made with them ends."""
+    """Replace a session's tokens and links.
+
+    All earlier ones stop working, shared ones too, and a call in progress ends.
+    """
     stored = services.workspace
     links = SessionLinks(stored.journal, who.id)
     tokens = await asyncio.to_thread(links.issue, session_id, ends_the_earlier=True)
@@ -86,8 +106,11 @@ async def renew_tokens(who: Staff, session_id: str, request: Request, services: 
 
 
 @router.post("/{session_id}/viewer-links", status_code=201)
-def share_session(who: Staff, session_id: str, request: Request, stored: Stored) -> ViewerLink:
-    """A link that only watches and reads, for a day. Other links keep working."""
+def create_viewer_link(who: Staff, session_id: str, request: Request, stored: Stored) -> ViewerLink:
+    """Make one more link that only watches and reads.
+
+    It lasts a day, works after the call too, and ends no other link.
+    """
     token, until = SessionLinks(stored.journal, who.id).share(session_id)
     stored.audit.note(who.name, "session.share", session_id)
     url = _link(request, "watch", session_id, token)
@@ -96,18 +119,25 @@ def share_session(who: Staff, session_id: str, request: Request, stored: Stored)
 
 @router.post("/{session_id}/complete")
 async def complete_session(who: Decider, session_id: str, services: Injected) -> SessionView:
-    """Ends the call and fixes its verdict. Repeating it changes nothing."""
+    """End a session and make its verdict final.
+
+    Repeating the request changes nothing.
+    """
     return await end_session(who, session_id, "completed", services)
 
 
 @router.post("/{session_id}/cancel")
 async def cancel_session(who: Decider, session_id: str, services: Injected) -> SessionView:
-    """Ends it with no verdict, unless it is suspect."""
+    """End a session with no verdict.
+
+    A session that is `suspect` is completed instead.
+    """
     return await end_session(who, session_id, "cancelled", services)
 
 
 @router.delete("/{session_id}", status_code=204)
 async def erase_session(who: Admin, session_id: str, services: Injected) -> None:
+    """Erase a session, with its events, report and links."""
     await asyncio.to_thread(services.workspace.eraser.erase_session, session_id, who.name)
     await services.disconnect(session_id)
 

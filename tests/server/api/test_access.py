@@ -30,7 +30,8 @@ DECIDERS = {*STAFF, "session_agent"}
 WATCHERS = {*DECIDERS, "viewer"}
 SESSION = "/v1/sessions/{session_id}"
 
-OPEN = {"GET /healthz", "GET /readyz", "GET /readyz/calls", "GET /v1/signing-key"}
+PROBES = {"GET /healthz", "GET /readyz", "GET /readyz/calls"}
+OPEN = {*PROBES, "GET /v1/signing-key", "GET /origin-check"}
 ADMITTED = {
     "GET /metrics": STAFF,
     "POST /v1/sign-in": {"sign_in"},
@@ -51,6 +52,7 @@ ADMITTED = {
     "POST /v1/sessions": STAFF,
     "GET /v1/sessions": STAFF,
     f"GET {SESSION}": WATCHERS | CALLER,
+    f"GET {SESSION}/events": WATCHERS | CALLER,
     f"DELETE {SESSION}": ADMIN,
     f"POST {SESSION}/tokens": STAFF,
     f"POST {SESSION}/viewer-links": STAFF,

@@ -1,21 +1,28 @@
-"""Subscribers, slow and quick, on one event loop."""
+"""A session's events: as a list, and to subscribers, slow and quick, on one event loop."""
 
 import asyncio
 import json
 from datetime import timedelta
 
+import pytest
+from fastapi.testclient import TestClient
+
 from common.times import now
 from server.api.routes import events
 from server.api.routes.events import Subscriber
+from server.app import create_app
+from server.sessions import store
 from server.sessions.feed import WAITING_EVENTS, Feed
 from streaming.events import Challenge
+from tests.support import bearer, code_of
 
 COUNT = 4 * WAITING_EVENTS
 
 
 class Socket:
     def __init__(self, is_reading=True):
-        self.received, self.reading = [], asyncio.Event()
+        self.received = []
+        self.reading = asyncio.Event()
         if is_reading:
             self.reading.set()
 
@@ -63,3 +70,38 @@ def test_a_slow_subscriber_holds_nobody_up_and_misses_nothing(workspace, new_ses
         assert isinstance(dropped, TimeoutError)
 
     asyncio.run(run())
+
+
+@pytest.mark.parametrize("shows_scores", [False, True])
+def test_the_list_holds_what_the_socket_sends(
+    workspace, new_session, record_call, monkeypatch, shows_scores
+):
+    record_call(session_id := new_session(show_score_to_caller=shows_scores))
+    answer = Challenge(id="chal_1", status="lips_still", digits="1", seconds=1, attempt=1)
+    workspace.lifecycle.record_challenge(session_id, answer)
+    workspace.lifecycle.end(session_id, "completed")
+    monkeypatch.setattr(store, "EVENTS_PER_READ", 3)
+    path = f"/v1/sessions/{session_id}/events"
+    with TestClient(create_app(workspace)) as http:
+        for role in ("viewer", "caller"):
+            token = workspace.credentials.issue_token(role, session_id, now() + timedelta(1))
+            http.headers = bearer(token)
+            with http.websocket_connect(path) as socket:
+                socket.send_json({"token": token})
+                sent = [socket.receive_json()]
+                while sent[-1].get("state") != "completed":
+                    sent.append(socket.receive_json())
+            pages = [http.get(path, params={"limit": 2}).json()]
+            while cursor := pages[-1]["next_cursor"]:
+                pages.append(http.get(path, params={"limit": 2, "cursor": cursor}).json())
+            assert [page["data"] for page in pages] == [
+                sent[start : start + 2] for start in range(0, len(sent), 2)
+            ]
+            assert http.get(path, params={"after": sent[1]["seq"]}).json()["data"] == sent[2:]
+            is_told = shows_scores or role == "viewer"
+            for secret in ("score", "verdict", "lips_still"):
+                assert (f'"{secret}"' in json.dumps(pages)) == is_told
+        for query in ("after=-1", "after=", "limit=201", "cursor=x", "after=1&after=2", "since=1"):
+            assert code_of(http.get(f"{path}?{query}")) == "invalid_request"
+        key = workspace.credentials.issue("agent", "desk 4", None)[1]
+        assert http.get("/v1/sessions/none/events", headers=bearer(key)).status_code == 404
