@@ -10,16 +10,17 @@ from typing import Any
 
 import numpy as np
 import psutil
-from aiortc import RTCPeerConnection
+from aiortc import RTCPeerConnection, RTCSessionDescription
+from aiortc.contrib.media import MediaBlackhole
 
 from cli.bench.encoded_video import EncodedTrack, EncodedVideo
 from cli.bench.figures import Figure, p95_milliseconds
 from cli.bench.installation import PERSON, Installation
-from cli.bench.viewer import watch
 from cli.caller import Caller
 from common.errors import MienError
 from detector.units import Array
 from server.inference.capacity import usual_max_calls
+from server.sources.webrtc.link import new_connection
 from streaming.hints import SILENT
 from streaming.media.file_source import MediaFile
 
@@ -42,7 +43,8 @@ class Outcome:
 
 
 def measure(mien: Installation, video: MediaFile, counts: Sequence[int]) -> Iterator[Figure]:
-    tape, counts = EncodedVideo.record(video, SECONDS), counts or (1, usual_max_calls())
+    encoded = EncodedVideo.record(video, SECONDS)
+    counts = counts or (1, usual_max_calls())
     start = time.perf_counter()
     with mien.serve(max(counts)) as (pid, url):
         yield Figure("mien serve, until it listens", time.perf_counter() - start, "s")
@@ -50,7 +52,7 @@ def measure(mien: Installation, video: MediaFile, counts: Sequence[int]) -> Iter
         idle = _megabytes(server)
         yield Figure("Server's memory, idle", idle, "MB")
         for count in counts:
-            hold = partial(_hold, mien, server, url, tape, count)
+            hold = partial(_hold, mien, server, url, encoded, count)
             found = asyncio.run(hold())
             yield from _figures(found, count, idle)
             if count == 1:
@@ -69,17 +71,13 @@ def _subscribers(many: Outcome, one: Outcome) -> Iterator[Figure]:
 
 
 def _figures(found: Outcome, count: int, idle: float) -> Iterator[Figure]:
-    ended = ", ".join(
-        [*_counts(found.verdicts), f"the senders took {found.sender_cores:.2f} cores"]
-    )
+    senders = f"the senders took {found.sender_cores:.2f} cores"
+    ended = ", ".join([*_counts(found.verdicts), senders])
     yield Figure(f"WebRTC calls, {count} at once: CPU a call", found.cores / count, "cores", ended)
     yield Figure("… of which on the event loop", found.loop_cores / count, "cores")
-    yield Figure(
-        "… from a window's end to a subscriber, p95",
-        p95_milliseconds(found.delays),
-        "ms",
-        ", ".join([f"{len(found.delays)} windows scored", *_counts(found.hints)]),
-    )
+    scored = ", ".join([f"{len(found.delays)} windows scored", *_counts(found.hints)])
+    delay = p95_milliseconds(found.delays)
+    yield Figure("… from a window's end to a subscriber, p95", delay, "ms", scored)
     in_all = f"{found.megabytes:.0f} MB in all"
     yield Figure("… memory a call", (found.megabytes - idle) / count, "MB", in_all)
 
@@ -88,7 +86,7 @@ async def _hold(
     mien: Installation,
     server: psutil.Process,
     url: str,
-    tape: EncodedVideo,
+    encoded: EncodedVideo,
     count: int,
     subscribers: int = 1,
     is_watched: bool = False,
@@ -100,38 +98,63 @@ async def _hold(
             found.arrivals[event["seq"]].append(time.monotonic())
 
     async def call(number: int) -> None:
-        players: list[EncodedTrack] = []
+        tracks: list[EncodedTrack] = []
 
-        def plug_in(connection: RTCPeerConnection) -> EncodedTrack:
-            players.append(EncodedTrack(tape, connection))
-            return players[0]
+        def add_tracks(connection: RTCPeerConnection) -> EncodedTrack:
+            tracks.append(EncodedTrack(encoded, connection))
+            return tracks[0]
 
         def note(event: dict[str, Any]) -> None:
             note_arrival(event)
             if event["type"] == "score":
-                found.delays.append(time.monotonic() - players[0].began - event["window"]["end"])
+                found.delays.append(time.monotonic() - tracks[0].began - event["window"]["end"])
             elif event["type"] == "hint" and event["code"] not in SILENT:
                 found.hints[event["code"]] += 1
 
         await asyncio.sleep(number / count)  # callers' seconds end at different moments
         try:
             others = [note_arrival] * (subscribers - 1)
-            session = await Caller(url, mien.key).call(PERSON, plug_in, note, *others)
+            session = await Caller(url, mien.key).call(PERSON, add_tracks, note, *others)
             found.verdicts[session["verdict"]] += 1
         except MienError as error:
             found.verdicts[error.code] += 1
 
     calls = asyncio.gather(*map(call, range(count)))
     await asyncio.sleep(WATCH_FROM_SECONDS)
-    watching = asyncio.gather(*[watch(mien, url, tape.packets[-1][0])] if is_watched else ())
+    watching = asyncio.gather(*[_watch(mien, url, encoded.packets[-1][0])] if is_watched else ())
     await asyncio.sleep(SETTLE_SECONDS - WATCH_FROM_SECONDS)
     before = _clocks(server)
-    await asyncio.sleep(tape.packets[-1][0] - SETTLE_SECONDS)
+    await asyncio.sleep(encoded.packets[-1][0] - SETTLE_SECONDS)
     seconds, *used = _clocks(server) - before
     found.cores, found.loop_cores, found.sender_cores = np.divide(used, seconds)
     found.megabytes = _megabytes(server)
     await asyncio.gather(calls, watching)
     return found
+
+
+async def _watch(mien: Installation, url: str, seconds: float) -> None:
+    """Watches the newest live call, as an agent does."""
+    connection = new_connection()
+    screen = MediaBlackhole()
+    connection.on("track", screen.addTrack)
+    for kind in ("video", "audio"):
+        connection.addTransceiver(kind, "recvonly")
+    await connection.setLocalDescription(await connection.createOffer())
+
+    def ask() -> str:
+        with mien.client(url) as http:
+            session_id = http.get("/v1/sessions").json()["data"][0]["id"]
+            offer = connection.localDescription.sdp
+            sdp = {"Content-Type": "application/sdp"}
+            answer = http.post(f"/v1/sessions/{session_id}/whep", content=offer, headers=sdp)
+            return answer.raise_for_status().text
+
+    answer = await asyncio.to_thread(ask)
+    await connection.setRemoteDescription(RTCSessionDescription(answer, "answer"))
+    await screen.start()
+    await asyncio.sleep(seconds)
+    await screen.stop()
+    await connection.close()
 
 
 def _counts(counter: Counter[str]) -> list[str]:
@@ -140,7 +163,8 @@ def _counts(counter: Counter[str]) -> list[str]:
 
 def _clocks(server: psutil.Process) -> Array:
     """The time, then the CPU time of the server, of its event loop's thread, and of the senders."""
-    whole, loop = sum(server.cpu_times()[:2]), sum(server.threads()[0][1:])
+    whole = sum(server.cpu_times()[:2])
+    loop = sum(server.threads()[0][1:])
     return np.array([time.monotonic(), whole, loop, time.process_time()])
 
 

@@ -13,7 +13,7 @@ from server.sources.webrtc.sdp import START_KILOBITS
 from streaming.media.alignment import Kind
 from streaming.media.file_source import MediaFile
 
-KEY_FRAME_EVERY = 90  # a browser sends one when it is asked, which a tape cannot
+KEY_FRAME_EVERY = 90  # a browser sends one when it is asked, which a recording cannot
 
 
 @dataclass(frozen=True)
@@ -22,22 +22,20 @@ class EncodedVideo:
 
     @classmethod
     def record(cls, video: MediaFile, seconds: float) -> "EncodedVideo":
-        opus, vp8 = av.CodecContext.create("libopus", "w"), av.CodecContext.create("libvpx", "w")
+        opus = av.CodecContext.create("libopus", "w")
+        vp8 = av.CodecContext.create("libvpx", "w")
         assert isinstance(opus, av.AudioCodecContext) and isinstance(vp8, av.VideoCodecContext)
-        opus.sample_rate, opus.layout, opus.format, opus.bit_rate = 48_000, "stereo", "s16", 32_000
-        vp8.pix_fmt, vp8.time_base, vp8.gop_size = (
-            "yuv420p",
-            Fraction(1, VIDEO_RATE),
-            KEY_FRAME_EVERY,
-        )
-        vp8.bit_rate, rate = 1000 * START_KILOBITS, f"{START_KILOBITS}k"
+        opus.sample_rate = 48_000
+        opus.layout = "stereo"
+        opus.format = "s16"
+        opus.bit_rate = 32_000
+        vp8.pix_fmt = "yuv420p"
+        vp8.time_base = Fraction(1, VIDEO_RATE)
+        vp8.gop_size = KEY_FRAME_EVERY
+        vp8.bit_rate = 1000 * START_KILOBITS
         vp8.framerate = Fraction(30)
-        vp8.options = {
-            "deadline": "realtime",
-            "lag-in-frames": "0",
-            "minrate": rate,
-            "maxrate": rate,
-        }
+        rates = dict.fromkeys(("minrate", "maxrate"), f"{START_KILOBITS}k")
+        vp8.options = {"deadline": "realtime", "lag-in-frames": "0", **rates}
 
         packets: list[tuple[float, Kind, av.Packet[Any]]] = []
         for at, frame in takewhile(lambda timed: timed[0] < seconds, as_camera_gives(video)):
@@ -45,15 +43,16 @@ class EncodedVideo:
                 packets += [(at, "audio", packet) for packet in opus.encode(frame)]
                 continue
             if not vp8.is_open:
-                vp8.width, vp8.height = frame.width, frame.height
+                vp8.width = frame.width
+                vp8.height = frame.height
             packets += [(at, "video", packet) for packet in vp8.encode(frame)]
         return cls(packets)
 
 
 class EncodedTrack(Tracks):
-    def __init__(self, tape: EncodedVideo, connection: RTCPeerConnection) -> None:
-        super().__init__(connection, waiting_frames=len(tape.packets))  # a dropped one breaks VP8
-        self._tape = tape
+    def __init__(self, video: EncodedVideo, connection: RTCPeerConnection) -> None:
+        super().__init__(connection, waiting_frames=len(video.packets))  # a dropped one breaks VP8
+        self._packets = video.packets
 
     async def play(self) -> None:
-        await self.send_in_time(self._tape.packets)
+        await self.send_in_time(self._packets)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MIN_RUNS, MIN_SECONDS = 3, 0.5
+MIN_RUNS = 3
+MIN_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Figure:
 
 
 def milliseconds(work: Callable[[], object]) -> float:
-    """The median, after one run that is not counted."""
+    """The median time of `work`, after one run that is not counted."""
     work()
     times: list[float] = []
     while len(times) < MIN_RUNS or sum(times) < MIN_SECONDS:

@@ -44,7 +44,8 @@ class Installation:
         return httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=60)
 
     def run(self, *arguments: str | Path) -> Cost:
-        start, cpu_before = time.perf_counter(), _children_cpu()
+        start = time.perf_counter()
+        cpu_before = _children_cpu()
         command = [*_MIEN, *arguments]
         done = subprocess.run(command, env=self._environment, capture_output=True, text=True)
         if done.returncode == 2 or done.returncode < 0:  # the others are verdicts
@@ -53,7 +54,7 @@ class Installation:
 
     @contextmanager
     def serve(self, max_calls: int) -> Iterator[tuple[int, str]]:
-        """Gives the server's process id and URL."""
+        """Runs a server, and gives its process id and URL."""
         command = [*_MIEN, "serve", "--host", "127.0.0.1", "--port", "0"]
         variables = self._environment | {"MIEN_MAX_CALLS": str(max_calls), "PYTHONUNBUFFERED": "1"}
         log = self.settings.home / "server.log"  # its entries would run through the figures

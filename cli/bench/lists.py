@@ -43,7 +43,7 @@ def _page(http: httpx.Client, query: dict[str, str]) -> httpx.Response:
 
 
 def _fill(workspace: Workspace) -> None:
-    """With copies of one completed session."""
+    """Fills the database with copies of one completed session."""
     first = workspace.sessions.create(SessionRequest())
     workspace.lifecycle.end(first.id, "completed")
     with workspace.database.begin() as db:

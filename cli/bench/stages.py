@@ -1,14 +1,21 @@
-"""Runs the stages that were asked for."""
+"""Runs the stages that were asked for, and describes the machine that they ran on."""
 
+import platform
+import re
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+import psutil
+import torch
+
 from cli.bench import inference
 from cli.bench.figures import Figure
+from detector.runners.devices import Unavailable, cores, installed_runtime
 from detector.runners.model_store import ModelStore
+from detector.runners.nvidia import gpu_name
 from detector.weights.checkpoint import Checkpoint
 from server.settings import Settings
 
@@ -38,7 +45,7 @@ def run(settings: Settings, plan: Plan) -> Iterator[Figure]:
 
 
 def _on_media(store: ModelStore, settings: Settings, plan: Plan, scratch: Path) -> Iterator[Figure]:
-    from cli.bench import calls, commands, lists, tracking
+    from cli.bench import calls, files, lists
     from cli.bench.installation import PERSON, Installation
     from streaming.media.file_source import MediaFile
     from streaming.synthetic import OWNER, write_clip
@@ -51,10 +58,28 @@ def _on_media(store: ModelStore, settings: Settings, plan: Plan, scratch: Path) 
     video = MediaFile(plan.video or write_clip(scratch / "caller.mp4", OWNER, SYNTHETIC_SECONDS))
     mien = Installation(scratch / "home", settings.device)
     if "files" in plan.stages:
-        tracked = tracking.measure(runner, video, plan.mediapipe, scratch)
-        yield tracked.figure()
-        yield from commands.measure(mien, video, tracked, scratch)
+        yield from files.measure(mien, runner, video, plan.mediapipe, scratch)
     else:
         mien.run("enroll", PERSON, video.path, "--consent")
     if "calls" in plan.stages:
         yield from calls.measure(mien, video, plan.calls)
+
+
+def describe_hardware() -> dict[str, str]:
+    try:
+        gpu = gpu_name()
+    except Unavailable as error:
+        gpu = f"none: {error}"
+    memory = psutil.virtual_memory().total / 2**30
+    return {
+        "CPU": f"{_processor()}, {cores()} cores, {memory:.0f} GiB",
+        "GPU": gpu,
+        "Software": f"{platform.system()}, Python {platform.python_version()}, "
+        f"{installed_runtime()}, torch {torch.__version__}",
+    }
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    return named[1] if named else platform.machine()

@@ -1,4 +1,4 @@
-"""bench."""
+"""The command `mien bench`."""
 
 from dataclasses import asdict
 from enum import StrEnum
@@ -39,14 +39,12 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Time each stage and the whole on this machine, beside the baselines."""
-    from cli.bench.hardware import describe_hardware
-    from cli.bench.stages import Plan, run
+    from cli.bench.stages import Plan, describe_hardware, run
     from server.settings import load_settings
 
     hardware = describe_hardware()
-    figures = run(
-        load_settings(device=device), Plan(only or [*Stage], video, mediapipe, calls or ())
-    )
+    plan = Plan(only or [*Stage], video, mediapipe, calls or ())
+    figures = run(load_settings(device=device), plan)
     if as_json:
         output.print_json({"hardware": hardware, "figures": [*map(asdict, figures)]})
         return

@@ -1,4 +1,4 @@
-"""models and doctor."""
+"""The commands `mien models` and `mien doctor`."""
 
 from pathlib import Path
 from typing import Annotated

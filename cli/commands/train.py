@@ -1,4 +1,4 @@
-"""track and train."""
+"""The commands `mien track` and `mien train`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -70,14 +70,15 @@ def train(
 
     settings = load_settings()
     flame = read_flame(settings.flame) if settings.flame else None
-    clips, recipe = FeatureCache.open(cache), Recipe(size, steps, batch_frames, seed)
-    with join_process_group(settings.device) as team:
-        for reached in pretrain(clips, checkpoint, recipe, team, save_every, float32, flame):
+    clips = FeatureCache.open(cache)
+    recipe = Recipe(size, steps, batch_frames, seed)
+    with join_process_group(settings.device) as group:
+        for reached in pretrain(clips, checkpoint, recipe, group, save_every, float32, flame):
             err.print(
                 f"Step {reached.step} of {steps}: loss {reached.loss:.4f}; on unseen people "
                 f"{reached.validation:.4f}, without sound {reached.validation_without_sound:.4f}"
             )
-    if team.leads:
+    if group.is_leader:
         also = f" and keep MIEN_FLAME (FLAME {flame.id})" if flame else ""
         out.print(
             f"Wrote {checkpoint}. To use it, set MIEN_CHECKPOINT{also}, then run "

@@ -4,11 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detector.face.gestures import gestures
 from detector.units import Array
 
 POSE_TERMS = 3
 ALL_FRAMES = slice(None)
+
+# An axis (0 is x), and each landmark's sign. A mirror image gives the same values, or negatives.
+_GESTURES: dict[str, tuple[int, dict[int, int]]] = {
+    "mouth opening": (1, {14: 1, 13: -1}),
+    "mouth width": (0, {291: 1, 61: -1}),
+    "chin": (1, {152: 1}),
+    "upper lip": (1, {0: 1}),
+    "lower lip": (1, {17: 1}),
+    "lower lip, sideways": (0, {14: 1}),
+    "lip thickness": (1, {13: 1, 0: -1, 17: 1, 14: -1}),
+    "mouth corners": (1, {61: 1, 291: 1}),
+    "cheeks": (1, {205: 1, 425: 1}),
+    "eyelids": (1, {145: 1, 159: -1, 374: 1, 386: -1}),
+    "brows": (1, {105: 1, 334: 1}),
+}
 
 
 @dataclass(frozen=True)
@@ -20,7 +34,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Basis:
-    """Both maps are left-right symmetric, so that a mirrored selfie fits the same."""
+    """Linear maps to expression and shape. They are symmetric, so a mirror image fits the same."""
 
     template: Array  # [468,3]: the average face, seen from the front
     rigidity: Array  # [468]: each landmark's weight in the head's pose; they sum to one
@@ -41,11 +55,11 @@ class Basis:
         return shape
 
     def flame_shape(self, landmarks: Array) -> Array | None:
-        """What `holding` takes. A linear basis needs none: it moves every face alike."""
+        """The FLAME shape that `holding` takes. A linear basis has none."""
         return None
 
     def holding(self, flame_shape: Array | None) -> "Basis":
-        """The fitter for one person."""
+        """The basis for one person, whose FLAME shape is held fixed."""
         return self
 
     def _values(self, landmarks: Array, chosen: Array | slice, moves: Array) -> Array:
@@ -72,6 +86,17 @@ def frontalise(landmarks: Array, template: Array, rigidity: Array) -> Array:
     take it out.
     """
     aligned, rotation = align(landmarks, template, rigidity)
-    yaw, pitch = rotation[:, 2, 0], rotation[:, 2, 1]  # where the camera is, as the face sees it
+    yaw = rotation[:, 2, 0]  # where the camera is, as the face sees it
+    pitch = rotation[:, 2, 1]
     offsets = (aligned - template)[..., :2].reshape(len(aligned), -1)
     return np.column_stack([offsets, yaw**2, pitch, pitch**2])
+
+
+def gestures(frames: Array) -> Array:
+    """Plain movements of a face [T,11], as sums of the coordinates that `frontalise` gives."""
+    return np.column_stack(
+        [
+            sum(sign * frames[:, 2 * landmark + axis] for landmark, sign in signs.items())
+            for axis, signs in _GESTURES.values()
+        ]
+    )

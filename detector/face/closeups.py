@@ -12,7 +12,8 @@ from detector.units import FACE_PIXELS, FACE_VALUES, MOUTH_PIXELS, Array
 
 SIDE = 1.5  # over the distance between the eyes' outer corners: from the nose to below the chin
 EYES = slice(40, 68), slice(14, 98)  # in a crop that is centred on them
-FINE, COARSE = (0.8, 1.6), (3.2, 6.4)  # each a band, between Gaussians of these widths
+FINE = (0.8, 1.6)  # each a band, between Gaussians of these widths
+COARSE = (3.2, 6.4)
 # Where dlib puts the corners of the eyes and the base of the nose, in a unit square, as x + yi.
 CHIP_LANDMARKS = {
     263: 0.8596 + 0.2135j,
@@ -25,7 +26,7 @@ CHIP_PADDING = 0.25
 
 
 def crop_mouth(picture: Array, landmarks: Array) -> Array:
-    """`landmarks` are in the picture's pixels."""
+    """The mouth encoder's input. `landmarks` are in the picture's pixels."""
     return _crop(picture, landmarks, [*MOUTH_CORNERS, *INNER_LIPS])
 
 
@@ -35,7 +36,7 @@ def has_face_encoder(runner: Runner) -> bool:
 
 
 def encode_face(runner: Runner, picture: Array, landmarks: Array) -> Array:
-    """float32 [128]. Zeros where the face encoder is not installed."""
+    """The face's embedding, float32 [128]. Zeros where the face encoder is not installed."""
     wanted = (np.array(list(CHIP_LANDMARKS.values())) - (0.5 + 0.5j)) / (1 + 2 * CHIP_PADDING)
     found = landmarks[list(CHIP_LANDMARKS), :2] @ np.array([1, 1j])
     turn, centre = np.polyfit(wanted, found, 1)  # in complex numbers, a line is a similarity
@@ -57,7 +58,7 @@ def sharpness(picture: Array, landmarks: Array) -> float:
 
 
 def detail(landmarks: Array, radii: Array) -> float:
-    """Under 1 where a crop must be enlarged. `landmarks` are [T,468,3], in units of `radii`."""
+    """The share of a crop's side that real pixels fill. `landmarks` are in units of `radii`."""
     left, right = OUTER_EYE_CORNERS
     eyes = np.linalg.norm(landmarks[:, right] - landmarks[:, left], axis=1) * radii
     return min(1.0, SIDE * float(np.median(eyes)) / MOUTH_PIXELS)
@@ -73,6 +74,6 @@ def _crop(picture: Array, landmarks: Array, around: list[int]) -> Array:
 
 
 def _shrunk(picture: Array, region: Region, pixels: int) -> Array:
-    """Sampling a large face straight down to size would turn its detail into noise."""
+    """Crops by averaging, as sampling a large face would turn its detail into noise."""
     large = region.crop(picture, pixels * math.ceil(region.side / pixels))
     return cv2.resize(large, (pixels, pixels), interpolation=cv2.INTER_AREA)

@@ -41,7 +41,7 @@ def search_areas(picture: Array) -> list[Region]:
 
 
 def tiles(picture: Array) -> list[Region]:
-    """For a picture so large that a face could be too small for `search_areas`, middle first."""
+    """Parts of a picture in which a face may be too small for `search_areas`, middle first."""
     height, width = picture.shape[:2]
     if search_areas(picture)[-1].side <= TILE_PIXELS:
         return []
@@ -64,7 +64,8 @@ def find_faces(
     ranked = np.argsort(-confidence)[: np.count_nonzero(confidence >= 0.5)]
 
     offsets = boxes[0, ranked].reshape(-1, 8, 2)  # centre, size, then keypoints from the eyes on
-    centre, half = offsets[:, 0] + _ANCHORS[ranked], offsets[:, 1] / 2
+    centre = offsets[:, 0] + _ANCHORS[ranked]
+    half = offsets[:, 1] / 2
     to_picture = area.to_picture(INPUT_PIXELS)
     low, high = (
         corner @ to_picture[:, :2].T + to_picture[:, 2] for corner in (centre - half, centre + half)
@@ -77,12 +78,13 @@ def find_faces(
         same = _overlap_with_first(candidates[:, 0], candidates[:, 1]) > SAME_FACE_IOU
         same[0] = True
         faces.append(Region.around(*np.average(candidates[same], 0, weights[same])))
-        candidates, weights = candidates[~same], weights[~same]
+        candidates = candidates[~same]
+        weights = weights[~same]
     return sorted(faces, key=lambda face: -face.side)
 
 
 def is_upside_down(runner: Runner, picture: Array, face: Region) -> bool:
-    """The network often finds such a face too, and takes its mouth for its eyes."""
+    """Whether it is more like a face when turned. The network can take a mouth for the eyes."""
     as_found, turned = (
         _detect(runner, picture, Region(face.x, face.y, 1.3 * face.side, angle))[1].max()
         for angle in (face.angle, face.angle + np.pi)

@@ -42,11 +42,14 @@ _TO_PARTS = np.repeat(
     np.diag([1 / len(part) for part in PARTS.values()]), [*map(len, PARTS.values())], 1
 ).astype(np.float32)
 _UPPER_FACE = np.isin(_POINTS, sum(list(PARTS.values())[10:15], ()))
-_LEFT, _RIGHT = [33, 133, 234, 127, 116], [263, 362, 454, 356, 345]
+_LEFT = [33, 133, 234, 127, 116]
+_RIGHT = [263, 362, 454, 356, 345]
 _STILL = [*_LEFT, *_RIGHT, 168, 6, 197, 195, 9, 151, 10, 98, 327]  # speech hardly moves these
-_SIDE, _DOWN = 2.75, 0.42  # in their radius: from the forehead to under the chin
+_SIDE = 2.75  # in their radius: from the forehead to under the chin
+_DOWN = 0.42
 _REACH = 0.82  # in cells: the width of the Gaussian around each landmark
-_PIXEL_FLOOR, _MOTION_FLOOR = 0.01, 0.005  # below these there is only rounding
+_PIXEL_FLOOR = 0.01  # below these there is only rounding
+_MOTION_FLOOR = 0.005
 _GRID = np.dstack(np.meshgrid(*[np.arange(CROP_PIXELS, dtype=np.float32)] * 2))
 
 
@@ -66,7 +69,7 @@ def contrast_of(crop: Array) -> float:
 
 @dataclass(frozen=True)
 class _Step:
-    """From one frame to the next."""
+    """The motion from one frame to the next."""
 
     flow: Array  # [CELLS,CELLS,2]
     strain: Array  # [CELLS,CELLS,4]: the flow's gradient
@@ -84,16 +87,18 @@ class FlowMeter:
         self._step: _Step | None = None
 
     def measure(self, crop: Array | None, landmarks: Array) -> Array:
-        """Logs, in FLOW_SHAPE. Zeros without a crop, and for the two frames after that."""
+        """The measures' logs, in FLOW_SHAPE. Zeros without a crop, and for the next two frames."""
         nothing = np.zeros(FLOW_SHAPE, np.float32)
         if crop is None:
             self._last = self._step = None
             return nothing
         bands = _bands(crop)
-        last, self._last = self._last, (crop, bands)
+        last = self._last
+        self._last = (crop, bands)
         if last is None:
             return nothing
-        before, self._step = self._step, self._follow(crop, bands, *last)
+        before = self._step
+        self._step = self._follow(crop, bands, *last)
         if before is None:
             return nothing
 

@@ -9,7 +9,8 @@ from detector.units import Array
 OUTER_EYE_CORNERS = (33, 263)
 INNER_LIPS = (13, 14)
 MOUTH_CORNERS = (61, 291)
-FOREHEAD, CHIN = 10, 152
+FOREHEAD = 10
+CHIN = 152
 
 
 def mouth_opening(landmarks: Array) -> Array:

@@ -10,7 +10,8 @@ import numpy as np
 from detector.face.regions import Region
 from detector.units import Array
 
-PIXELS, CELLS = 64, 8
+PIXELS = 64
+CELLS = 8
 INNER_FACE = 0.53  # of its crop, so that the room behind plays no part
 MOTION_WIDTH = 2.0  # in those pixels: a wider change is movement, or the light
 STILLEST_CELLS = 10  # eyes and lips move, while grain is everywhere

@@ -23,7 +23,7 @@ MIN_SHARPNESS = -3.5
 
 
 def embed_portrait(runner: Runner, picture_rgb: Array) -> Array:
-    """float32 [128], of the one main face."""
+    """The embedding of the one main face, float32 [128]."""
     if not has_face_encoder(runner):
         raise MienError(
             "check_unavailable",
@@ -55,7 +55,7 @@ def embed_portrait(runner: Runner, picture_rgb: Array) -> Array:
 
 
 def _faces_in(runner: Runner, picture: Array) -> list[Region]:
-    """The largest first. One face may be listed several times."""
+    """The faces, largest first. One face may be listed several times."""
     scale = min(1.0, SEARCH_PIXELS / max(picture.shape[:2]))
     small = _resized(picture, scale)
     whole, *zoomed = search_areas(small)

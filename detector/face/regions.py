@@ -36,7 +36,8 @@ class Region:
     def to_picture(self, pixels: int) -> Array:
         """The 2×3 map from a crop of `pixels` a side to the picture."""
         scale = self.side / pixels
-        cos, sin = scale * math.cos(self.angle), scale * math.sin(self.angle)
+        cos = scale * math.cos(self.angle)
+        sin = scale * math.sin(self.angle)
         half = pixels / 2
         return np.array(
             [[cos, -sin, self.x - half * (cos - sin)], [sin, cos, self.y - half * (sin + cos)]],
@@ -50,11 +51,13 @@ class Region:
 
     def change(self, before: Array, after: Array) -> float:
         """The mean difference of two pictures, on a coarse grid over the face."""
-        half, step = self.side / MARGIN / 2, max(1, round(self.side / 48))
+        half = self.side / MARGIN / 2
+        step = max(1, round(self.side / 48))
         grid = tuple(
             slice(max(0, int(x - half)), max(0, int(x + half)), step) for x in (self.y, self.x)
         )
-        first, second = before[grid], after[grid]
+        first = before[grid]
+        second = after[grid]
         return float(cv2.norm(first, second, cv2.NORM_L1) / first.size) if first.size else math.inf
 
     def overlaps(self, other: "Region") -> bool:

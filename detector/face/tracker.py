@@ -41,8 +41,9 @@ class FaceTracker:
         self._failed_searches = 0
 
     def track(self, picture: Array) -> Face | None:
-        """For a picture that only repeats the last, the very same object again."""
-        previous, self._picture = self._picture, picture
+        """The face in the next frame. A picture that repeats the last gives the same object."""
+        previous = self._picture
+        self._picture = picture
         if picture.shape != previous.shape:
             self._region = None
         # Each crop follows the last landmarks, so a frozen face would seem to tremble for ever.
@@ -51,7 +52,7 @@ class FaceTracker:
         return self._face
 
     def settle_on(self, picture: Array, rough: Region) -> Face | None:
-        """Looks twice: landmarks from the detector's rough crop would seem to twitch."""
+        """Starts to track a face. It looks twice, as a rough crop gives jumpy landmarks."""
         self._region = rough
         return self._follow(picture) and self._follow(picture)
 
@@ -86,7 +87,8 @@ class FaceTracker:
         return None
 
     def _follow(self, picture: Array) -> Face | None:
-        region, self._region = self._region, None
+        region = self._region
+        self._region = None
         if region is None:
             return None
         crop = _crop(picture, region)
@@ -105,7 +107,7 @@ class FaceTracker:
 
 
 def _crop(picture: Array, region: Region) -> Array:
-    """Sampling a large face straight down to size would keep all of its grain."""
+    """The mesh's input. A large face is averaged down, as sampling would keep all its grain."""
     if region.side < AVERAGED_FROM_PIXELS:
         return region.crop(picture, CROP_PIXELS)
     large = region.crop(picture, 2 * CROP_PIXELS)

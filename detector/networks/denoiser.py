@@ -31,7 +31,8 @@ class Block(nn.Module):
     def forward(self, x: Tensor, condition: Tensor, adapter: Tensor, bias: Tensor) -> Tensor:
         query, key, value = _in_parts(self.to_qkv, self.attention_norm(x), 3)
         extra = adapter.expand(*x.shape[:-2], *adapter.shape[-3:]).unbind(-3)
-        key, value = torch.cat([extra[0], key], -2), torch.cat([extra[1], value], -2)
+        key = torch.cat([extra[0], key], -2)
+        value = torch.cat([extra[1], value], -2)
         x = x + self.dropout(self.from_attention(attend(query, key, value, self.heads, bias)))
         # TiLM: each frame has a scale and a shift of its own, from its sound and the timestep.
         scale, shift = _in_parts(self.modulation, condition, 2)
@@ -64,7 +65,7 @@ class Denoiser(nn.Module):
     def forward(
         self, noisy: Tensor, timestep: Tensor, sound: Tensor, adapter: Tensor, valid: Tensor
     ) -> Tensor:
-        """[...,T,53] again. `adapter` is a person's difference from the null one, or zeros.
+        """Denoises [...,T,53]. `adapter` is a person's difference from the null one, or zeros.
 
         The leading axes broadcast, so what several passes share is computed once.
         """
@@ -73,7 +74,8 @@ class Denoiser(nn.Module):
         condition = functional.silu(_convolve(self.from_sound, sound, valid) + step)
         x = _convolve(self.from_expression, noisy, valid) + self.from_condition(condition)
 
-        frames, tokens = int(noisy.shape[-2]), self.sizes.adapter_tokens
+        frames = int(noisy.shape[-2])
+        tokens = self.sizes.adapter_tokens
         ignored = functional.pad((1 - valid) * MASKED, (tokens, 0))[..., None, None, :]
         bias = self.distance_bias[:, :frames, : tokens + frames] + ignored
         for block, own in zip(self.blocks, (self.null_adapter + adapter).unbind(-4), strict=True):
@@ -83,7 +85,7 @@ class Denoiser(nn.Module):
 
 
 def _in_parts(linear: nn.Linear, x: Tensor, parts: int) -> list[Tensor]:
-    """Cutting the weights is free, where cutting the result would copy it."""
+    """A linear layer's result in parts. Cutting the weights saves copying the result."""
     size = linear.out_features // parts
     rows = (slice(at, at + size) for at in range(0, linear.out_features, size))
     return [functional.linear(x, linear.weight[own], linear.bias[own]) for own in rows]
@@ -96,7 +98,7 @@ def _convolve(convolution: nn.Conv1d, x: Tensor, valid: Tensor) -> Tensor:
 
 
 def _distance_bias(sizes: Sizes) -> Tensor:
-    """Each head looks a different distance in time, so a window's length and start are free."""
+    """An attention bias by distance in time, so that a window's length and start are free."""
     frames = torch.arange(WINDOW_FRAMES)
     slopes = torch.logspace(0, -1.5, sizes.heads)[:, None, None]
     return functional.pad(-slopes * (frames[:, None] - frames).abs(), (sizes.adapter_tokens, 0))

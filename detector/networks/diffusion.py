@@ -28,7 +28,8 @@ def residuals(
 ) -> Tensor:
     """Noises and denoises expressions. Gives the result less the truth, [...,T,53]."""
     power = _signal_power(noise.device)[timestep - 1][..., None, None]
-    signal, spread = power.sqrt(), (1 - power).sqrt()
+    signal = power.sqrt()
+    spread = (1 - power).sqrt()
     noisy = signal * expression + spread * noise
     # The first term is the best guess with nothing learned; the network adds what it knows.
     clean: Tensor = signal * noisy + spread * network(noisy, timestep, sound, adapter, valid)
@@ -40,7 +41,8 @@ class Scorer(nn.Module):
 
     def __init__(self, network: Denoiser, scoring: Scoring) -> None:
         super().__init__()
-        self.network, self.scoring = network, scoring
+        self.network = network
+        self.scoring = scoring
         # Every pass gets the same fixed samples, so scores repeat. Timesteps lie closer where more
         # signal survives, and each noise comes with its negative, which cancels most of its luck.
         first, last = scoring.timesteps
@@ -57,7 +59,8 @@ class Scorer(nn.Module):
 
     def conditions(self, sound: Tensor, adapter: Tensor) -> list[tuple[Tensor, Tensor]]:
         """The sound and adapter of each pass that the guidance needs: both, the sound, neither."""
-        silence, nobody = 0 * sound + self.network.null_sound, 0 * adapter
+        silence = 0 * sound + self.network.null_sound
+        nobody = 0 * adapter
         if not self.scoring.with_sound:
             return [(silence, adapter), (silence, nobody)]
         unguided = [(sound, adapter), (sound, nobody)]
@@ -65,7 +68,8 @@ class Scorer(nn.Module):
 
     def forward(self, expression: Tensor, sound: Tensor, valid: Tensor, adapter: Tensor) -> Tensor:
         """[B,2,T]: with the adapter, then without."""
-        scoring, conditions = self.scoring, self.conditions(sound, adapter)
+        scoring = self.scoring
+        conditions = self.conditions(sound, adapter)
         sounds, adapters = (torch.stack(x, 1) for x in zip(*conditions, strict=True))
         # The leading axes are the window, the condition, the noise's sign and the timestep.
         passes = residuals(
@@ -79,7 +83,9 @@ class Scorer(nn.Module):
         ).flatten(2, 3)
 
         # Equations 8 to 11. They are stated for the noise, of which these are linear functions.
-        personal, heard, bare = passes[:, 0], passes[:, 1], passes[:, len(conditions) - 1]
+        personal = passes[:, 0]
+        heard = passes[:, 1]
+        bare = passes[:, len(conditions) - 1]
         without = bare + scoring.audio_guidance * (heard - bare)
         with_adapter = without + scoring.identity_guidance * (personal - heard)
         return torch.stack([with_adapter, without], 1).square().mean(4).mean(2)

@@ -13,7 +13,7 @@ SOUND_NOISE = 0.5  # clean sound would name the very frame, which would then be 
 
 
 class CropSampler:
-    """Draws from one person's clips, each second of speech being as likely as any other."""
+    """Draws crops from one person's clips, each second of speech being as likely as any other."""
 
     def __init__(self, talks: Sequence[Talk]) -> None:
         self._talks = talks

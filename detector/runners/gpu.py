@@ -25,7 +25,7 @@ def max_batch_for(calls: int) -> dict[str, int]:
 
 
 class GpuRunner(DeviceRunner):
-    """Pads each batch to a power of two, all of which ran at the start: no call meets a new shape.
+    """Pads each batch to a power of two. Each size runs at the start, so none is new to a call.
 
     `open_slot` gets inputs of the size that its slot is for.
     """

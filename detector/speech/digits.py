@@ -39,7 +39,9 @@ def answers_in(words: Sequence[Word]) -> list[list[Run]]:
 
 def runs_of(words: Sequence[Word]) -> list[Run]:
     runs: list[Run] = []
-    other_words, corrects, follows_tens = 0, False, False
+    other_words = 0
+    corrects = False
+    follows_tens = False
     for word, value in zip(words, _values(words), strict=True):
         if value is None:
             other_words += word.token not in PUNCTUATION
@@ -50,7 +52,8 @@ def runs_of(words: Sequence[Word]) -> list[Run]:
             if other_words or not runs:
                 runs.append(Run([], other_words, corrects))
             runs[-1].digits.extend(Digit(int(digit), word.frame) for digit in str(value))
-            other_words, corrects = 0, False
+            other_words = 0
+            corrects = False
         follows_tens = value is not None and value >= 20
     return runs
 
@@ -68,7 +71,7 @@ def numbers_meant(answers: Sequence[Sequence[Run]], length: int) -> Iterator[lis
 
 
 def _values(words: Sequence[Word]) -> list[int | None]:
-    """A "for" or a "to" counts as a digit only right before a number."""
+    """Each word's number. A "for" or a "to" counts as a digit only right before a number."""
     values: list[int | None] = []
     before_number = False
     for word in reversed(words):

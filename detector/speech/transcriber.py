@@ -1,4 +1,4 @@
-"""Writes down a few seconds of English speech, with an ear for numbers."""
+"""Writes down a few seconds of English speech, favouring numbers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,14 +29,14 @@ _BONUS = NUMBER_BONUS * np.isin(TOKENS, np.concatenate(list(NUMBERS.values())))
 
 @dataclass(frozen=True)
 class Word:
-    """Or a piece of one, or a punctuation mark."""
+    """A word, a piece of one, or a punctuation mark."""
 
     token: int
     frame: int  # about where it was said
 
 
 def transcribe(samples: Array, runner: Runner, prompt: Sequence[int] = PROMPT) -> list[Word]:
-    """Takes up to `SPEECH_SECONDS`. It is never told what to expect."""
+    """The words in up to `SPEECH_SECONDS` of sound. It is never told what to expect."""
     padded = np.pad(samples, (0, SPEECH_SECONDS * SAMPLE_RATE - len(samples)))
     speech = runner.run("speech_encoder", samples=padded[None])[0]
     rows = np.zeros((1, MAX_TOKENS), np.int64)
@@ -55,14 +55,14 @@ def transcribe(samples: Array, runner: Runner, prompt: Sequence[int] = PROMPT) -
         word = Word(token, frame)
         if len(words) == 1:  # the first word also listens for how the speech goes on
             words[0] = Word(words[0].token, min(words[0].frame, frame))
-        elif words and _goes_in_circles(words, word, frames):
+        elif words and _is_repeating(words, word, frames):
             break
         words.append(word)
     return words
 
 
-def _goes_in_circles(words: Sequence[Word], new: Word, frames: int) -> bool:
-    """Whisper starts over at the end of the speech, or writes one place of it again and again."""
+def _is_repeating(words: Sequence[Word], new: Word, frames: int) -> bool:
+    """Whether whisper has started over, or writes one place of the speech again and again."""
     if words[-1].frame > max(frames - LAST_WORD_FRAMES, new.frame + STEP_BACK_FRAMES):
         return True
     return new.token not in PUNCTUATION and any(

@@ -29,7 +29,11 @@ _NUMERALS_AND_SIGNS = (
 _PIECES = set(range(256, 4000)).difference(_NUMERALS_AND_SIGNS)
 
 END = 50257
-_EARLIER_TEXT, _START, _ENGLISH, _TRANSCRIBE, _NO_TIMES = 50361, 50258, 50259, 50359, 50363
+_EARLIER_TEXT = 50361
+_START = 50258
+_ENGLISH = 50259
+_TRANSCRIBE = 50359
+_NO_TIMES = 50363
 # "eight five zero nine two, and the next number is". It sets the style, and never depends on what
 # the caller should say. If it ended in a digit, whisper would skip that digit in the answer.
 _EXAMPLE = (*(NUMBERS[digit][0] for digit in (8, 5, 0, 9, 2)), 11, 293, 264, 958, 1230, 307)

@@ -90,7 +90,7 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path = SHIPPED) -> "Checkpoint":
-        """Enough for the network and for face shapes. Expressions need `with_basis`."""
+        """Reads the file. To fit expressions with it, call `with_basis` next."""
         try:
             with safe_open(path, "np") as file:
                 header = _Header.model_validate_json(file.metadata()["checkpoint"])

@@ -57,7 +57,8 @@ class Stage:
 
 class Builder:
     def __init__(self, folder):
-        self._folder, self._built = folder, {}
+        self._folder = folder
+        self._built = {}
 
     def build(self, name):
         if name not in self._built:
@@ -114,7 +115,8 @@ def image(tmp_path):
 def test_the_image_starts_becomes_healthy_scores_a_call_and_stops(image, clip):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         here = {"MIEN_HOST": "127.0.0.1", "MIEN_PORT": str(spare.getsockname()[1])}
-    entry, default = json.loads(image.config["ENTRYPOINT"]), json.loads(image.config["CMD"])
+    entry = json.loads(image.config["ENTRYPOINT"])
+    default = json.loads(image.config["CMD"])
     health = json.loads(image.config["HEALTHCHECK"].partition(" CMD ")[2])
     assert image.run("id", "-u") != "0\n"
     for volume in json.loads(image.config["VOLUME"]):

@@ -13,7 +13,8 @@ import pytest
 from tests.deploy import recipes
 from tests.support import wait_for
 
-PUBLIC_IP, HOST_IP = "203.0.113.10", "10.0.0.5"
+PUBLIC_IP = "203.0.113.10"
+HOST_IP = "10.0.0.5"
 VARIABLES = {
     "DOMAIN": PUBLIC_IP,  # for which the proxy makes a certificate by itself
     "PUBLIC_IP": PUBLIC_IP,
@@ -35,7 +36,8 @@ class Internet:
         for program in ("caddy", "nft", "turnserver"):
             if not shutil.which(program):
                 pytest.skip(f"needs {program} on PATH")
-        self._network, self._folder = network, folder
+        self._network = network
+        self._folder = folder
         self.caller, self.home, self.cloud, self.host = map(
             network.host, ("caller", "home", "cloud", "host")
         )
@@ -107,7 +109,8 @@ class Internet:
 
     @contextmanager
     def _running(self, name, command, port, variables):
-        container, log = self.containers[name], self._folder / f"{name}.log"
+        container = self.containers[name]
+        log = self._folder / f"{name}.log"
         with ExitStack() as stack:
             file = stack.enter_context(log.open("w"))
             process = subprocess.Popen(

@@ -197,7 +197,8 @@ def test_the_relay_reaches_only_mien_and_outlasts_its_credentials(internet):
     settings = load_settings(
         turn_urls=f"turn:{PUBLIC_IP}", turn_secret=internet.settings()["MIEN_TURN_SECRET"]
     )
-    [relay], server = turn.relays(settings, "test", seconds=3), (PUBLIC_IP, 3478)
+    [relay] = turn.relays(settings, "test", seconds=3)
+    server = (PUBLIC_IP, 3478)
 
     async def allocate():
         _, client = await asyncio.get_running_loop().create_datagram_endpoint(

@@ -105,7 +105,8 @@ def test_any_batch_size_gives_each_row_its_own_answer(engine, cpu, networks):
 
 
 def test_calls_of_different_people_get_their_own_scores(engine, cpu, networks):
-    windows, scheduler = self_check.fixed_inputs(networks.sizes, 6)["scorer"], Scheduler(engine, 2)
+    windows = self_check.fixed_inputs(networks.sizes, 6)["scorer"]
+    scheduler = Scheduler(engine, 2)
 
     def call(row):
         with scheduler.call() as client:
@@ -128,12 +129,12 @@ def test_an_adapter_is_fitted(weights, cpu, device):
 
 @pytest.mark.parametrize("device", TORCH_DEVICES)
 def test_training_learns(weights, device):
-    cast = Identities([[made_up_talk(weights.sizes)]], 1, seed=0)
-    with join_process_group(device) as team:
+    identities = Identities([[made_up_talk(weights.sizes)]], 1, seed=0)
+    with join_process_group(device) as group:
         torch.manual_seed(0)
-        learner = Learner(weights.sizes, cast, team, team.has_bfloat16)
-        before = learner.validate(cast, with_sound=True)
+        learner = Learner(weights.sizes, identities, group, group.has_bfloat16)
+        before = learner.validate(identities, with_sound=True)
         for step in range(30):
             learner.step(400, 5e-3, 1, np.random.default_rng(step))
-        assert learner.validate(cast, with_sound=True) < 0.9 * before
+        assert learner.validate(identities, with_sound=True) < 0.9 * before
         assert next(learner.network.parameters()).device.type == device

@@ -44,7 +44,8 @@ def test_each_option_changes_the_picture_as_it_says(video):
     [({"opus_kbps": 16}, 0), ({"hiss_db": -40}, 0), ({"sound_delay_ms": 120}, 120)],
 )
 def test_sound_is_changed_and_moves_only_when_asked(video, options, late_ms):
-    clean, changed = sound(video), sound(Degradation(**options).apply(video))
+    clean = sound(video)
+    changed = sound(Degradation(**options).apply(video))
     assert (changed - clean).std() > 0.005
     lag = np.correlate(changed, clean[4000:-4000]).argmax() - 4000
     assert lag / 16 == pytest.approx(late_ms, abs=10)

@@ -24,7 +24,7 @@ class Manifest(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> "Manifest | None":
-        """None where there is no manifest of features that this version reads."""
+        """The manifest, or None where there is none of features that this version reads."""
         try:
             manifest = cls.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValidationError):

@@ -17,7 +17,7 @@ HAZE = 60  # the grey level towards which backlight washes a picture out
 
 @dataclass(frozen=True)
 class Degradation:
-    """Applied in the order of the fields, as between a lens and a server."""
+    """Changes to a recording, applied in the fields' order, as between a lens and a server."""
 
     speed: float = 1.0  # 1.2 turns 25 frames a second into a webcam's 30, of which mien drops some
     mirror: bool = False
@@ -45,7 +45,7 @@ class Degradation:
             recording = _drop_frames(recording, self.fps)
         of_sound = {"hiss_db": None, "opus_kbps": None, "sound_delay_ms": 0}
         if replace(self, speed=1, fps=None, **of_sound) != Degradation():  # type: ignore[arg-type]
-            recording = self._repaint(recording)
+            recording = self._degrade_pictures(recording)
         if self.crf:
             options = {"preset": "veryfast", "tune": "zerolatency", "crf": str(self.crf)}
             recording = _through_codec(recording, "libx264", "h264", options)
@@ -61,15 +61,18 @@ class Degradation:
             recording = _delay(recording, self.sound_delay_ms / 1000)
         return recording
 
-    def _repaint(self, recording: Iterable[Media]) -> Iterator[Media]:
-        pictures, random = PictureConverter(), np.random.default_rng(0)
+    def _degrade_pictures(self, recording: Iterable[Media]) -> Iterator[Media]:
+        pictures = PictureConverter()
+        random = np.random.default_rng(0)
         for media in recording:
             if isinstance(media.frame, av.VideoFrame):
-                picture = self._spoil(pictures.convert(media.frame, media.pixel_aspect), random)
+                picture = self._degrade_picture(
+                    pictures.convert(media.frame, media.pixel_aspect), random
+                )
                 media = Media(media.time, av.VideoFrame.from_ndarray(picture, "rgb24"))
             yield media
 
-    def _spoil(self, picture: Array, random: np.random.Generator) -> Array:
+    def _degrade_picture(self, picture: Array, random: np.random.Generator) -> Array:
         if self.mirror:
             picture = cv2.flip(picture, 1)
         if self.contrast != 1:
@@ -146,20 +149,23 @@ def _through_codec(
     decoder = av.VideoCodecContext.create(reader, "r")
     assert isinstance(encoder, av.VideoCodecContext) and isinstance(decoder, av.VideoCodecContext)
     encoder.options = options
-    encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, FPS)
+    encoder.pix_fmt = "yuv420p"
+    encoder.time_base = Fraction(1, FPS)
     encoder.thread_count = decoder.thread_count = 1
     for media in recording:
         if isinstance(media.frame, av.AudioFrame):
             yield media
             continue
         if not encoder.is_open:
-            encoder.width, encoder.height = media.frame.width, media.frame.height
+            encoder.width = media.frame.width
+            encoder.height = media.frame.height
         for packet in encoder.encode(media.frame):
             yield from (replace(media, frame=frame) for frame in decoder.decode(packet))
 
 
 def _add_hiss(recording: Iterable[Media], level: float) -> Iterator[Media]:
-    resampler, random = av.AudioResampler("flt", "mono", threads=1), np.random.default_rng(0)
+    resampler = av.AudioResampler("flt", "mono", threads=1)
+    random = np.random.default_rng(0)
     for media in recording:
         if isinstance(media.frame, av.VideoFrame):
             yield media
@@ -175,8 +181,11 @@ def _through_opus(recording: Iterable[Media], kbps: int) -> Iterator[Media]:
     encoder = av.CodecContext.create("libopus", "w")
     decoder = av.CodecContext.create("libopus", "r")
     encoder.options = {"application": "voip"}
-    encoder.bit_rate, encoder.sample_rate = 1000 * kbps, OPUS_RATE
-    encoder.format, encoder.layout, decoder.layout = "s16", "mono", "mono"
+    encoder.bit_rate = 1000 * kbps
+    encoder.sample_rate = OPUS_RATE
+    encoder.format = "s16"
+    encoder.layout = "mono"
+    decoder.layout = "mono"
     for media in recording:
         if isinstance(media.frame, av.VideoFrame):
             yield media
@@ -189,7 +198,7 @@ def _through_opus(recording: Iterable[Media], kbps: int) -> Iterator[Media]:
 
 
 def _delay(recording: Iterable[Media], seconds: float) -> Iterator[Media]:
-    """A negative delay holds the picture back instead, as no time is before zero."""
+    """Delays the sound. A negative delay holds the picture back, as no time is before zero."""
     late = av.AudioFrame if seconds > 0 else av.VideoFrame
     for media in recording:
         yield replace(media, time=media.time + abs(seconds) * isinstance(media.frame, late))

@@ -30,7 +30,7 @@ VARIANTS = {
 
 
 def videos_in(folder: Path) -> list[Path]:
-    """At any depth, less hidden files such as those that macOS leaves beside each video."""
+    """The videos at any depth, less hidden files such as those that macOS leaves."""
     return sorted(
         path
         for path in folder.glob("**/*")
@@ -39,7 +39,7 @@ def videos_in(folder: Path) -> list[Path]:
 
 
 def find_videos(footage: Path, people: Sequence[str]) -> list[Path]:
-    """A video that lies in no person's folder counts as a person of its own."""
+    """The videos of these people. One in no person's folder counts as a person of its own."""
     videos = [
         video
         for video in videos_in(footage)
@@ -53,7 +53,7 @@ def find_videos(footage: Path, people: Sequence[str]) -> list[Path]:
 
 
 def first_videos(footage: Path) -> list[Path]:
-    """One of each person."""
+    """One video of each person."""
     videos = find_videos(footage, ["*"])
     return [next(own) for _, own in groupby(videos, lambda x: x.relative_to(footage).parts[0])]
 
@@ -66,7 +66,7 @@ class Tracker:
     basis: Basis  # only to tell faces apart: what is cached does not depend on it
 
     def track(self, video: Path) -> Manifest | MienError:
-        """Safe to run on many threads, which suffice because the networks free the GIL."""
+        """Caches one video. Many threads may do so at once, as the networks free the GIL."""
         source = video.relative_to(self.footage)
         path = self.cache / f"{source}.json"
         if manifest := Manifest.read(path):

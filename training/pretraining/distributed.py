@@ -13,7 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from detector.networks.fitting import torch_device
 from detector.runners.devices import DeviceChoice
 
-PATIENCE = timedelta(hours=12)  # the others wait while the leader prepares all the footage
+TIMEOUT = timedelta(hours=12)  # the others wait while the leader prepares all the footage
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ class ProcessGroup:
     device: torch.device
 
     @property
-    def leads(self) -> bool:
+    def is_leader(self) -> bool:
         return self.rank == 0
 
     @property
     def has_bfloat16(self) -> bool:
-        """In hardware: emulated, it is far slower than float32."""
+        """Whether the hardware has it: emulated, it is far slower than float32."""
         if self.device.type == "cuda":
             return bool(torch.cuda.is_bf16_supported(including_emulation=False))
         return any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)
@@ -50,7 +50,7 @@ def join_process_group(choice: DeviceChoice) -> Iterator[ProcessGroup]:
     if not distributed.is_torchelastic_launched():
         yield ProcessGroup(0, 1, device)
         return
-    distributed.init_process_group(timeout=PATIENCE)
+    distributed.init_process_group(timeout=TIMEOUT)
     try:
         yield ProcessGroup(distributed.get_rank(), distributed.get_world_size(), device)
     finally:

@@ -13,7 +13,6 @@ from detector.face.flame.model import Flame
 from detector.face.geometry import CHIN, FOREHEAD, OUTER_EYE_CORNERS
 from detector.units import EXPRESSION_VALUES, LANDMARKS, Array
 from training.footage.cache import CachedClip
-from training.pretraining.linear import scatter, whitening
 
 TEMPLATE_FRAMES_A_CLIP = 20
 SHAPE_VALUES = 64
@@ -21,7 +20,7 @@ SHAPE_RIDGE = 0.5  # in mean variances: no direction is trusted only because it 
 
 
 def learn_basis(clips: Iterable[CachedClip], flame: Flame | None = None) -> Basis:
-    """`clips` is read several times, and comes grouped by person."""
+    """Learns the basis. `clips` is read several times, and comes grouped by person."""
     template, rigidity, symmetrise = _learn_template(clips)
 
     # Sums of each person's covariances, so that each counts once however much they talk.
@@ -29,7 +28,8 @@ def learn_basis(clips: Iterable[CachedClip], flame: Flame | None = None) -> Basi
     shapes = []
     for _, own in groupby(clips, key=lambda clip: clip.person):
         own_motion = np.zeros(())
-        means, frames = [], 0
+        means = []
+        frames = 0
         for clip in own:
             face = frontalise(clip.features.landmarks[clip.speech], template, rigidity)
             own_motion = own_motion + scatter(face)
@@ -48,7 +48,7 @@ def learn_basis(clips: Iterable[CachedClip], flame: Flame | None = None) -> Basi
 
 
 def _even_out(basis: FlameBasis, clips: Iterable[CachedClip]) -> FlameBasis:
-    """Else the jaw, which is in radians, would count for nothing beside the expression."""
+    """Gives all values one spread, or the jaw, in radians, would count for nothing."""
     variances = [
         basis.fit(clip.features.landmarks[clip.speech]).expression.var(0) for clip in clips
     ]
@@ -73,8 +73,8 @@ def _learn_template(clips: Iterable[CachedClip]) -> tuple[Array, Array, Array]:
     for _ in range(5):
         aligned = align(faces, template, rigidity)[0].reshape(len(samples), -1, LANDMARKS, 3)
         template = _turn_to_front(aligned.mean((0, 1)))
-        restlessness = aligned.var(1).sum(2).mean(0)
-        rigidity = 1 / (restlessness + 0.3 * np.median(restlessness))
+        variance = aligned.var(1).sum(2).mean(0)
+        rigidity = 1 / (variance + 0.3 * np.median(variance))
         rigidity /= rigidity.sum()
 
     flip = np.array([-1, 1, 1], np.float32)
@@ -112,3 +112,16 @@ def _shape_map(within_person: Array, shapes: Array, symmetrise: Array) -> Array:
     stranger_distance = np.sqrt(2 * np.square(spread @ main).sum(1).mean())
     to_shape: Array = steady @ main / stranger_distance
     return to_shape.astype(np.float32)
+
+
+def scatter(rows: Array) -> Array:
+    centred = rows - rows.mean(0, dtype=np.float64)
+    total: Array = centred.T @ centred
+    return total
+
+
+def whitening(covariance: Array, ridge: float = 0.0) -> Array:
+    """The map that whitens, largest variances first. `ridge` is in mean variances."""
+    variances, directions = np.linalg.eigh(covariance)
+    whiten: Array = directions / np.sqrt((variances + ridge * variances.mean()).clip(1e-12))
+    return whiten[:, ::-1]

@@ -14,15 +14,16 @@ from detector.units import FPS, Array
 from detector.weights.checkpoint import FrontEnd, Sizes
 from streaming.gates.obstacles import spoken_stretches
 from training.footage.cache import CachedClip
-from training.pretraining.face_basis import learn_basis
-from training.pretraining.linear import scatter, whitening
+from training.pretraining.face_basis import learn_basis, scatter, whitening
 
 SYNC_ROUNDS = 3
-SOUND_RIDGE, EXPRESSION_RIDGE, MOTION_RIDGE = 0.1, 0.05, 0.3
+SOUND_RIDGE = 0.1
+EXPRESSION_RIDGE = 0.05
+MOTION_RIDGE = 0.3
 
 
 def learn_front_end(clips: Iterable[CachedClip], sizes: Sizes, flame: Flame | None) -> FrontEnd:
-    """`clips` is read several times, and comes grouped by person."""
+    """Learns all the maps. `clips` is read several times, and comes grouped by person."""
     basis = learn_basis(clips, flame)
     to_sound, to_lips = _pair_sound_with_lips(clips, basis)
     maps = to_sound[:, : sizes.audio], to_lips, _motion_whitening(clips, basis)
@@ -37,9 +38,11 @@ def _pair_sound_with_lips(clips: Iterable[CachedClip], basis: Basis) -> tuple[Ar
     """
     maps: tuple[Array, Array] | None = None
     for _ in range(SYNC_ROUNDS):
-        joint, frames = np.zeros(()), 0
+        joint = np.zeros(())
+        frames = 0
         for clip in clips:
-            sound, speech = clip.features.audio.astype(np.float32), clip.speech
+            sound = clip.features.audio.astype(np.float32)
+            speech = clip.speech
             expression = basis.fit(clip.features.landmarks, speech).expression
             if maps:
                 sound = delay(
@@ -48,7 +51,8 @@ def _pair_sound_with_lips(clips: Iterable[CachedClip], basis: Basis) -> tuple[Ar
             lips = band(expression, speech)[speech]
             joint = joint + scatter(np.hstack([band(sound, speech)[speech], lips / lips.std()]))
             frames += len(lips)
-        joint, split = joint / frames, sound.shape[1]
+        joint = joint / frames
+        split = sound.shape[1]
         heard = whitening(joint[:split, :split], SOUND_RIDGE)
         seen = whitening(joint[split:, split:], EXPRESSION_RIDGE)
         left, _, right = np.linalg.svd(heard.T @ joint[:split, split:] @ seen, full_matrices=False)
@@ -58,7 +62,8 @@ def _pair_sound_with_lips(clips: Iterable[CachedClip], basis: Basis) -> tuple[Ar
 
 
 def _motion_whitening(clips: Iterable[CachedClip], basis: Basis) -> Array:
-    within_person, freedom = np.zeros(()), 0
+    within_person = np.zeros(())
+    freedom = 0
     for _, own in groupby(clips, key=lambda clip: clip.person):
         motions = []
         for clip in own:

@@ -9,26 +9,27 @@ from detector.measures.talk import Talk
 from detector.networks.fitting import CropSampler
 from detector.units import EXPRESSION_VALUES, Array
 
-MAX_ROLES_PER_PERSON = 8
-ENOUGH_ROLES = 1000
+MAX_PER_PERSON = 8
+ENOUGH_IDENTITIES = 1000
 MIXING = 0.7
 
 
-def roles_per_person(people: int) -> int:
-    return max(1, min(MAX_ROLES_PER_PERSON, ENOUGH_ROLES // people))
+def identities_per_person(people: int) -> int:
+    return max(1, min(MAX_PER_PERSON, ENOUGH_IDENTITIES // people))
 
 
 class Identities:
     """A few dozen people are too few to learn what an adapter can say about a stranger.
 
-    So each also plays roles whose expression values are mixed in a fixed, random way.
+    So each also gives invented ones, whose expression values are mixed in a fixed, random way.
     """
 
-    def __init__(self, people: Iterable[Sequence[Talk]], roles_each: int, seed: int) -> None:
+    def __init__(self, people: Iterable[Sequence[Talk]], per_person: int, seed: int) -> None:
         self._samplers = [CropSampler(talks) for talks in people]
-        self._roles_each, self._seed = roles_each, seed
+        self._per_person = per_person
+        self._seed = seed
         # Between a vote for each person and a vote for each second.
-        weights = np.sqrt([sampler.speech_frames for sampler in self._samplers]).repeat(roles_each)
+        weights = np.sqrt([sampler.speech_frames for sampler in self._samplers]).repeat(per_person)
         self._shares = weights / weights.sum()
 
     def __len__(self) -> int:
@@ -37,16 +38,16 @@ class Identities:
     def draw(
         self, count: int, frames: int, random: np.random.Generator
     ) -> tuple[Array, list[Talk]]:
-        """The roles' numbers, and a crop of each."""
-        roles = random.choice(len(self), count, p=self._shares)
-        return roles, [self._perform(role, frames, random) for role in roles]
+        """The identities' numbers, and a crop of each."""
+        numbers = random.choice(len(self), count, p=self._shares)
+        return numbers, [self._crop(number, frames, random) for number in numbers]
 
-    def _perform(self, role: int, frames: int, random: np.random.Generator) -> Talk:
-        person, invention = divmod(role, self._roles_each)
+    def _crop(self, number: int, frames: int, random: np.random.Generator) -> Talk:
+        person, variant = divmod(number, self._per_person)
         crop = self._samplers[person].draw(frames, random)
-        if not invention:
+        if not variant:
             return crop
         shape = EXPRESSION_VALUES, EXPRESSION_VALUES
-        change = np.random.default_rng([self._seed, role]).standard_normal(shape, np.float32)
+        change = np.random.default_rng([self._seed, number]).standard_normal(shape, np.float32)
         mixed = crop.expression + crop.expression @ change * (MIXING / EXPRESSION_VALUES**0.5)
         return replace(crop, expression=mixed)

@@ -1,4 +1,4 @@
-"""The network in training, with an adapter for each role of the cast."""
+"""The network in training, with an adapter for each identity."""
 
 import math
 from typing import Any
@@ -24,15 +24,16 @@ VALIDATION_CROPS = 48
 
 class Learner:
     def __init__(
-        self, sizes: Sizes, cast: Identities, team: ProcessGroup, mixed_precision: bool
+        self, sizes: Sizes, identities: Identities, group: ProcessGroup, mixed_precision: bool
     ) -> None:
-        self.network = Denoiser(sizes).to(team.device)
-        self._shared = team.share_gradients(self.network)
-        self._cast, self._device = cast, team.device
-        self._autocast = torch.autocast(team.device.type, torch.bfloat16, mixed_precision)
+        self.network = Denoiser(sizes).to(group.device)
+        self._shared = group.share_gradients(self.network)
+        self._identities = identities
+        self._device = group.device
+        self._autocast = torch.autocast(group.device.type, torch.bfloat16, mixed_precision)
         # Each process has people of its own, so their adapters are never sent anywhere.
         width = math.prod(sizes.adapter_shape)
-        self._adapters = nn.Embedding(len(cast), width, sparse=True, device=team.device)
+        self._adapters = nn.Embedding(len(identities), width, sparse=True, device=group.device)
         nn.init.zeros_(self._adapters.weight)
         self._optimisers = (
             Adan(self.network.parameters(), 0.0, WEIGHT_DECAY),
@@ -45,12 +46,12 @@ class Learner:
         """One update on crops of one random length. `pace` scales both learning rates."""
         torch.manual_seed(int(random.integers(2**32)))
         frames = int(random.integers(3 * FPS // 2, WINDOW_FRAMES + 1))
-        roles, crops = self._cast.draw(max(1, batch_frames // frames), frames, random)
+        numbers, crops = self._identities.draw(max(1, batch_frames // frames), frames, random)
         keep_sound, keep_adapter = (
             torch.rand(2, len(crops), device=self._device) >= NULL_PROBABILITY
         )
-        adapters = self._adapters(torch.tensor(roles, device=self._device)) * keep_adapter[:, None]
-        loss = self._loss(self._shared, crops, adapters, keep_sound)
+        adapters = self._adapters(torch.tensor(numbers, device=self._device))
+        loss = self._loss(self._shared, crops, adapters * keep_adapter[:, None], keep_sound)
         loss.backward()
         nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
         for optimiser, peak in zip(self._optimisers, (rate, ADAPTER_LEARNING_RATE), strict=True):

@@ -14,7 +14,7 @@ from detector.weights import checkpoint
 from detector.weights.checkpoint import SIZES
 from training.footage.cache import FeatureCache
 from training.pretraining.distributed import ProcessGroup
-from training.pretraining.identities import Identities, roles_per_person
+from training.pretraining.identities import Identities, identities_per_person
 from training.pretraining.learner import Learner
 from training.pretraining.run_folder import RunFolder
 
@@ -44,50 +44,51 @@ def pretrain(
     cache: FeatureCache,
     out: Path,
     recipe: Recipe,
-    team: ProcessGroup,
+    group: ProcessGroup,
     save_every: int,
     float32: bool,
     flame: Flame | None = None,
 ) -> Iterator[Milestone]:
     """Writes a checkpoint, without the training people's adapters. Only the leader reports."""
-    sizes, bench = SIZES[recipe.size], RunFolder(out, team)
+    sizes = SIZES[recipe.size]
+    folder = RunFolder(out, group)
     seen, unseen = _split(list(cache.files))
-    _check_enough(seen, unseen, team)
+    _check_enough(seen, unseen, group)
     footage = [[path.name for path in own] for own in cache.files.values()]
-    bench.claim((recipe, team.size, footage, flame and flame.id))
-    front_end, talks = bench.prepare(cache, seen, sizes, flame)
+    folder.claim((recipe, group.size, footage, flame and flame.id))
+    front_end, talks = folder.prepare(cache, seen, sizes, flame)
     seen, unseen = ([name for name in names if name in talks] for names in (seen, unseen))
-    _check_enough(seen, unseen, team)
+    _check_enough(seen, unseen, group)
 
-    own = [talks[person] for person in seen[team.rank :: team.size]]
-    cast = Identities(own, roles_per_person(len(seen)), recipe.seed + team.rank)
+    own = [talks[person] for person in seen[group.rank :: group.size]]
+    identities = Identities(own, identities_per_person(len(seen)), recipe.seed + group.rank)
     strangers = Identities((talks[person] for person in unseen), 1, recipe.seed)
     torch.manual_seed(recipe.seed)
-    learner = Learner(sizes, cast, team, mixed_precision=team.has_bfloat16 and not float32)
-    done, state = bench.latest() or (0, None)
+    learner = Learner(sizes, identities, group, mixed_precision=group.has_bfloat16 and not float32)
+    done, state = folder.latest() or (0, None)
     if state:
         learner.restore(state)
 
     losses = []
     for step in range(done + 1, recipe.steps + 1):
         # Seeded by the step, so that a run that was interrupted ends as one that was not.
-        random = np.random.default_rng([recipe.seed, team.rank, step])
+        random = np.random.default_rng([recipe.seed, group.rank, step])
         pace = min(1, step / WARM_UP_STEPS) * (1 - (step - 1) / recipe.steps)
         losses.append(learner.step(recipe.batch_frames, LEARNING_RATES[recipe.size], pace, random))
         if step % save_every == 0 or step == recipe.steps:
             if not np.isfinite(losses).all():
                 raise MienError("training_diverged", "The loss is not a number. Try --float32.")
-            bench.save(step, learner.state())
-            if team.leads:
+            folder.save(step, learner.state())
+            if group.is_leader:
                 validation = (learner.validate(strangers, sound) for sound in (True, False))
                 yield Milestone(step, float(np.mean(losses)), *validation)
             losses = []
 
-    team.wait_for_all()
-    if team.leads:
+    group.wait_for_all()
+    if group.is_leader:
         weights = {name: x.half().cpu().numpy() for name, x in learner.network.state_dict().items()}
         checkpoint.save(out, sizes, front_end, weights)
-        bench.clear()
+        folder.clear()
 
 
 def _split(people: list[str]) -> tuple[list[str], list[str]]:
@@ -99,8 +100,8 @@ def _split(people: list[str]) -> tuple[list[str], list[str]]:
     return shuffled[unseen:], shuffled[:unseen]
 
 
-def _check_enough(seen: list[str], unseen: list[str], team: ProcessGroup) -> None:
-    needed = max(2, team.size)
+def _check_enough(seen: list[str], unseen: list[str], group: ProcessGroup) -> None:
+    needed = max(2, group.size)
     if len(seen) < needed or not unseen:
         raise MienError(
             "too_few_people",

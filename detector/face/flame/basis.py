@@ -12,7 +12,7 @@ from detector.units import Array
 
 @dataclass(frozen=True)
 class FlameBasis(Basis):
-    """`to_expression` is [53,53], and only evens out the values' spreads.
+    """A basis on FLAME. `to_expression` is [53,53], and only evens out the values' spreads.
 
     Face shape and gestures are measured as on the learned basis, so their thresholds hold. They
     need the cheeks and the chin, where FLAME's embedding has no landmark.

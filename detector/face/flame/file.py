@@ -14,7 +14,8 @@ from detector.units import LANDMARKS, Array
 
 EMBEDDING = "mediapipe_landmark_embedding.npz"
 SITE = "flame.is.tue.mpg.de"
-PARENTS, JAW = [0, 1, 1, 1], 2  # of the neck, the jaw and the eyes, after the global joint
+PARENTS = [0, 1, 1, 1]  # of the neck, the jaw and the eyes, after the global joint
+JAW = 2
 FIRST_EXPRESSION = 300
 MIN_LANDMARKS = 30  # fewer have fewer coordinates than a frame has parameters
 
@@ -37,16 +38,19 @@ _EMBEDDING: _Layout = {
 
 
 def read_flame(path: Path) -> Flame:
-    """`path` is the model's pickle, or a folder that holds it. The embedding lies beside it."""
+    """Reads the model from its pickle or a folder that holds it, and the embedding beside it."""
     model_path, embedding_path = _find(path)
     model = _read(model_path, "a FLAME model", read_arrays, _MODEL)
     embedding = _read(embedding_path, "FLAME's MediaPipe embedding", _read_npz, _EMBEDDING)
-    vertices, landmarks = model["v_template"], embedding["landmark_indices"]
-    if model["kintree_table"][0, 1:].tolist() != PARENTS or not _index(model["f"], len(vertices)):
+    vertices = model["v_template"]
+    landmarks = embedding["landmark_indices"]
+    if model["kintree_table"][0, 1:].tolist() != PARENTS or not _are_indices(
+        model["f"], len(vertices)
+    ):
         _refuse(f"{model_path} does not have FLAME's joints and triangles.")
     if not (
-        _index(landmarks, LANDMARKS)
-        and _index(embedding["lmk_face_idx"], len(model["f"]))
+        _are_indices(landmarks, LANDMARKS)
+        and _are_indices(embedding["lmk_face_idx"], len(model["f"]))
         and len(np.unique(landmarks)) >= MIN_LANDMARKS
         and np.allclose(embedding["lmk_b_coords"].sum(1), 1, atol=0.01)
     ):
@@ -58,7 +62,7 @@ def read_flame(path: Path) -> Flame:
 
 
 def _at_landmarks(model: dict[str, Array], embedding: dict[str, Array]) -> Flame:
-    """A landmark is a blend of three skinned vertices, so it needs none of the others."""
+    """Cuts the model down to the landmarks, each of which is a blend of three vertices."""
     expressions = slice(FIRST_EXPRESSION, FIRST_EXPRESSION + EXPRESSION_DIRECTIONS)
     directions = model["shapedirs"][..., :SHAPE_DIRECTIONS], model["shapedirs"][..., expressions]
     shaped = np.dstack([model["v_template"], *directions])
@@ -68,7 +72,8 @@ def _at_landmarks(model: dict[str, Array], embedding: dict[str, Array]) -> Flame
 
     corners = model["f"].astype(int)[embedding["lmk_face_idx"].astype(int)]
     tables = np.concatenate([shaped[corners], correctives[corners]], -1)
-    shares, following = embedding["lmk_b_coords"], model["weights"][corners, JAW]
+    shares = embedding["lmk_b_coords"]
+    following = model["weights"][corners, JAW]
     rest = np.einsum("lc,lcxd->dxl", shares, tables)
     lever = np.einsum("lc,lcxd->dxl", shares * following, tables - joint)
     centred = np.stack([x - x.mean(2, keepdims=True) for x in (rest, lever)], 1)
@@ -107,7 +112,7 @@ def _find(path: Path) -> tuple[Path, Path]:
 
 
 def _within(folder: Path, pattern: str, unless: tuple[str, ...] = ()) -> list[Path]:
-    """Also one level down, as some archives unpack into a folder of their own."""
+    """Matching files, also one level down, as some archives unpack into a folder of their own."""
     found = sorted(folder.glob(pattern)) + sorted(folder.glob(f"*/{pattern}"))
     return [x for x in found if x.name[0] != "." and not any(word in x.name for word in unless)]
 
@@ -145,7 +150,7 @@ def _read(
     return arrays
 
 
-def _index(values: Array, size: int) -> bool:
+def _are_indices(values: Array, size: int) -> bool:
     """Whether all of them are places in something of that size."""
     return bool(np.isin(values, np.arange(size)).all())
 

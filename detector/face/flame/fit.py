@@ -32,7 +32,8 @@ SPREADS = np.array([0.25, 0.05, 0.05, 0.2], np.float32)  # the jaw in radians; t
 LIMITS = 5 * SPREADS  # reached only by landmarks that are no face
 SHAPE_FRAMES = 100
 INDEPENDENT_FRAMES = 10  # what a clip is worth against the shape's prior: its errors persist
-SHAPE_STEPS, FRAME_STEPS = 10, 4
+SHAPE_STEPS = 10
+FRAME_STEPS = 4
 CHUNK_FRAMES = 256
 
 
@@ -54,7 +55,7 @@ def fit_shape(flame: Flame, landmarks: Array) -> Array:
 
 
 def fit_frames(flame: Flame, landmarks: Array, shape: Array) -> FlameParameters:
-    """Given the shape, each frame's values depend on that frame alone."""
+    """Fits each frame, given the shape. Its values depend on that frame alone."""
     parts = []
     for start in range(0, len(landmarks), CHUNK_FRAMES):
         fitting = _Fitting(flame, landmarks[start : start + CHUNK_FRAMES], shape)
@@ -70,10 +71,11 @@ class _Fitting:
 
     def __init__(self, flame: Flame, landmarks: Array, shape: Array) -> None:
         self._flame = flame
-        self._trust = 1 / (NOISE * flame.size)
+        self._precision = 1 / (NOISE * flame.size)
         self._set_shape(shape)
 
-        seen, face = landmarks[:, flame.landmarks] * FROM_TRACKER, self._neutral[0].T
+        seen = landmarks[:, flame.landmarks] * FROM_TRACKER
+        face = self._neutral[0].T
         aligned, rotation = align(seen, face, np.full(len(face), 1 / len(face), np.float32))
         self._seen = rotation @ aligned.mT  # centred and sized, in the camera's axes
         self._size = np.ones((len(seen), 1, 1), np.float32)
@@ -85,12 +87,12 @@ class _Fitting:
         misfit, slopes = self._linearise()
         # Of each frame's own slopes, only what the shared ones cannot mimic tells anything.
         distinct = self._unexplained(slopes)
-        doubt = np.linalg.inv(distinct @ slopes.mT + np.diag(SPREADS**-2))
-        own_step = doubt @ (distinct @ misfit.mT - (self.own / SPREADS**2)[..., None])
+        covariance = np.linalg.inv(distinct @ slopes.mT + np.diag(SPREADS**-2))
+        own_step = covariance @ (distinct @ misfit.mT - (self.own / SPREADS**2)[..., None])
         if with_shape:
-            shape_step, shape_slopes = self._shape_step(misfit, slopes, doubt, own_step)
+            shape_step, shape_slopes = self._shape_step(misfit, slopes, covariance, own_step)
             misfit -= shape_step @ shape_slopes
-            own_step -= doubt @ (distinct @ (shape_step @ shape_slopes))[..., None]
+            own_step -= covariance @ (distinct @ (shape_step @ shape_slopes))[..., None]
 
         shared = (misfit - own_step.mT @ slopes)[:, 0] @ self._solve_shared
         self.expression, turn, growth = np.split(shared, [-4, -1], 1)
@@ -101,7 +103,8 @@ class _Fitting:
             self._set_shape(self.shape + shape_step)
 
     def _set_shape(self, shape: Array) -> None:
-        self.shape, self._neutral = shape, self._flame.neutral(shape)
+        self.shape = shape
+        self._neutral = self._flame.neutral(shape)
         face = self._neutral[0]
         moves = self._flame.tables[EXPRESSION, 0], TURNS @ face, face[None]
         self._shared = self._weigh(np.concatenate(moves))
@@ -122,15 +125,15 @@ class _Fitting:
         return (self._weigh(seen - posed) + expressed)[:, None], slopes
 
     def _shape_step(
-        self, misfit: Array, slopes: Array, doubt: Array, own_step: Array
+        self, misfit: Array, slopes: Array, covariance: Array, own_step: Array
     ) -> tuple[Array, Array]:
-        """Allows for how every frame's values would answer it (a Schur complement)."""
+        """A step of the shape, allowing for each frame's response (a Schur complement)."""
         rest, lever = self._flame.tables[SHAPE].swapaxes(0, 1)
         usual_bend = rotation_matrices(self.own[:, :3].mean(0)) - IDENTITY
         shape_slopes = self._weigh(rest + usual_bend @ lever)
         distinct = self._unexplained(shape_slopes)
         coupling = np.tensordot(slopes, distinct.T, 1)
-        answered = np.tensordot(coupling, doubt @ coupling, ((0, 1), (0, 1))) / len(misfit)
+        answered = np.tensordot(coupling, covariance @ coupling, ((0, 1), (0, 1))) / len(misfit)
         normal = distinct @ shape_slopes.T - answered + np.eye(len(rest)) / INDEPENDENT_FRAMES
         left = (misfit - own_step.mT @ slopes).mean((0, 1))
         pull = distinct @ left - self.shape / INDEPENDENT_FRAMES
@@ -142,5 +145,5 @@ class _Fitting:
         return left.reshape(slopes.shape)
 
     def _weigh(self, points: Array) -> Array:
-        weighed: Array = points * self._trust
+        weighed: Array = points * self._precision
         return weighed.reshape(*points.shape[:-2], -1)

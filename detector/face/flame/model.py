@@ -10,7 +10,8 @@ import numpy as np
 
 from detector.units import Array
 
-SHAPE_DIRECTIONS, EXPRESSION_DIRECTIONS = 100, 50  # the first of FLAME's 300, and of its 100
+SHAPE_DIRECTIONS = 100  # the first of FLAME's 300
+EXPRESSION_DIRECTIONS = 50  # the first of its 100
 # The rows of `Flame.tables`, after the template's.
 SHAPE = slice(1, 1 + SHAPE_DIRECTIONS)
 EXPRESSION = slice(SHAPE.stop, SHAPE.stop + EXPRESSION_DIRECTIONS)
@@ -22,7 +23,7 @@ TURNS = np.cross(IDENTITY[None], IDENTITY[:, None])  # `TURNS[k] @ x` is axis k 
 
 @dataclass(frozen=True, repr=False)
 class Flame:
-    """A jaw that turns by R puts the landmarks at `rest + (R - I) @ lever`. That is exact."""
+    """The model. A jaw that turns by R puts the landmarks at exactly `rest + (R - I) @ lever`."""
 
     id: str  # of the content of both files
     landmarks: Array  # [L]: which of the tracker's it has
@@ -43,7 +44,7 @@ class Flame:
         bend = rotation_matrices(jaw) - IDENTITY
         values = np.hstack([expression, bend.reshape(-1, 9)])
         moved = neutral + np.tensordot(values, self.tables[EXPRESSION.start :], 1)
-        rest, lever = moved[:, 0], moved[:, 1]
+        rest, lever = moved.swapaxes(0, 1)
 
         nudge = 1e-3
         nudged = rotation_matrices(jaw[:, None] + nudge * IDENTITY) - IDENTITY

@@ -36,7 +36,8 @@ class Layer(nn.Module):
         self.attention_norm, self.mlp_norm = (nn.LayerNorm(WIDTH, 1e-6) for _ in range(2))
         self.query, self.key, self.value = (nn.Linear(WIDTH, WIDTH) for _ in range(3))
         self.from_attention = nn.Linear(WIDTH, WIDTH)
-        self.to_hidden, self.from_hidden = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
+        self.to_hidden = nn.Linear(WIDTH, 4 * WIDTH)
+        self.from_hidden = nn.Linear(4 * WIDTH, WIDTH)
 
     def forward(self, x: Tensor) -> Tensor:
         normed = self.attention_norm(x)
@@ -69,7 +70,8 @@ class MouthEncoder(nn.Module):
 
     @classmethod
     def pretrained(cls, path: Path) -> "MouthEncoder":
-        encoder, weights = cls(), load_file(path)
+        encoder = cls()
+        weights = load_file(path)
         positions = weights["embeddings.position_embeddings"]
         side = round(positions.shape[1] ** 0.5)
         grid = positions[:, 1:].transpose(1, 2).unflatten(2, (side, side))

@@ -16,7 +16,8 @@ class TfliteModule(nn.Module):
     def __init__(self, path: Path, outputs: list[int], for_cpu: bool = False) -> None:
         super().__init__()
         graph = read_graph(path)
-        self.input, self.outputs = graph.input, [graph.outputs[at] for at in outputs]
+        self.input = graph.input
+        self.outputs = [graph.outputs[at] for at in outputs]
         self.operators = graph.operators_for(self.outputs)
         self.layers = nn.ModuleList(layer_for(x, graph, for_cpu) for x in self.operators)
 

@@ -32,7 +32,7 @@ class Operator:
 
 @dataclass(frozen=True)
 class Graph:
-    """Tensors are known by number. Shapes are TFLite's: a batch of one, channels last."""
+    """A network whose tensors are known by number. Shapes have a batch of 1, channels last."""
 
     operators: list[Operator]
     constants: dict[int, Array]
@@ -52,7 +52,8 @@ class Graph:
 def read_graph(path: Path) -> Graph:
     model = tflite.Model.GetRootAs(path.read_bytes())
     graph = model.Subgraphs(0)
-    shapes, constants = [], {}
+    shapes = []
+    constants = {}
     for number in range(graph.TensorsLength()):
         tensor = graph.Tensors(number)
         shapes.append([tensor.Shape(axis) for axis in range(tensor.ShapeLength())])

@@ -28,7 +28,8 @@ class Layer(nn.Module):
 
 def layer_for(operator: Operator, graph: Graph, for_cpu: bool) -> Layer:
     constants = [graph.constants[number] for number in operator.inputs if number in graph.constants]
-    before, after = graph.shapes[operator.inputs[0]], graph.shapes[operator.output]
+    before = graph.shapes[operator.inputs[0]]
+    after = graph.shapes[operator.output]
     options = operator.options
     match operator.kind:
         case "CONV_2D" | "DEPTHWISE_CONV_2D":
@@ -79,7 +80,7 @@ def _convolution(
 
 
 def _prelu_by_convolutions(slope: Array) -> Layer:
-    """On a CPU onnxruntime fuses convolutions, with a ReLU or a sum after them, but not PRelu."""
+    """PReLU as convolutions, a ReLU and a sum, which onnxruntime can fuse on a CPU."""
 
     def scale(x: Tensor, by: Tensor) -> Tensor:
         return functional.conv2d(x, by, groups=len(slope))
@@ -98,7 +99,8 @@ def _patch_matrix(options: dict[str, Any]) -> Layer:
         along = along / along.square().sum(1, keepdim=True).sqrt()
         rotation = torch.stack([along, torch.stack([-along[:, 1], along[:, 0]], 1)], 2)
         upright = xy.index_select(1, subset) @ rotation
-        low, high = upright.amin(1), upright.amax(1)
+        low = upright.amin(1)
+        high = upright.amax(1)
         extent = (high - low) * margins
         linear = rotation * (extent / options["output_width"])[:, None]
         shift = rotation @ ((low + high - extent) / 2)[..., None]

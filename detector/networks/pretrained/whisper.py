@@ -23,7 +23,7 @@ MAX_LOG_GAIN = 4.0  # 40 dB, so that the hiss of a silent room is not raised to 
 
 
 class Attention(nn.Module):
-    """Here and below, attribute names are those of the published weights."""
+    """Self-attention. Here and below, attribute names are those of the published weights."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -130,6 +130,8 @@ def _mel_filters() -> Tensor:
     mels = torch.linspace(0, 15 + math.log(SAMPLE_RATE / 2000) / log_step, MEL_BANDS + 2)
     edges = torch.where(mels < 15, mels * 200 / 3, 1000 * ((mels - 15) * log_step).exp())[:, None]
     hertz = torch.linspace(0, SAMPLE_RATE / 2, FFT_SAMPLES // 2 + 1)
-    low, centre, high = edges[:-2], edges[1:-1], edges[2:]
+    low = edges[:-2]
+    centre = edges[1:-1]
+    high = edges[2:]
     triangles = torch.minimum((hertz - low) / (centre - low), (high - hertz) / (high - centre))
     return (triangles.clamp(min=0) * 2 / (high - low)).repeat(1, 2)

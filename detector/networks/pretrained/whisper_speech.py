@@ -41,7 +41,8 @@ class DecoderLayer(Layer):
 
     def forward(self, x: Tensor, speech: Tensor, causal: Tensor) -> tuple[Tensor, Tensor]:
         """Also gives where in the speech each token listened [B,tokens,2·frames]."""
-        x, cross = self.attend_to_self(x, causal), self.encoder_attn
+        x = self.attend_to_self(x, causal)
+        cross = self.encoder_attn
         query = _by_head(cross.q_proj(self.encoder_attn_layer_norm(x))) * HEAD_WIDTH**-0.5
         weights = (query @ _by_head(cross.k_proj(speech)).transpose(2, 3)).softmax(3)
         mixed = (weights @ _by_head(cross.v_proj(speech))).transpose(1, 2).flatten(2)

@@ -11,7 +11,8 @@ import numpy as np
 from streaming.synthetic import STRANGER, video_frames
 
 RECORDING = Path(__file__).with_name("mediapipe_landmarks.npy")
-WIDTH, HEIGHT = 640, 480
+WIDTH = 640
+HEIGHT = 480
 KEPT_FRAMES = slice(9, None, 10)
 
 

@@ -18,7 +18,8 @@ def test_roll_size_and_position_change_nothing(checkpoint, landmarks, seed):
     rolls = [cv2.Rodrigues(np.array([0, 0, random.uniform(-1, 1)]))[0] for _ in landmarks]
     moved = landmarks @ np.array(rolls) * random.uniform(0.3, 300) + random.normal(0, 5, 3)
     basis = checkpoint.front_end.basis
-    still, moving = basis.fit(landmarks), basis.fit(moved)
+    still = basis.fit(landmarks)
+    moving = basis.fit(moved)
     assert still.expression.shape == (len(landmarks), 53)
     assert np.abs(moving.expression - still.expression).max() < 0.02
     assert np.linalg.norm(moving.shape - still.shape) < 0.01

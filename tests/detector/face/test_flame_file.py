@@ -31,7 +31,9 @@ class Foreign:
     """Pickles as an object of a library that is not installed."""
 
     def __init__(self, module, name, **state):
-        self.module, self.name, self.state = module, name, state
+        self.module = module
+        self.name = name
+        self.state = state
 
 
 class Pickler(pickle._Pickler):
@@ -80,7 +82,9 @@ def refusal(path):
 def test_every_kind_of_pickle_is_the_same_model(
     made, folder, pickler, protocol, numpy_core, module, name
 ):
-    plain, (model, _), content = read_flame(folder), made, io.BytesIO()
+    plain = read_flame(folder)
+    (model, _) = made
+    content = io.BytesIO()
     wrapped = {
         "J_regressor": sparse(model["J_regressor"], module, name),
         "shapedirs": Foreign("chumpy.ch", "Ch", x=model["shapedirs"], _dirty_vars=set()),
@@ -160,7 +164,8 @@ def test_another_kind_of_model_is_refused(made, tmp_path, key, change, said):
 
 
 def test_a_checkpoint_takes_only_the_basis_it_was_trained_on(made, folder, checkpoint, tmp_path):
-    flame, path = read_flame(folder), tmp_path / "on-flame"
+    flame = read_flame(folder)
+    path = tmp_path / "on-flame"
     checkpoints.save(path, checkpoint.sizes, checkpoint.front_end.on_flame(flame), {})
     trained = Checkpoint.load(path)
     assert trained.with_basis(folder).front_end.basis.flame.id == trained.flame_id == flame.id

@@ -65,7 +65,8 @@ def test_noisy_landmarks_and_a_wrong_depth_give_them_back_roughly(basis, talk, d
 def test_any_opening_is_the_jaws_at_any_size_and_place(model, basis, seed, opening):
     random = np.random.default_rng(seed)
     truth = act(random, 1)
-    truth["jaw"][:, 0], truth["expression"][:, 0] = opening, 0  # the one that mimics the jaw
+    truth["jaw"][:, 0] = opening  # the one that mimics the jaw
+    truth["expression"][:, 0] = 0
     landmarks = film(*model, **truth) * random.uniform(1, 3000) + random.normal(0, 50, 3)
     found = basis.holding(truth["shape"].astype(np.float32)).parameters(landmarks)
     assert found.jaw[0, 0] == pytest.approx(opening, abs=0.03)
@@ -76,7 +77,8 @@ def test_any_opening_is_the_jaws_at_any_size_and_place(model, basis, seed, openi
 def test_with_the_persons_shape_a_frame_fits_the_same_in_any_window(basis, talk):
     _, landmarks = talk
     person = basis.holding(basis.flame_shape(landmarks))
-    whole, part = person.parameters(landmarks), person.parameters(landmarks[240:270])
+    whole = person.parameters(landmarks)
+    part = person.parameters(landmarks[240:270])
     assert part.expression == pytest.approx(whole.expression[240:270], abs=0.01)
     alone = basis.parameters(landmarks[240:270])
     assert alone.expression != pytest.approx(whole.expression[240:270], abs=0.01)
@@ -94,7 +96,8 @@ def test_a_fit_is_the_jaw_and_expression_of_the_chosen_frames(basis, talk):
 
 def test_a_tracked_face_keeps_its_shape_and_gestures(basis, checkpoint, features_of, owner_call):
     landmarks = features_of(owner_call).landmarks
-    learned, fit = checkpoint.front_end.basis.fit(landmarks), basis.fit(landmarks)
+    learned = checkpoint.front_end.basis.fit(landmarks)
+    fit = basis.fit(landmarks)
     assert np.array_equal(fit.shape, learned.shape)
     assert np.array_equal(fit.shape, basis.shape(landmarks))
     assert np.array_equal(fit.gestures, learned.gestures)

@@ -41,7 +41,9 @@ def test_a_provider_that_leaves_the_work_to_the_cpu_is_noticed(models):
 
 class Faulty:
     def __init__(self, runner, network, fault):
-        self.runner, self.network, self.fault = runner, network, fault
+        self.runner = runner
+        self.network = network
+        self.fault = fault
 
     def run(self, network, **inputs):
         def run(**changed):
