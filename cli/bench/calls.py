@@ -15,7 +15,7 @@ from aiortc.contrib.media import MediaBlackhole
 
 from cli.bench.encoded_video import EncodedTrack, EncodedVideo
 from cli.bench.figures import Figure, p95_milliseconds
-from cli.bench.installation import PERSON, Installation
+from cli.bench.scratch_mien import PERSON, ScratchMien
 from cli.caller import Caller
 from common.errors import MienError
 from detector.units import Array
@@ -42,7 +42,7 @@ class Outcome:
     megabytes: float = 0
 
 
-def measure(mien: Installation, video: MediaFile, counts: Sequence[int]) -> Iterator[Figure]:
+def measure(mien: ScratchMien, video: MediaFile, counts: Sequence[int]) -> Iterator[Figure]:
     encoded = EncodedVideo.record(video, SECONDS)
     counts = counts or (1, usual_max_calls())
     start = time.perf_counter()
@@ -83,7 +83,7 @@ def _figures(found: Outcome, count: int, idle: float) -> Iterator[Figure]:
 
 
 async def _hold(
-    mien: Installation,
+    mien: ScratchMien,
     server: psutil.Process,
     url: str,
     encoded: EncodedVideo,
@@ -132,7 +132,7 @@ async def _hold(
     return found
 
 
-async def _watch(mien: Installation, url: str, seconds: float) -> None:
+async def _watch(mien: ScratchMien, url: str, seconds: float) -> None:
     """Watches the newest live call, as an agent does."""
     connection = new_connection()
     screen = MediaBlackhole()

@@ -11,7 +11,7 @@ import av
 import numpy as np
 
 from cli.bench.figures import Figure
-from cli.bench.installation import PERSON, Cost, Installation
+from cli.bench.scratch_mien import PERSON, Cost, ScratchMien
 from common.errors import MienError
 from detector.face.tracker import FaceTracker
 from detector.runtime import Runner
@@ -27,7 +27,7 @@ ROUNDS = 5  # taken in turns, so that a busy moment hits both sides
 
 
 def measure(
-    mien: Installation, runner: Runner, video: MediaFile, mediapipe: Path | None, scratch: Path
+    mien: ScratchMien, runner: Runner, video: MediaFile, mediapipe: Path | None, scratch: Path
 ) -> Iterator[Figure]:
     times, frames = zip(*islice(_pictures(video), FRAMES), strict=True)
     ours, theirs = _time_tracking(runner, np.array(frames), mediapipe, scratch)
@@ -51,7 +51,7 @@ def measure(
     yield Figure("mien --help", _median(mien, "--help").seconds, "s")
 
 
-def _median(mien: Installation, *arguments: str | Path) -> Cost:
+def _median(mien: ScratchMien, *arguments: str | Path) -> Cost:
     runs = [mien.run(*arguments) for _ in range(RUNS)]
     return Cost(
         statistics.median(run.seconds for run in runs),

@@ -8,7 +8,7 @@ import httpx
 from sqlalchemy import insert, inspect
 
 from cli.bench.figures import Figure, milliseconds
-from cli.bench.installation import Installation
+from cli.bench.scratch_mien import ScratchMien
 from common.ids import new_id
 from common.times import now, timestamp
 from server.sessions.store import SessionRequest
@@ -19,7 +19,7 @@ SESSIONS = 100_000
 APART = timedelta(minutes=1)
 
 
-def measure(mien: Installation) -> Iterator[Figure]:
+def measure(mien: ScratchMien) -> Iterator[Figure]:
     _fill(Workspace(mien.settings))
     middle = timestamp(now() - APART * SESSIONS / 2)
     with mien.serve(max_calls=1) as (_, url), mien.client(url) as http:

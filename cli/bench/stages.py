@@ -46,17 +46,17 @@ def run(settings: Settings, plan: Plan) -> Iterator[Figure]:
 
 def _on_media(store: ModelStore, settings: Settings, plan: Plan, scratch: Path) -> Iterator[Figure]:
     from cli.bench import calls, files, lists
-    from cli.bench.installation import PERSON, Installation
+    from cli.bench.scratch_mien import PERSON, ScratchMien
     from streaming.media.file_source import MediaFile
     from streaming.synthetic import OWNER, write_clip
 
     runner = store.open(settings.device).runner
     if "lists" in plan.stages:
-        yield from lists.measure(Installation(scratch / "lists", settings.device))
+        yield from lists.measure(ScratchMien(scratch / "lists", settings.device))
     if not {"files", "calls"} & set(plan.stages):
         return
     video = MediaFile(plan.video or write_clip(scratch / "caller.mp4", OWNER, SYNTHETIC_SECONDS))
-    mien = Installation(scratch / "home", settings.device)
+    mien = ScratchMien(scratch / "home", settings.device)
     if "files" in plan.stages:
         yield from files.measure(mien, runner, video, plan.mediapipe, scratch)
     else:

@@ -28,7 +28,9 @@ class Cost:
     cpu_seconds: float
 
 
-class Installation:
+class ScratchMien:
+    """Runs `mien` commands on a data folder of their own."""
+
     def __init__(self, home: Path, device: DeviceChoice) -> None:
         self.key = secrets.token_urlsafe()
         self.settings = scratch_settings(home, self.key)
