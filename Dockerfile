@@ -22,11 +22,12 @@ COPY . /src
 
 
 FROM build AS build-cpu
-# The CPU index that PyTorch's installation page names. Without it the image works the same, but
-# on x86-64 it carries several GB of CUDA libraries, which PyPI's build cannot start without.
+# PyTorch comes from its own CPU index, unless an index is given. With a mirror, name a mirror of
+# that one here too: PyPI's build works the same, but carries several GB of CUDA libraries.
 ARG PIP_EXTRA_INDEX_URL
 RUN --mount=type=cache,target=/root/.cache/pip \
-    /opt/mien/bin/pip install "/src[cpu,${EXTRAS}]"
+    python3 /src/deploy/install_torch.py /opt/mien/bin/pip \
+    && /opt/mien/bin/pip install "/src[cpu,${EXTRAS}]"
 
 
 FROM build AS build-gpu

@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RUNTIME ?= cpu
+INSTALL_TORCH = $(if $(findstring gpu,$(RUNTIME)),,$(BIN)/python deploy/install_torch.py $(BIN)/pip)
 
 .PHONY: run test test-live test-offline test-throttled test-slow soak lint bench gpu weights calibration
 
@@ -12,9 +13,9 @@ test: lint
 	@$(MAKE) --no-print-directory -j2 test-live test-offline
 
 # Calls and pages run in real time and mostly wait, so the other tests run beside them and give way.
-# A file makes calls if it imports a caller, or runs a command that calls.
-CALLS := (import .*|^ {4})\b(play|connected|on_call|Line|Playback|Tracks)(,|$$)|"(call|demo|bench)"[,)]
-LIVE = tests/client $(sort $(shell grep -rlE '$(CALLS)' --include="test_*.py" tests/server tests/cli tests/storage))
+# A test that makes a call belongs in one of these places.
+LIVE := tests/client tests/cli $(wildcard $(addprefix tests/server/, \
+	calls fleet sources telemetry api/test_kyc.py test_crashes.py test_draining.py))
 
 test-live test-offline: export OMP_NUM_THREADS = 1
 
@@ -75,9 +76,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/pip
+	$(INSTALL_TORCH)
 	$(BIN)/pip install --editable ".[$(RUNTIME)]"
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(INSTALL_TORCH)
 	$(BIN)/pip install --editable ".[$(RUNTIME),dev]"
 	@touch $@ .venv/.installed

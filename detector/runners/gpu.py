@@ -15,7 +15,6 @@ from detector.units import Array
 Slot: TypeAlias = Callable[[Inputs], list[Array]]  # one network at one batch size
 
 MOST_CALLS = 200
-MAX_BATCH = {x.name: x.gpu_batch for x in NETWORKS}  # until the pool reads the catalogue
 
 
 def max_batch_for(calls: int) -> dict[str, int]:

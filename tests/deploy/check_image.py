@@ -1,7 +1,7 @@
 """Follows the Dockerfile's `cpu` target in a clean Debian root, with no Docker engine.
 
 It needs root, debootstrap and the network, and takes minutes, so it runs only when named:
-`PIP_EXTRA_INDEX_URL=<PyTorch's CPU index> pytest tests/deploy/check_image.py`.
+`pytest tests/deploy/check_image.py`. PIP_INDEX_URL and PIP_EXTRA_INDEX_URL reach the build.
 """
 
 import json
@@ -96,17 +96,18 @@ class Builder:
     def _copy(self, stage, *words):
         target = stage.root / words[-1].lstrip("/")
         if other := re.fullmatch(r"--from=(.+)", words[0]):
-            sources = [self.build(other[1]).root / words[1].lstrip("/")]
+            source = self.build(other[1]).root / words[1].lstrip("/")
+            subprocess.run(["cp", "-r", "--preserve=mode", source, target], check=True)
         else:
             assert words[0] == "."
-            sources = [recipes.ROOT / name for name in recipes.build_context()]
             target.mkdir()
-        subprocess.run(["cp", "-r", "--preserve=mode", *sources, target], check=True)
+            command = ["cp", "-r", "--parents", "--preserve=mode", *recipes.build_context(), target]
+            subprocess.run(command, cwd=recipes.ROOT, check=True)
 
 
 @pytest.fixture
 def image(tmp_path):
-    if os.geteuid() or not shutil.which("debootstrap") or "PIP_EXTRA_INDEX_URL" not in os.environ:
+    if os.geteuid() or not shutil.which("debootstrap"):
         pytest.fail(__doc__)
     yield Builder(tmp_path).build("cpu")
     shutil.rmtree(tmp_path)

@@ -70,7 +70,7 @@ def test_the_build_gets_what_the_wheel_needs_and_nothing_else():
     project = PROJECT["project"]
     packages = PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
     needed = {*packages, *project["license-files"], project["readme"], "pyproject.toml"}
-    assert set(recipes.build_context()) == needed
+    assert set(recipes.build_context()) == needed | {"deploy/install_torch.py"}
 
 
 def test_the_gpu_pins_are_within_the_extra():

@@ -62,11 +62,10 @@ def make_clip(persona, seconds, seed, **options):
 
 def record_call(workspace, session, video, challenge=None):
     """Stores a connection as a call's worker does. `challenge` is how its digits were answered."""
+    from streaming.events import Challenge
     from streaming.feature_stream import seconds_of
     from streaming.file_source import MediaFile
     from streaming.verifier import Verifier
-
-    from streaming.events import Challenge
 
     lifecycle = workspace.lifecycle
     seconds = list(seconds_of(MediaFile(video), workspace.runner))
@@ -179,11 +178,11 @@ async def serve_and_describe(workspace, clock):
 
 
 def write_everything():
-    from server.backup.snapshot import back_up
     from sqlalchemy import select
 
     from profiles import outbox
     from server import enrolment_runner
+    from server.backup.snapshot import back_up
     from server.settings import load_settings
     from server.workspace import Workspace
     from tests import support

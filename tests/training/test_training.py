@@ -10,10 +10,10 @@ import pytest
 
 from common.errors import MienError
 from detector.face.flame.file import read_flame
+from detector.measures.speech import speech_frames
 from detector.weights.checkpoint import SIZES, Checkpoint
 from server.settings import load_settings
 from server.workspace import Workspace
-from streaming.gates.obstacles import speech_frames
 from streaming.synthetic import OWNER, STRANGER
 from tests.fixtures.calibrations import write_calibration_for
 from tests.fixtures.flame_model import make_model, write_model
@@ -86,11 +86,11 @@ def test_tracking_again_does_only_what_is_unfinished_whatever_the_basis(tracked,
 
 def test_a_run_that_was_interrupted_ends_with_the_same_weights(tracked, mien, flame, tmp_path):
     cache, recipe = tracked[0] / "cache", Recipe("small", 6, 400, 0)
-    with join_process_group("cpu") as team:
+    with join_process_group("cpu") as group:
 
         def run(name, flame=None):
             clips = FeatureCache.open(cache)
-            return pretrain(clips, tmp_path / name, recipe, team, 3, False, flame)
+            return pretrain(clips, tmp_path / name, recipe, group, 3, False, flame)
 
         whole = list(run("whole"))
         assert next(run("broken")).step == 3

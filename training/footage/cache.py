@@ -13,8 +13,8 @@ from pydantic import BaseModel, ValidationError
 
 from common.errors import MienError
 from detector.features import FEATURES_VERSION, OLDEST_READABLE_FEATURES, Features
+from detector.measures.speech import speech_frames
 from detector.units import FPS, Array
-from streaming.gates.obstacles import speech_frames
 
 
 class Manifest(BaseModel):

@@ -9,10 +9,10 @@ from detector.face.basis import Basis
 from detector.face.flame.model import Flame
 from detector.measures.filters import band, delay
 from detector.measures.motion import UNIT_SECONDS, motion_of
+from detector.measures.speech import spoken_stretches
 from detector.measures.sync import LIP_COLUMNS, synchronise
 from detector.units import FPS, Array
 from detector.weights.checkpoint import FrontEnd, Sizes
-from streaming.gates.obstacles import spoken_stretches
 from training.footage.cache import CachedClip
 from training.pretraining.face_basis import learn_basis, scatter, whitening
 
