@@ -41,7 +41,7 @@ def opened(path: Path, name: str) -> Iterator[InputContainer]:
             head = nameless.peek()[:512]
             if _PHOTO.match(head):
                 raise photo(name)
-            with av.open(nameless, "r", options=OPTIONS, metadata_errors="replace") as container:
+            with av.open(nameless, "r", options=OPTIONS) as container:
                 yield container
     except PermissionError as error:
         raise _unreadable(f"You may not read {name}.") from error

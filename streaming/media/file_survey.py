@@ -65,7 +65,7 @@ def _read_through(container: InputContainer, limits: Limits) -> list[Track]:
     tracks = {stream.index: Track(stream) for stream in container.streams}
     for packet in container.demux():
         stamp = packet.pts if packet.dts is None else packet.dts
-        if stamp is None or not packet.time_base:
+        if stamp is None or not packet.time_base or not packet.stream:
             continue
         track = tracks[packet.stream.index]
         tick = float(packet.time_base)

@@ -148,7 +148,7 @@ def _through_codec(
     encoder = av.VideoCodecContext.create(writer, "w")
     decoder = av.VideoCodecContext.create(reader, "r")
     assert isinstance(encoder, av.VideoCodecContext) and isinstance(decoder, av.VideoCodecContext)
-    encoder.options = options
+    encoder.options = {**options}
     encoder.pix_fmt = "yuv420p"
     encoder.time_base = Fraction(1, FPS)
     encoder.thread_count = decoder.thread_count = 1
