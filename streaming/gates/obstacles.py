@@ -4,8 +4,6 @@ import numpy as np
 
 from detector.features import Features, Sight
 from detector.measures.speech import MIN_FRAME_RATE
-from detector.measures.speech import speech_frames as speech_frames
-from detector.measures.speech import spoken_stretches as spoken_stretches
 from detector.units import FPS, Array
 from streaming.hints import HintCode
 

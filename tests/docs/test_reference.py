@@ -4,7 +4,7 @@ import ast
 import re
 from typing import get_args
 
-from detector.checks.fusion import CHECK_NAMES
+from detector.checks.catalogue import CHECK_NAMES
 from server.api.errors import CODES
 from server.settings import PREFIX, Settings
 from streaming.events import ChallengeStatus

@@ -13,7 +13,8 @@ from streaming.features.stream import seconds_of
 from streaming.media.file_source import MediaFile
 from tests.support import Mien
 
-REAL, FORGED = "dev/d02/enrol/1.mp4", "dev/d03/fake/wav2lip-1.mp4"
+REAL = "dev/d02/enrol/1.mp4"
+FORGED = "dev/d03/fake/wav2lip-1.mp4"
 
 
 @pytest.fixture(scope="module")

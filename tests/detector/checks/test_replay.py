@@ -47,14 +47,17 @@ def test_a_loop_of_any_length_is_caught(seed, frames):
 
 
 def test_the_same_mouth_movements_are_no_replay_even_where_they_drag_the_face_along():
-    first, again = moves(20, 1), moves(20, 2)
+    first = moves(20, 1)
+    again = moves(20, 2)
     again[:, :2] = first[:, :2]
     first, again = (take + 3 * take[:, :1] for take in (first, again))
     assert caught_at(again, [first]) is None
 
 
 def test_stillness_absence_and_one_jolt_match_nothing():
-    still, glimpsed, jolted = np.full_like(moves(9, 0), 1e-4), moves(9, 1), moves(9, 2)
+    still = np.full_like(moves(9, 0), 1e-4)
+    glimpsed = moves(9, 1)
+    jolted = moves(9, 2)
     glimpsed[FPS:] = 0
     other = moves(9, 3)
     jolted[100] = other[100] = 1
@@ -70,7 +73,8 @@ def test_two_hours_give_no_chance_match_and_hide_no_replay():
 
 def test_past_its_memory_the_check_does_not_run(monkeypatch):
     monkeypatch.setattr(replay, "MAX_CALL_FRAMES", 2 * FPS)
-    watch, found = ReplayDetector([]), []
+    watch = ReplayDetector([])
+    found = []
     for second in np.split(moves(3, 0), 3):
         watch.add(second)
         found.append(watch.evidence())

@@ -37,14 +37,16 @@ def tensors(inputs):
 
 def plain_errors(network, scoring, expression, sound, valid, adapter):
     """The paper's equations 8 to 11 as it states them: on the noise, one pass at a time."""
-    samples, errors = Scorer(network, scoring), []
+    samples = Scorer(network, scoring)
+    errors = []
     silence = network.null_sound.expand_as(sound)
     sound = sound if scoring.with_sound else silence
     for timestep, noise in zip(
         samples.timesteps.repeat(2), samples.noise.flatten(0, 1), strict=True
     ):
         power = SIGNAL_POWER[timestep - 1]
-        signal, spread = power**0.5, (1 - power) ** 0.5
+        signal = power**0.5
+        spread = (1 - power) ** 0.5
         noisy = signal * expression + spread * noise
         unconditional, with_audio, with_both = (
             spread * noisy - signal * network(noisy, timestep[None], heard, identity, valid)
@@ -78,7 +80,8 @@ def test_the_exported_graph_follows_the_equations(checkpoint, exact, inputs):
 )
 def test_every_way_of_scoring_follows_the_equations(checkpoint, inputs, scoring):
     network = Denoiser.frozen(checkpoint)
-    scorer, (first, last) = Scorer(network, scoring), scoring.timesteps
+    scorer = Scorer(network, scoring)
+    (first, last) = scoring.timesteps
     assert 2 * len(scorer.timesteps) == scoring.samples
     assert all(first <= timestep <= last for timestep in scorer.timesteps)
     expected = plain_errors(network, scoring, **tensors(inputs))

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streaming.gates.obstacles import speech_frames
+from detector.measures.speech import speech_frames
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from common.errors import MienError
-from detector.checks.fusion import CHECK_NAMES
+from detector.checks.catalogue import CHECK_NAMES
 from server.reports.report import build_report
 from server.reports.signing import SigningKey, sign, verify
 from server.sessions.store import DecisionRequest
