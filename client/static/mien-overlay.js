@@ -1,10 +1,10 @@
 // <mien-overlay>: attributes in, DOM events out. See docs/overlay.md.
 
 import { hasEnded } from "./lib/api.js";
-import { Feed } from "./overlay/feed.js";
 import { Panel } from "./overlay/panel.js";
 import { Publisher } from "./overlay/publisher.js";
-import { Reading } from "./overlay/reading.js";
+import { Subscription } from "./overlay/subscription.js";
+import { ViewState } from "./overlay/view-state.js";
 
 const TICK_MS = 200;
 
@@ -12,11 +12,11 @@ export class MienOverlay extends HTMLElement {
   static observedAttributes = ["server", "session", "token", "publish-token"];
 
   #panel = new Panel(this.attachShadow({ mode: "open" }));
-  #reading = new Reading();
-  #feed = null;
+  #viewState = new ViewState();
+  #subscription = null;
   #publisher = null;
   #connected = false;
-  #errors = { feed: null, publisher: null };
+  #errors = { events: null, publisher: null };
   #changed = new Set();
   #announced = {};
   #ticker;
@@ -64,33 +64,33 @@ export class MienOverlay extends HTMLElement {
 
   #start() {
     this.#stop();
-    this.#reading = new Reading();
-    this.#errors.feed = null;
+    this.#viewState = new ViewState();
+    this.#errors.events = null;
     this.#announced = {};
     const target = this.#target("token");
     if (!target) return;
     this.#ticker = setInterval(() => this.#update(), TICK_MS);
-    this.#feed = new Feed(target, {
+    this.#subscription = new Subscription(target, {
       session: (session) => {
-        this.#reading.applySession(session);
+        this.#viewState.applySession(session);
         this.#update();
       },
       event: (event) => this.#receive(event),
       connected: (connected) => {
         this.#connected = connected;
-        if (connected) this.#errors.feed = null;
+        if (connected) this.#errors.events = null;
       },
       error: (error, { retrying }) => {
         if (!retrying) this.#stopPublishing();
-        this.#report("feed", error, retrying);
+        this.#report("events", error, retrying);
       },
     });
   }
 
   #stop = () => {
     clearInterval(this.#ticker);
-    this.#feed?.close();
-    this.#feed = null;
+    this.#subscription?.close();
+    this.#subscription = null;
     this.#connected = false;
     this.#stopPublishing();
   };
@@ -105,13 +105,13 @@ export class MienOverlay extends HTMLElement {
   #publish() {
     if (this.#changed.size) return; // Whatever began now would be restarted in a moment.
     const target = this.#target("publish-token");
-    const open = this.#feed && ["created", "live"].includes(this.#reading.state);
+    const open = this.#subscription && ["created", "live"].includes(this.#viewState.state);
     const gaveUp = Object.values(this.#errors).some((error) => error?.retrying === false);
     if (!target || !open || gaveUp) return;
     this.#publisher ??= new Publisher(target, {
       connected: () => {
         // What broke the media has most likely broken the socket too.
-        if (this.#errors.publisher?.code === "media_lost") this.#feed.renew();
+        if (this.#errors.publisher?.code === "media_lost") this.#subscription.renew();
         this.#errors.publisher = null;
         this.#emit("mien-publish", {});
       },
@@ -126,7 +126,7 @@ export class MienOverlay extends HTMLElement {
   }
 
   #receive(event) {
-    this.#reading.applyEvent(event);
+    this.#viewState.applyEvent(event);
     // Draw first, so that a listener finds the attributes already up to date.
     const shown = this.#draw();
     if (event.type === "score") this.#announced.expiry = false;
@@ -148,7 +148,7 @@ export class MienOverlay extends HTMLElement {
   }
 
   #draw() {
-    const shown = this.#reading.at(this.#feed?.now() ?? NaN);
+    const shown = this.#viewState.at(this.#subscription?.now() ?? NaN);
     this.#reflect("verdict", shown.verdict);
     this.#reflect("state", shown.state);
     this.#reflect("challenge", shown.challenge?.status ?? null);
@@ -162,7 +162,7 @@ export class MienOverlay extends HTMLElement {
       connected: this.#connected,
       publishing: this.hasAttribute("publish-token"),
       sending: this.#publisher?.connected ?? false,
-      error: this.#errors.feed ?? this.#errors.publisher,
+      error: this.#errors.events ?? this.#errors.publisher,
     });
     return shown;
   }

@@ -3,12 +3,10 @@
 import "../mien-overlay.js";
 import { hasEnded, sessionPath } from "../lib/api.js";
 import { el, setText } from "../lib/dom.js";
-import { onLeave } from "../lib/page.js";
-import { button, errorLine, titleBar } from "../lib/widgets.js";
+import { keepAwake, onLeave } from "../lib/page.js";
+import { button, errorLine, muteButton, titleBar } from "../lib/widgets.js";
 import { cameraPreview, onCameraLost, stopTracks } from "../media/camera.js";
-import { LastingLink } from "../media/lasting-link.js";
-import { muteButton } from "../media/mute-button.js";
-import { keepAwake } from "../media/wake-lock.js";
+import { ReconnectingMedia } from "../media/reconnecting.js";
 import { hasFailed } from "../overlay/challenge.js";
 import { guidance } from "./wording.js";
 
@@ -50,7 +48,7 @@ export function inCallView({ api, id, stream, ended, failed }, signal) {
 
   function listenToAgent() {
     setText(problem, "");
-    listener ??= new LastingLink(
+    listener ??= new ReconnectingMedia(
       api,
       `${sessionPath(id)}/talkback/whep`,
       { receive: ["audio"] },

@@ -1,11 +1,10 @@
 // The caller's page: consent, a device check, the call, and an ending.
 
 import { Api, hasEnded, sessionPath } from "../lib/api.js";
-import { consentView } from "../lib/consent-view.js";
 import { MienError, isRefusal } from "../lib/errors.js";
-import { outcomeView, readLink, show, showProblem } from "../lib/page.js";
+import { consentView, outcomeView, readLink, show, showProblem } from "../lib/page.js";
 import { button } from "../lib/widgets.js";
-import { canCall } from "../media/link.js";
+import { canCall } from "../media/connection.js";
 import { deviceCheckView } from "./device-check.js";
 import { inCallView } from "./in-call.js";
 import { consentWords, ending, forCaller } from "./wording.js";

@@ -1,5 +1,9 @@
 // The console's address: "#/view", then an optional "/id", then an optional "?name=value&…".
 
+export function go(address) {
+  location.hash = address;
+}
+
 export function readAddress() {
   const [path, ...query] = location.hash.split("?");
   const [, view, id] = path.split("/");

@@ -4,15 +4,15 @@ import { el, userText } from "../lib/dom.js";
 import { show } from "../lib/page.js";
 import { button } from "../lib/widgets.js";
 import { readAddress } from "./address.js";
-import { addClipsView, enrolView } from "./enrol.js";
-import { enrolmentLinkView, enrolmentLinksView } from "./enrolment-link.js";
-import { newSessionView } from "./new-session.js";
-import { profileView } from "./profile.js";
-import { profilesView } from "./profiles.js";
-import { staffSessionView } from "./session.js";
-import { sessionsView } from "./sessions.js";
+import { addClipsView, enrolView } from "./profiles/enrol.js";
+import { enrolmentLinkView, enrolmentLinksView } from "./profiles/enrolment-links.js";
+import { profilesView } from "./profiles/list.js";
+import { profileView } from "./profiles/profile.js";
+import { sessionsView } from "./sessions/list.js";
+import { newSessionView } from "./sessions/new-session.js";
+import { staffSessionView } from "./sessions/session.js";
+import { trialView } from "./sessions/trial-call.js";
 import { KeyedApi, signInView, signOut, takeKeyFromLink } from "./sign-in.js";
-import { trialView } from "./trial-call.js";
 
 // Each view belongs under one of the tabs.
 const TABS = { sessions: "Sessions", profiles: "Profiles", try: "Try a call" };

@@ -1,7 +1,8 @@
-// HTTP calls to a mien server. Each one fails with a MienError.
+// HTTP calls to a mien server, and repeating them. Each one fails with a MienError.
 
 import { MienError, responseError } from "./errors.js";
 
+const LONGEST_RETRY_MS = 4000;
 const TIMEOUT_MS = 8000;
 /** A session ends only once its last seconds are scored, and a busy server may be far behind. */
 export const ENDING = { timeout: 150_000 };
@@ -76,5 +77,42 @@ export class Api {
       };
       request.send(form);
     });
+  }
+}
+
+/** How long to wait before trying the server again. */
+export class Backoff {
+  #first;
+  #delay;
+
+  constructor(firstMs) {
+    this.#first = firstMs;
+    this.reset();
+  }
+
+  reset() {
+    this.#delay = this.#first;
+  }
+
+  /** In ms. It is spread, or all who lost one server would come to the next at once. */
+  next(error) {
+    const wait = error?.retryAfter ? error.retryAfter * 1000 : this.#delay;
+    this.#delay = Math.min(this.#delay * 2, LONGEST_RETRY_MS);
+    return wait * (1 + Math.random() / 4);
+  }
+}
+
+/**
+ * Yields the record at `path` every `ms` until the signal aborts. An outage is waited out, and
+ * any other failure is thrown.
+ */
+export async function* poll(api, path, ms, signal) {
+  while (true) {
+    await new Promise((resolve) => setTimeout(resolve, ms));
+    if (signal.aborted) return;
+    const record = await api.json("GET", path).catch((error) => {
+      if (error.code !== "server_unreachable" && !signal.aborted) throw error;
+    });
+    if (record && !signal.aborted) yield record;
   }
 }

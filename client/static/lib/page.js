@@ -3,7 +3,7 @@
 import { el } from "./dom.js";
 import { MienError, isRefusal } from "./errors.js";
 import { icon } from "./icons.js";
-import { button, heading } from "./widgets.js";
+import { button, errorLine, guarded, heading, steps } from "./widgets.js";
 
 const PROBLEMS = {
   dead_link: { title: "This link does not work", shape: "link", final: true },
@@ -81,6 +81,38 @@ export function readLink(kind) {
 }
 
 /** For `.catch()`: to someone who holds only a link, every refusal means the same. */
-export function blameLink(error) {
+export function refusalAsDeadLink(error) {
   throw isRefusal(error) ? new MienError("dead_link") : error;
+}
+
+/** What a caller or an invitee is told before any camera is opened. */
+export function consentView({ title, lead, plan, statement, note }, agree) {
+  const problem = errorLine();
+  return el(
+    "section.card.narrow.stack",
+    heading(title),
+    el("p.muted", lead),
+    steps(...plan),
+    el("div.statement", el("h2.label", "What you agree to"), el("p", statement)),
+    problem,
+    button("Agree and continue", guarded(problem, agree), "primary"),
+    el("p.small.muted", `${note} If you do not agree, close this page and tell whoever sent it.`),
+  );
+}
+
+/** Keeps the screen on until the signal aborts. Safari grants it only just after a tap. */
+export function keepAwake(signal) {
+  if (!navigator.wakeLock || signal.aborted) return;
+
+  async function request() {
+    if (document.hidden) return;
+    // A phone that is saving power may refuse, and the call goes on without.
+    const lock = await navigator.wakeLock.request("screen").catch(() => null);
+    if (signal.aborted) lock?.release();
+    else signal.addEventListener("abort", () => lock?.release());
+  }
+
+  // The browser drops the lock whenever the page is hidden.
+  document.addEventListener("visibilitychange", request, { signal });
+  request();
 }

@@ -166,3 +166,15 @@ export function confirmed({ title, text, more, action, look = "danger" }) {
     dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"));
   });
 }
+
+/** Silences one's own microphone. `streamOf()` gives the stream being sent, or null until then. */
+export function muteButton(streamOf) {
+  const node = button("Mute", () => {
+    const tracks = streamOf()?.getAudioTracks() ?? [];
+    if (!tracks.length) return;
+    const muted = node.classList.toggle("engaged");
+    for (const track of tracks) track.enabled = !muted;
+    setText(node, muted ? "Unmute" : "Mute");
+  });
+  return node;
+}

@@ -34,19 +34,9 @@ const CONSENT_CHANNELS = {
   enrolment: "Given at enrolment",
 };
 
-const CHECKS = {
-  talking_identity: "Way of talking",
-  face_shape: "Face shape",
-  mouth_texture: "Mouth texture",
-  lip_sync: "Lip sync",
-  generated_face: "Generated face",
-  face_match: "Face match",
-  challenge: "Spoken digits",
-  replay: "Replay",
-};
-
-export function checkName(name) {
-  if (Object.hasOwn(CHECKS, name)) return CHECKS[name];
+/** `titles` are the server's, by name. A check that it gave none for is shown by its name. */
+export function checkTitle(name, titles = {}) {
+  if (Object.hasOwn(titles, name)) return titles[name];
   return name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
 }
 
@@ -76,10 +66,10 @@ export const exactTime = (moment) =>
 export const callerName = (session) =>
   session.first_contact ? "First contact" : (session.profile_name ?? "Erased profile");
 
-export function enrolmentStory({ at, method, vouched_by: voucher }) {
+export function enrolmentText({ at, method, vouched_by: voucher }) {
   const vouched = voucher && [" Vouched for by ", userText(voucher), "."];
   return [`${ENROLMENT_METHODS[method] ?? method}, ${dateTime(at)}.`, vouched];
 }
 
-export const consentStory = ({ at, via, statement }) =>
+export const consentText = ({ at, via, statement }) =>
   `${CONSENT_CHANNELS[via] ?? via}, ${dateTime(at)}: “${statement}”`;

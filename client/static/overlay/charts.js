@@ -2,7 +2,7 @@
 
 import { el, setText } from "../lib/dom.js";
 import { drawTrace, scoreChart } from "../lib/score-chart.js";
-import { HISTORY_MS } from "./reading.js";
+import { HISTORY_MS } from "./view-state.js";
 
 export function gauge() {
   const range = { "aria-labelledby": "gauge-label", "aria-valuemin": 0, "aria-valuemax": 1 };

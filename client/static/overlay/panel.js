@@ -3,7 +3,7 @@
 import { hasEnded } from "../lib/api.js";
 import { el, setText } from "../lib/dom.js";
 import { icon, setIcon } from "../lib/icons.js";
-import { VERDICTS, checkName } from "../lib/wording.js";
+import { VERDICTS, checkTitle } from "../lib/wording.js";
 import { challengeBox, drawChallenge, livenessText } from "./challenge.js";
 import { drawGauge, drawTimeline, gauge, timeline } from "./charts.js";
 import { applyStyles } from "./styles.js";
@@ -50,13 +50,13 @@ export class Panel {
     root.append(frame());
   }
 
-  /** `shown` comes from Reading.at(); `link` says how the element's connections stand. */
-  draw(shown, link) {
+  /** `shown` comes from ViewState.at(); `connections` says how the element's own stand. */
+  draw(shown, connections) {
     const frame = this.#get("frame");
-    frame.classList.toggle("with-video", link.hasVideo);
+    frame.classList.toggle("with-video", connections.hasVideo);
     frame.classList.toggle("with-panel", shown.verdict !== null);
-    this.#drawNotice(shown, link);
-    drawChallenge(this.#root, shown.challenge, link.forCaller);
+    this.#drawNotice(shown, connections);
+    drawChallenge(this.#root, shown.challenge, connections.forCaller);
     for (const id of ["headline", "panel"]) this.#get(id).hidden = shown.verdict === null;
     if (shown.verdict === null) return;
     setIcon(this.#get("headline"), shown.verdict);
@@ -68,13 +68,13 @@ export class Panel {
     this.#drawChecks(shown);
   }
 
-  #drawNotice(shown, link) {
-    const error = hasEnded(shown.state) ? null : link.error;
+  #drawNotice(shown, connections) {
+    const error = hasEnded(shown.state) ? null : connections.error;
     // "Say a few sentences" would contradict "Say these digits".
     const isAsking = shown.challenge?.status === "pending";
     const contradicts = isAsking && ["listening", "no_speech"].includes(shown.hint?.code);
     const hint = error || contradicts ? null : shown.hint;
-    let [tone, status] = connectionStatus(shown, link);
+    let [tone, status] = connectionStatus(shown, connections);
     if (error) tone = error.retrying && !NEEDS_ACTION.includes(error.code) ? "hint" : "error";
     else if (hint) tone = hint.code === "listening" ? "live" : "hint";
     const notice = this.#get("notice");
@@ -87,13 +87,20 @@ export class Panel {
     this.#get("status").classList.toggle("unseen", hint !== null);
   }
 
-  #drawChecks({ checks, stale, state }) {
+  #drawChecks({ checks, checkTitles, stale, state }) {
     setText(this.#get("checks-label"), stale ? "Checks, expired" : "Checks");
     const words = RESULTS[hasEnded(state) ? "past" : "live"];
-    const key = JSON.stringify([checks, words]);
+    const key = JSON.stringify([checks, checkTitles, words]);
     if (key === this.#drawnChecks) return;
     this.#drawnChecks = key;
-    const rows = Object.entries(checks).map(([name, result]) => checkRow(name, result, words));
+    const rows = Object.entries(checks).map(([name, result]) =>
+      el(
+        "li",
+        { "data-check": name, "data-result": result },
+        el("span", checkTitle(name, checkTitles)),
+        el("span.result", icon(result), words[result] ?? words.not_run),
+      ),
+    );
     this.#get("checks").replaceChildren(...rows);
     setText(this.#get("no-checks"), hasEnded(state) ? "None ran." : "None has run.");
     this.#get("no-checks").hidden = rows.length > 0;
@@ -104,8 +111,8 @@ export class Panel {
   }
 }
 
-function connectionStatus({ state, verdict, silent }, link) {
-  const { hasSession, connected, publishing, sending } = link;
+function connectionStatus({ state, verdict, silent }, connections) {
+  const { hasSession, connected, publishing, sending } = connections;
   if (!hasSession) return ["waiting", "Waiting for a session and its token."];
   if (state === "completed") {
     return ["ended", verdict ? "Call ended. This verdict is final." : "Call ended."];
@@ -128,13 +135,4 @@ function summary({ state, verdict, reason, stale, firstContact, awaitsDigits }) 
   if (verdict === "inconclusive" && stale) return "The last score has expired.";
   if (verdict === "inconclusive" && awaitsDigits) return "Waiting for the spoken digits.";
   return VERDICTS[verdict].summary;
-}
-
-function checkRow(name, result, words) {
-  return el(
-    "li",
-    { "data-check": name, "data-result": result },
-    el("span", checkName(name)),
-    el("span.result", icon(result), words[result] ?? words.not_run),
-  );
 }

@@ -3,7 +3,7 @@
 import { Api, sessionPath } from "../lib/api.js";
 import { MienError, SPECIAL_MESSAGES } from "../lib/errors.js";
 import { stopTracks } from "../media/camera.js";
-import { LastingLink } from "../media/lasting-link.js";
+import { ReconnectingMedia } from "../media/reconnecting.js";
 
 const SOURCE_WAIT_MS = 8000;
 
@@ -15,7 +15,7 @@ export class Publisher {
   #path;
   #on;
   #capture = null;
-  #link = null;
+  #connection = null;
   #sourceTimer = null;
 
   /** `on` holds the callbacks connected() and error(error, { retrying }). */
@@ -34,14 +34,14 @@ export class Publisher {
       return this.#failed(new MienError("capture_unsupported"), { retrying: false });
     }
     const tracks = { audio: this.#liveTrack("audio"), video: this.#liveTrack("video") };
-    this.#link?.replace(tracks);
+    this.#connection?.replace(tracks);
     if (!tracks.audio && !tracks.video) {
-      this.#sourceTimer ??= setTimeout(() => this.#giveUpLine(), SOURCE_WAIT_MS);
+      this.#sourceTimer ??= setTimeout(() => this.#closeEmptyConnection(), SOURCE_WAIT_MS);
       return;
     }
     clearTimeout(this.#sourceTimer);
     this.#sourceTimer = null;
-    this.#link ??= new LastingLink(
+    this.#connection ??= new ReconnectingMedia(
       this.#api,
       this.#path,
       { send: tracks },
@@ -57,7 +57,7 @@ export class Publisher {
 
   close() {
     clearTimeout(this.#sourceTimer);
-    this.#link?.close();
+    this.#connection?.close();
     this.#releaseCapture();
     this.stream = null;
     this.connected = false;
@@ -85,9 +85,9 @@ export class Publisher {
   }
 
   /** An empty connection would hold a place at the server, and keep the session from ending. */
-  #giveUpLine() {
-    this.#link?.close();
-    this.#link = null;
+  #closeEmptyConnection() {
+    this.#connection?.close();
+    this.#connection = null;
     this.#failed(new MienError(isSecureContext ? "no_media" : "insecure_origin"), {
       retrying: true,
     });

@@ -4,13 +4,10 @@ import "../mien-overlay.js";
 import { ENDING, hasEnded, sessionPath } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { isRefusal } from "../lib/errors.js";
-import { onLeave, showProblem } from "../lib/page.js";
+import { keepAwake, onLeave, showProblem } from "../lib/page.js";
 import { button, clearError, confirmed, errorLine, guarded } from "../lib/widgets.js";
-import { keepAwake } from "../media/wake-lock.js";
-import { digitsStatus, endCountdown, speechProgress } from "./call-status.js";
-import { followSession } from "./follow.js";
+import { digitsStatus, endCountdown, followSession, speechProgress } from "./call-status.js";
 import { remoteCaller } from "./remote-caller.js";
-import { sessionTitle } from "./title.js";
 
 const MEANING =
   "“Genuine” means that the caller matches the enrolment, no more. Hints are those that the " +
@@ -28,7 +25,7 @@ const CANCEL = {
 };
 
 /** `caller` makes the picture and its controls; a trial call brings its own. */
-export function liveView({ api, session, reload, extras, caller = remoteCaller }, signal) {
+export function liveView({ api, session, title, reload, extras, caller = remoteCaller }, signal) {
   const canAct = session.can_act;
   const path = sessionPath(session.id);
   const problem = errorLine();
@@ -54,7 +51,6 @@ export function liveView({ api, session, reload, extras, caller = remoteCaller }
     guarded(problem, () => api.json("POST", `${path}/challenges`)),
   );
   const controls = caller({ api, path, overlay, problem, canAct }, signal);
-  const title = sessionTitle(session);
   const footer = el("div.spread", el("p.small.muted", `${MEANING} ${LIVENESS[session.liveness]}`));
   const view = el(
     "section.stack.live",

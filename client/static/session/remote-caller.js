@@ -1,11 +1,11 @@
-// The agent's line to the caller: the very stream that is scored, and their own voice back.
+// The agent's media: the very stream that is scored, and their own voice to the caller.
 
 import { el, setText } from "../lib/dom.js";
 import { SPECIAL_MESSAGES, isOutage } from "../lib/errors.js";
 import { onLeave } from "../lib/page.js";
 import { button, clearError, guarded, showError } from "../lib/widgets.js";
 import { onCameraLost, openMicrophone, stopTracks } from "../media/camera.js";
-import { MediaLink } from "../media/link.js";
+import { MediaConnection } from "../media/connection.js";
 
 // The overlay already says that the caller is gone, or that the session is over.
 const EXPECTED = ["not_publishing", "media_lost", "session_ended"];
@@ -27,7 +27,7 @@ function watch({ api, path, overlay, problem }, signal) {
   overlay.addEventListener("mien-state", ({ detail }) => {
     if (detail.state === "live") overlay.append(video);
   });
-  let link = null;
+  let connection = null;
   let retryAt = 0;
   let hasConnected = false;
   let timeouts = 0;
@@ -47,7 +47,7 @@ function watch({ api, path, overlay, problem }, signal) {
   function error(fault) {
     const { code, message, retryAfter } = fault;
     // A last frame left standing would look like a caller who is still there.
-    link = video.srcObject = null;
+    connection = video.srcObject = null;
     retryAt = performance.now() + 1000 * retryAfter;
     if (EXPECTED.includes(code) || (isOutage(fault) && code !== "server_full")) {
       return clearError(problem, ["no_picture"]);
@@ -62,14 +62,14 @@ function watch({ api, path, overlay, problem }, signal) {
   // The stream ends with the caller's connection. A window in an event shows that there is one.
   overlay.addEventListener("mien-verdict", ({ detail }) => {
     if (!detail.window || performance.now() < retryAt) return;
-    link ??= new MediaLink(
+    connection ??= new MediaConnection(
       api,
       `${path}/whep`,
       { receive: ["audio", "video"] },
       { connected, error },
     );
   });
-  onLeave(signal, () => link?.close());
+  onLeave(signal, () => connection?.close());
   return sound;
 }
 
@@ -79,16 +79,16 @@ function talkButton({ api, path, problem }, signal) {
     guarded(problem, () => (microphone ? turnOff() : turnOn())),
   );
   let microphone = null;
-  let link = null;
+  let connection = null;
 
   async function turnOn() {
     microphone = await openMicrophone();
     if (signal.aborted) return turnOff();
     onCameraLost(microphone, error);
     setText(node, "Connecting…");
-    // It does not reconnect by itself: two agents would take the line from each other for ever.
+    // It does not reconnect by itself: two agents would replace each other for ever.
     const send = { audio: microphone.getAudioTracks()[0] };
-    link = new MediaLink(api, `${path}/talkback/whip`, { send }, { connected, error });
+    connection = new MediaConnection(api, `${path}/talkback/whip`, { send }, { connected, error });
   }
 
   function connected() {
@@ -102,9 +102,9 @@ function talkButton({ api, path, problem }, signal) {
   }
 
   function turnOff() {
-    link?.close();
+    connection?.close();
     stopTracks(microphone);
-    link = microphone = null;
+    connection = microphone = null;
     node.classList.remove("engaged");
     setText(node, "Turn microphone on");
   }

@@ -6,9 +6,7 @@ import { icon } from "../lib/icons.js";
 import { button, errorLine, guarded } from "../lib/widgets.js";
 import { STATES, VERDICTS } from "../lib/wording.js";
 import { decisionCard } from "./decision.js";
-import { checksCard, detailsCard, modelCard } from "./evidence.js";
-import { timelineCard } from "./timeline.js";
-import { sessionTitle } from "./title.js";
+import { checksCard, detailsCard, modelCard, timelineCard } from "./report.js";
 
 const LIVENESS = { challenge: "Liveness by digits: ", attested: "Liveness attested: " };
 
@@ -17,16 +15,11 @@ const WITHOUT_VERDICT = {
   cancelled: "The session was cancelled, so there is no verdict and no report.",
 };
 
-export async function reviewView({ api, session, extras }) {
+export async function reviewView({ api, session, title, extras }) {
   const { state } = session;
   if (state !== "completed") {
     const words = { title: STATES[state], meaning: WITHOUT_VERDICT[state] };
-    return el(
-      "section.stack",
-      sessionTitle(session),
-      banner({ ...words, shape: "ended" }),
-      extras?.node,
-    );
+    return el("section.stack", title, banner({ ...words, shape: "ended" }), extras?.node);
   }
   const path = sessionPath(session.id);
   const { report, signature } = await api.json("GET", `${path}/report`);
@@ -37,11 +30,12 @@ export async function reviewView({ api, session, extras }) {
     download(await response.blob(), `mien-report-${session.id}.json`);
   });
   const actions = [button("Print", () => print()), button("Download signed report", save)];
+  title.querySelector(".actions").append(...actions);
   const changed = (latest) => extras?.update(latest);
   const decisions = decisionCard({ api, path, session, decisions: report.decisions, changed });
   return el(
     "section.stack.review",
-    sessionTitle(session, actions),
+    title,
     problem,
     banner({ ...report, title: VERDICTS[report.verdict].title, shape: report.verdict }),
     timelineCard(report.timeline),

@@ -1,6 +1,9 @@
 // One session as an agent sees it, alike in the console and behind a viewer's link.
 
 import { hasEnded } from "../lib/api.js";
+import { el, userText } from "../lib/dom.js";
+import { badge, titleBar } from "../lib/widgets.js";
+import { callerName } from "../lib/wording.js";
 import { liveView } from "./live.js";
 import { reviewView } from "./review.js";
 
@@ -9,5 +12,13 @@ import { reviewView } from "./review.js";
  * adds `extras` for what only a key may do: a `node`, and `update(session)`.
  */
 export function sessionView(context, signal) {
-  return hasEnded(context.session.state) ? reviewView(context) : liveView(context, signal);
+  const view = hasEnded(context.session.state) ? reviewView : liveView;
+  return view({ ...context, title: sessionTitle(context.session) }, signal);
+}
+
+function sessionTitle(session) {
+  const reference = session.reference && userText(session.reference);
+  const bar = titleBar(userText(callerName(session)), reference);
+  if (!session.can_act) bar.firstChild.after(el("span.on-screen", badge("Read-only")));
+  return bar;
 }

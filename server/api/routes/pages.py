@@ -1,5 +1,6 @@
 """The pages and their scripts."""
 
+from collections.abc import Callable
 from pathlib import Path
 from string import Template
 
@@ -34,30 +35,16 @@ def headers_for(settings: NetworkSettings) -> dict[str, str]:
     return HEADERS
 
 
-def _page(place: str, script: str) -> HTMLResponse:
-    """Every page is the same frame, which its script fills."""
+def _page(title: str, script: str) -> Callable[[], HTMLResponse]:
+    """The route of one page. Every page is the same frame, which its script fills."""
     frame = Template((STATIC / "page.html").read_text(encoding="utf-8"))
-    return HTMLResponse(frame.substitute(place=place, script=script))
+    return lambda: HTMLResponse(frame.substitute(place=title, script=script))
 
 
-@router.get("/")
-def console() -> HTMLResponse:
-    return _page("Console", "console/main.js")
-
-
-@router.get("/call")
-def caller_page() -> HTMLResponse:
-    return _page("Identity check", "call/main.js")
-
-
-@router.get("/enrol")
-def enrolment_page() -> HTMLResponse:
-    return _page("Enrolment", "enrol.js")
-
-
-@router.get("/watch")
-def viewer_page() -> HTMLResponse:
-    return _page("Session", "watch.js")
+router.get("/")(_page("Console", "console/main.js"))
+router.get("/call")(_page("Identity check", "call/main.js"))
+router.get("/enrol")(_page("Enrolment", "enrol/main.js"))
+router.get("/watch")(_page("Session", "session/main.js"))
 
 
 def static_files() -> StaticFiles:

@@ -1,0 +1,91 @@
+// The list of sessions, and a newcomer's first steps while it is empty.
+
+import { el, userText } from "../../lib/dom.js";
+import { badge, field, select, steps, titleBar } from "../../lib/widgets.js";
+import { DECISIONS, STATES, VERDICTS, callerName, dateTime } from "../../lib/wording.js";
+import { readAddress } from "../address.js";
+import { dateFilters, dateRange, pagedList, searchFilter } from "../paged-list.js";
+import { linkButton } from "../widgets.js";
+import { PersonPicker, findProfile } from "./person-picker.js";
+
+const TONES = { genuine: "good", suspect: "bad", inconclusive: "warn", live: "brand" };
+
+/** `id` is a profile to filter by. */
+export async function sessionsView({ api, id }, signal) {
+  if (id) history.replaceState(null, "", `#/sessions?profile_id=${id}`);
+  const verdicts = Object.entries(VERDICTS).map(([verdict, { title }]) => [verdict, title]);
+  const statuses = [
+    ["", "Any"],
+    ...Object.entries(STATES),
+    ...verdicts,
+    ["erased", "Person erased"],
+  ];
+  const chosen = await personInAddress(api);
+  const person = new PersonPicker(api, { label: "Person", chosen, isRequired: false });
+  const options = {
+    api,
+    path: "/v1/sessions",
+    filters: [
+      searchFilter("Name or reference"),
+      person.node,
+      field("Status", select("status", statuses)),
+      dateFilters(),
+    ],
+    query,
+    columns: ["Person", "Reference", "Created", "Decision", "Status"],
+    cells,
+    empty: firstSteps(),
+  };
+  return el(
+    "section.stack.sessions",
+    titleBar("Sessions", null, linkButton("New session", "#/new-session", "primary")),
+    await pagedList(options, signal),
+  );
+}
+
+async function personInAddress(api) {
+  const id = readAddress().params.get("profile_id");
+  return id ? ((await findProfile(api, id)) ?? { id, name: "Erased profile" }) : null;
+}
+
+function query({ search, profile_id, status, ...dates }) {
+  return {
+    search: search.trim(),
+    profile_id,
+    verdict: status in VERDICTS && status,
+    state: status in STATES && status,
+    person_erased: status === "erased",
+    ...dateRange(dates),
+  };
+}
+
+function cells(session) {
+  const { id, state, verdict, reference, decision } = session;
+  // A suspicion never clears, so it is worth seeing before the call has ended.
+  const shown = state === "completed" || verdict === "suspect" ? verdict : state;
+  return [
+    el("a", { href: `#/session/${id}` }, userText(callerName(session))),
+    reference && userText(reference),
+    dateTime(session.created_at),
+    decision && DECISIONS[decision.outcome],
+    badge(VERDICTS[shown]?.title ?? STATES[shown], TONES[shown]),
+  ];
+}
+
+function firstSteps() {
+  const link = (label, href) => el("a", { href }, label);
+  return el(
+    "div.stack",
+    el("h2", "No sessions yet"),
+    el(
+      "p.muted",
+      "mien learns how a person's face moves when they speak, then checks each second of a call " +
+        "against it.",
+    ),
+    steps(
+      [link("Enrol a person", "#/enrol"), ", such as yourself, from a video or your camera."],
+      [link("Try a call", "#/try"), " in this browser, to see a live verdict."],
+      [link("Make a session", "#/new-session"), " and send its link to a real caller."],
+    ),
+  );
+}

@@ -1,0 +1,91 @@
+// Makes a session for an enrolled person, or for a first contact with an optional ID portrait.
+
+import { sessionPath } from "../../lib/api.js";
+import { el, setText } from "../../lib/dom.js";
+import { field, form, segments, select, textInput } from "../../lib/widgets.js";
+import { go } from "../address.js";
+import { formPage } from "../widgets.js";
+import { rememberLinks } from "./links.js";
+import { callerFields } from "./person-picker.js";
+
+const LIVENESS = [
+  ["challenge", "Spoken digits"],
+  ["attested", "I attest it"],
+];
+const LIVENESS_ADVICE = {
+  challenge:
+    "mien asks the caller to say random digits, in English. The call cannot end genuine until " +
+    "they pass.",
+  attested:
+    "Only if you will talk with the caller, and hear them answer questions that they could not " +
+    "foresee. mien asks for no digits, so a played video of the person could end genuine. The " +
+    "report says that liveness was attested.",
+};
+const LIFETIMES = [
+  [86_400, "1 day"],
+  [3600, "1 hour"],
+  [604_800, "7 days"],
+];
+const FIRST_CONTACT =
+  "With no enrolment to match, a first contact never ends genuine. If it fails no check, " +
+  "it can become a profile.";
+// The API's default, 4 s, is its floor. An agent in a conversation easily gets more.
+const SPEECH_SECONDS = 10;
+
+/** `id` is the profile to begin with. */
+export async function newSessionView({ api, id }) {
+  const portrait = el("input", { type: "file", name: "portrait", accept: "image/jpeg,image/png" });
+  const caller = await callerFields(api, id, "Person", [
+    el("p.message.info", FIRST_CONTACT),
+    field("ID portrait (optional)", portrait, "A JPEG or PNG, to compare the caller's face with."),
+  ]);
+  const speech = { type: "number", min: 4, max: 600, value: SPEECH_SECONDS, required: true };
+  const fields = [
+    caller,
+    livenessField(),
+    field("Reference (optional)", textInput("reference"), "Your case number."),
+    el(
+      "div.pair",
+      field("Link lasts", select("expires_in", LIFETIMES)),
+      field("Speech needed (s)", textInput("speech", speech)),
+    ),
+  ];
+  const lead = "You get a link to send to the caller, and watch the call here.";
+  return formPage(
+    "New session",
+    lead,
+    form(fields, "Create session", (values) => create(api, values)),
+  );
+}
+
+function livenessField() {
+  const node = segments("Proof that the caller is live", "liveness", LIVENESS);
+  const advice = el("p.small.muted", { "aria-live": "polite" }, LIVENESS_ADVICE.challenge);
+  node.append(advice);
+  node.addEventListener("change", ({ target }) => setText(advice, LIVENESS_ADVICE[target.value]));
+  return node;
+}
+
+async function create(api, { profile_id, portrait, liveness, reference, expires_in, speech }) {
+  const session = await api.json("POST", "/v1/sessions", {
+    profile_id,
+    liveness,
+    reference: reference.trim() || undefined,
+    expires_in: Number(expires_in),
+    min_speech_seconds: Number(speech),
+  });
+  if (portrait?.name) await attachPortrait(api, sessionPath(session.id), portrait);
+  rememberLinks(session.id, session);
+  go(`#/session/${session.id}`);
+}
+
+async function attachPortrait(api, path, file) {
+  try {
+    const options = { body: file, headers: { "Content-Type": file.type }, timeout: 60_000 };
+    await api.fetch("PUT", `${path}/portrait`, options);
+  } catch (error) {
+    // Left open, it would look like the session that was asked for, and compare no face.
+    await api.json("POST", `${path}/cancel`).catch(() => {});
+    throw error;
+  }
+}

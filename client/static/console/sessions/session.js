@@ -1,0 +1,86 @@
+// One session in the console: the shared view, with what only a key may do.
+
+import { hasEnded, sessionPath } from "../../lib/api.js";
+import { el } from "../../lib/dom.js";
+import { card, consentBox, errorLine, form } from "../../lib/widgets.js";
+import { sessionView } from "../../session/view.js";
+import { go } from "../address.js";
+import { eraseButton, linkButton, nameField } from "../widgets.js";
+import { linksCard, shareButton, withdrawButton } from "./links.js";
+
+const CONSENT =
+  "The caller agrees that mien may store measurements of their face and voice, to verify them " +
+  "on later calls.";
+const PROFILE_NOTES = {
+  processing: "A profile is being made from this call.",
+  ready: "A profile was made from this call. Rejecting the call suspends it.",
+  suspended: "The profile is suspended, as this call was rejected. Approving the call restores it.",
+};
+
+export async function staffSessionView({ api, id, isAdmin, reload }, signal) {
+  const session = await api.json("GET", sessionPath(id));
+  const extras = hasEnded(session.state)
+    ? afterCallActions(api, session, isAdmin)
+    : linksCard(api, session);
+  return sessionView({ api, session, reload, extras }, signal);
+}
+
+/** What staff can do after the call. A decision can change that, hence `update(session)`. */
+function afterCallActions(api, session, isAdmin) {
+  const node = el("div.stack.on-screen");
+  let drawn = null;
+  function update(latest) {
+    const key = JSON.stringify([latest.cannot_enrol, latest.enrolled_as, latest.enrolled_status]);
+    if (key === drawn) return; // A name may be half typed.
+    drawn = key;
+    node.replaceChildren(enrolCard(api, latest) ?? "", ...actions(api, latest, isAdmin));
+  }
+  update(session);
+  return { node, update };
+}
+
+function enrolCard(api, { id, state, first_contact, enrolled_status, cannot_enrol: obstacle }) {
+  if (!first_contact || state !== "completed") return null;
+  const note = PROFILE_NOTES[enrolled_status];
+  if (note) return card("Profile from this call", el("p.muted", note));
+  if (obstacle) {
+    const invite = el("div.actions", linkButton("Make an enrolment link", "#/enrolment-link"));
+    return card("This call cannot become a profile", el("p.muted", obstacle), invite);
+  }
+  async function enrol({ name }) {
+    const profile = await api.json("POST", `${sessionPath(id)}/profile`, { name, consent: true });
+    go(`#/profile/${profile.id}`);
+  }
+  return card(
+    "Enrol this caller",
+    el(
+      "p.small.muted",
+      "Within a day, this call can become a profile. You vouch for who they are.",
+    ),
+    enrolled_status === "failed" &&
+      el("p.small.muted", "The last try failed. The profile says why."),
+    form([nameField(), consentBox(CONSENT)], "Make profile", enrol),
+  );
+}
+
+function actions(api, session, isAdmin) {
+  const { person_erased: isErased, state } = session;
+  const profile = !isErased && (session.profile_id ?? session.enrolled_as);
+  const problem = errorLine();
+  const erase = eraseButton({
+    api,
+    problem,
+    path: sessionPath(session.id),
+    title: "Erase this session?",
+    text: "Its events, verdict, decisions, report and links are gone for good.",
+    then: "#/sessions",
+  });
+  const buttons = [
+    state === "completed" && !isErased && shareButton(api, session, problem),
+    !isErased && withdrawButton(api, session, problem),
+    linkButton("New session", profile ? `#/new-session/${profile}` : "#/new-session"),
+    profile && linkButton("Open profile", `#/profile/${profile}`),
+    isAdmin && erase,
+  ];
+  return [el("div.actions", buttons), problem];
+}

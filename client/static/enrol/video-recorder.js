@@ -1,0 +1,133 @@
+// The dialog that records an enrolment video while the person reads a text aloud.
+
+import { el, setText } from "../lib/dom.js";
+import { MienError } from "../lib/errors.js";
+import { keepAwake } from "../lib/page.js";
+import { button, errorLine, openDialog, progressBar } from "../lib/widgets.js";
+import { clockTime } from "../lib/wording.js";
+import { cameraPreview, onCameraLost, openCamera, stopTracks } from "../media/camera.js";
+
+const MINIMUM_S = 10;
+const ADVISED_S = 60;
+const LONGEST_S = 300;
+const TYPES = ["video/webm;codecs=vp8,opus", "video/webm", "video/mp4"];
+const TEXT = [
+  `Most mornings begin in much the same way. I open a window, put some water on to boil, and
+   think about what the day might bring. If the weather is fine, I walk the long way round, past
+   the bakery and over the old stone bridge.`,
+  `The market is busy by half past eight. There are boxes of plums and peaches, fresh fish on ice,
+   and five or six kinds of cheese. Would you choose the usual thing, or try something new? I
+   enjoy asking questions, and people are mostly happy to answer.`,
+  `Later, when the shops have shut, the square grows quiet. A few children chase a yellow ball,
+   and someone waters the flowers above the library door. On the way home I count the boats on
+   the river: three, seven, twelve, perhaps twenty. Then I make supper, and leave the rest for
+   tomorrow.`,
+];
+
+export class Recorder {
+  #preview = cameraPreview();
+  #progress = progressBar();
+  #problem = errorLine();
+  #action = button("Start recording", () => this.#startOrStop(), "primary");
+  #dialog;
+  #onRecorded;
+  #stream = null;
+  #recorder = null;
+  #timer;
+
+  constructor(onRecorded) {
+    this.#onRecorded = onRecorded;
+    const region = { role: "region", "aria-label": "Text to read", tabindex: 0 };
+    const content = [
+      el(
+        "div.studio",
+        el("div.field", this.#preview, this.#progress.node),
+        el(
+          "div.prompt.stack",
+          region,
+          TEXT.map((paragraph) => el("p", paragraph)),
+        ),
+      ),
+      this.#problem,
+      el(
+        "div.actions.end",
+        button("Cancel", () => this.#dialog.close()),
+        this.#action,
+      ),
+    ];
+    this.#dialog = openDialog("Read this in your usual voice", content, "wide");
+    this.#dialog.addEventListener("close", () => this.#release());
+    const whileOpen = new AbortController();
+    this.#dialog.addEventListener("close", () => whileOpen.abort());
+    keepAwake(whileOpen.signal);
+    this.#open();
+  }
+
+  async #open() {
+    this.#action.disabled = true;
+    this.#showTime(0, "Waiting for the camera…");
+    try {
+      const stream = await openCamera();
+      // The dialog may have been closed while the browser was asking.
+      if (!this.#dialog.open) return stopTracks(stream);
+      onCameraLost(stream, (error) => this.#fail(error));
+      this.#preview.srcObject = this.#stream = stream;
+      this.#showTime(0, "Face the camera, in good light.");
+      this.#action.disabled = false;
+      this.#action.focus();
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  #startOrStop() {
+    if (this.#recorder) return this.#recorder.stop();
+    const mimeType = TYPES.find((type) => window.MediaRecorder?.isTypeSupported(type));
+    if (!mimeType) return this.#fail(new MienError("recording_unsupported"));
+    const chunks = [];
+    this.#recorder = new MediaRecorder(this.#stream, { mimeType, videoBitsPerSecond: 2.5e6 });
+    this.#recorder.ondataavailable = ({ data }) => chunks.push(data);
+    this.#recorder.onstop = () => {
+      this.#onRecorded(recordingFile(chunks, mimeType.split(";")[0]));
+      this.#dialog.close();
+    };
+    this.#recorder.start(1000);
+    setText(this.#action, "Stop and keep");
+    const started = performance.now();
+    this.#timer = setInterval(() => {
+      const seconds = (performance.now() - started) / 1000;
+      this.#showTime(seconds, advice(seconds));
+      if (seconds >= LONGEST_S) this.#recorder.stop();
+    }, 250);
+  }
+
+  #showTime(seconds, note) {
+    this.#progress.set(note, seconds / ADVISED_S, clockTime(seconds));
+  }
+
+  #fail(error) {
+    this.#release();
+    this.#action.disabled = true;
+    this.#showTime(0, "The camera is off.");
+    setText(this.#problem, error.message);
+  }
+
+  /** Turns the camera off and discards a recording that is still running. */
+  #release() {
+    clearInterval(this.#timer);
+    if (this.#recorder) this.#recorder.onstop = null;
+    stopTracks(this.#stream);
+    this.#preview.srcObject = this.#stream = this.#recorder = null;
+  }
+}
+
+function advice(seconds) {
+  if (seconds < MINIMUM_S) return `Recording. At least ${MINIMUM_S} s is needed.`;
+  if (seconds < ADVISED_S) return `Recording. ${ADVISED_S} s or more is advised.`;
+  return "Recording. That is enough.";
+}
+
+function recordingFile(chunks, type) {
+  const time = new Date().toTimeString().slice(0, 8).replaceAll(":", ".");
+  return new File(chunks, `Recording ${time}.${type.split("/")[1]}`, { type });
+}
