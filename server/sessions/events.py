@@ -13,12 +13,14 @@ Timestamp = Annotated[str, WithJsonSchema({"type": "string", "format": "date-tim
 
 
 def absent_from_old_records(*names: str) -> ConfigDict:
-    """A model's settings: all its fields are always sent, but these if mien 0.1.0 stored it."""
+    """A model's settings: every field is always sent, except these in what mien 0.1.0 stored."""
 
     def mark(schema: dict[str, Any]) -> None:
         schema["required"] = [name for name in schema["properties"] if name not in names]
         for name in names:
-            schema["properties"][name]["description"] += " Absent if mien 0.1.0 stored this."
+            field = schema["properties"][name]
+            note = "Absent if mien 0.1.0 stored this."
+            field["description"] = f"{field['description'].removesuffix('.')}. {note}"
 
     return ConfigDict(json_schema_extra=mark)
 

@@ -45,6 +45,7 @@ router.get("/")(_page("Console", "console/main.js"))
 router.get("/call")(_page("Identity check", "call/main.js"))
 router.get("/enrol")(_page("Enrolment", "enrol/main.js"))
 router.get("/watch")(_page("Session", "session/main.js"))
+router.get("/docs")(_page("API reference", "docs/main.js"))
 
 
 def static_files() -> StaticFiles:
