@@ -16,9 +16,10 @@ import pytest
 from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
+from detector.checks.catalogue import CHECK_NAMES
 from streaming.synthetic import STRANGER
 from tests.client.fixtures.camera import film, new_page
-from tests.client.fixtures.script import NAME, PAGE_PATIENCE_MS
+from tests.client.fixtures.script import NAME, PAGE_PATIENCE_MS, expect_outcome
 from tests.support import PATIENCE_SECONDS, Mien, wait_for
 
 EXAMPLE = Path(__file__).parents[2] / "docs/example/app.py"
@@ -142,7 +143,7 @@ def test_a_whole_check_from_the_enrolment_link_to_the_report_and_the_webhook(
         caller.set_input_files("#videos", corpus / "dev/d01/enrol/1.mp4")
         click(caller, "Send")
         wait_for_enrolment(server, NAME)
-        expect(caller.locator("h1")).to_have_text("You are enrolled")
+        expect_outcome(caller, "enrolled")
 
         click(agent, "Open the profile")
         expect(agent.locator("h1")).to_have_text(NAME)
@@ -170,11 +171,11 @@ def test_a_whole_check_from_the_enrolment_link_to_the_report_and_the_webhook(
         assert caller.locator("mien-overlay").get_attribute("verdict") is None
         assert caller.evaluate("scores") == []
         click(agent, "End the call", "End and review")
-        expect(caller.locator("h1")).to_have_text("The call has ended")
+        expect_outcome(caller, "completed")
 
         expect(agent.locator("#result h2")).to_have_text("Genuine")
-        expect(agent.locator(".checks li")).to_have_count(8)
-        expect(agent.get_by_text("Vouched for by desk-3.")).to_be_visible()
+        expect(agent.locator(".checks li")).to_have_count(len(CHECK_NAMES))
+        expect(agent.locator("dd", has_text="desk-3")).to_be_visible()
         agent.get_by_label("Approve").check()
         agent.get_by_label("Note").fill(NAME)
         click(agent, "Record decision")
@@ -217,7 +218,7 @@ def test_an_impostor_is_caught_in_the_example_app_on_another_origin(
         expect(overlay).to_have_attribute("challenge", "pending")
         click(viewer, "End the call", "End and review")
         expect(viewer.locator("#result h2")).to_have_text("Suspect")
-        expect(viewer.locator(".flagged")).to_contain_text("Check failed")
+        expect(viewer.locator(".band[data-kind=failed]").first).to_be_visible()
 
         expect(overlay).to_have_attribute("state", "completed")
         events = server.events(overlay.get_attribute("session"), server.key)

@@ -2,7 +2,7 @@
 
 import { el, setText } from "../lib/dom.js";
 import { onLeave } from "../lib/page.js";
-import { button, errorLine, field, heading, select } from "../lib/widgets.js";
+import { button, errorLine, field, heading, select, showError } from "../lib/widgets.js";
 import { cameraPreview, onCameraLost, openCamera, stopTracks } from "../media/camera.js";
 
 const TICK_MS = 80;
@@ -53,7 +53,7 @@ export function deviceCheckView({ join, failed }, signal) {
       if (error.code === "camera_busy") await listDevices(choices);
       if (!devices && choices.video.length < 2) return failed(error);
       setText(note, "Choose another camera or microphone.");
-      setText(problem, error.message);
+      showError(problem, error);
       retry.hidden = false;
     }
   }

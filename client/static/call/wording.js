@@ -34,7 +34,7 @@ export function guidance({ liveness, isAsked, hasFailed, isMuted }) {
 
 /** `how` is the session's last state, or "left". `lacksDigits` is true only where that was seen. */
 export function ending(how, lacksDigits = false) {
-  return {
+  const words = {
     completed: {
       shape: "ended",
       title: "The call has ended",
@@ -62,7 +62,8 @@ export function ending(how, lacksDigits = false) {
           DEVICES_OFF
         : `${DEVICES_OFF} You can join again for about a minute, and may then be given new digits.`,
     },
-  }[how];
+  };
+  return { code: how, ...words[how] };
 }
 
 const REWORDED = {

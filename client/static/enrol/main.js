@@ -30,6 +30,7 @@ const CONSENT = {
 };
 
 const ENROLLED = {
+  code: "enrolled",
   shape: "genuine",
   tone: "good",
   title: "You are enrolled",
@@ -37,12 +38,14 @@ const ENROLLED = {
 };
 
 const MEASURING = {
+  code: "measuring",
   shape: "waiting",
   title: "Your video has arrived",
   text: "Stay on this page to see whether it can be used.",
 };
 
 const IN_USE = {
+  code: "in_use",
   shape: "waiting",
   title: "This link is in use",
   text:
@@ -98,7 +101,7 @@ function lastFailure(enrolment) {
 }
 
 function formView(enrolment, signal) {
-  const tries = el("p.small.muted", { role: "status" });
+  const tries = el("p#tries.small.muted", { role: "status" });
   function showTries({ tries_left: left }) {
     setText(tries, left === 1 ? "This is your last try." : `You have ${left} tries left.`);
   }

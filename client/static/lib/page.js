@@ -58,16 +58,22 @@ export function onLeave(signal, release) {
   else signal.addEventListener("abort", release);
 }
 
-/** A whole view that says one thing: an ending or a problem. */
-export function outcomeView({ shape, tone, title, text }, ...more) {
-  const emblem = el("span.emblem", { "data-tone": tone }, icon(shape));
-  return el("section.card.narrow.stack.outcome", emblem, heading(title), el("p.muted", text), more);
+/** A whole view that says one thing: an ending or a problem, which `code` names. */
+export function outcomeView({ code, shape, tone, title, text }, ...more) {
+  return el(
+    "section.card.narrow.stack.outcome",
+    { "data-code": code },
+    el("span.emblem", { "data-tone": tone }, icon(shape)),
+    heading(title),
+    el("p.muted", text),
+    more,
+  );
 }
 
 function problemView({ code, message }, retry) {
   const { title = "That did not work", shape = "error", final } = PROBLEMS[code] ?? {};
   return outcomeView(
-    { shape, tone: "bad", title, text: message },
+    { code, shape, tone: "bad", title, text: message },
     !final && button("Try again", retry, "primary"),
   );
 }

@@ -107,7 +107,7 @@ class Call:
         """The result, and what the browser was sending."""
         sent = self.camera("sent")
         result = self.server.http.post(f"{self.path}/complete").json()
-        wait_for(lambda: "has ended" in self.page.evaluate("() => document.body.textContent"))
+        wait_for(lambda: self.page.evaluate("() => document.querySelector('.outcome') !== null"))
         return result, sent
 
     def whole(self):

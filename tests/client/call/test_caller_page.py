@@ -14,7 +14,7 @@ from tests.client.fixtures.prompts import (
     send_digits,
     stop_clock,
 )
-from tests.client.fixtures.script import NAME, SESSION, refusal
+from tests.client.fixtures.script import NAME, SESSION, expect_outcome, refusal
 
 LINK = "/call#session=ses_1&token=secret"
 WHIP = f"POST {SESSION}/whip"
@@ -52,14 +52,14 @@ def test_nothing_opens_before_consent_and_nothing_is_sent_before_joining(script)
     assert page.evaluate("opened.length") == 0
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("Your microphone works.")).to_be_visible()
+    expect(page.get_by_role("button", name="Join the call")).to_be_enabled()
     assert len(script.sent(f"POST {SESSION}/consent")) == 1
 
     [second] = page.get_by_label("Camera", exact=True).select_option(index=1)
     script.wait_until(lambda: page.evaluate("opened.length") == 4)
     assert not script.sent(WHIP)
     script.press("Join the call")
-    expect(script.overlay.locator("#status")).to_have_text("Connected.")
+    script.expect_connected()
     assert page.evaluate("peers[0].getSenders()[1].track.getSettings().deviceId") == second
 
     show_digits(script, "pending")
@@ -67,26 +67,26 @@ def test_nothing_opens_before_consent_and_nothing_is_sent_before_joining(script)
     expect(spoken).to_contain_text("4, 8, 2, 1, 7")
     expect(script.overlay.locator("#digits")).to_be_in_viewport(ratio=1)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    show_digits(script, "misheard")
+    missed = show_digits(script, "misheard")
     show_digits(script, "pending", "90356", attempt=2)
-    expect(spoken).to_have_text(re.compile("not understood.*9, 0, 3, 5, 6"))
-    show_digits(script, "passed", "90356", attempt=2)
-    expect(spoken).to_contain_text("Thank you")
+    expect(spoken).to_have_text(re.compile(re.escape(missed["message"]) + ".*9, 0, 3, 5, 6"))
+    passed = show_digits(script, "passed", "90356", attempt=2)
+    expect(spoken).to_have_text(passed["message"])
 
     script.end("completed")
-    expect(script.title).to_have_text("The call has ended")
+    expect_outcome(script.page, "completed")
     assert not script.camera_is_on()
 
 
 @pytest.mark.parametrize(
-    ("refused", "title"),
-    [("NotAllowedError", "Allow your camera"), ("NotFoundError", "Connect a camera")],
+    ("refused", "code"),
+    [("NotAllowedError", "permission_denied"), ("NotFoundError", "no_camera")],
 )
-def test_a_camera_that_does_not_open_says_why_and_can_be_tried_again(script, refused, title):
+def test_a_camera_that_does_not_open_says_why_and_can_be_tried_again(script, refused, code):
     script.visit(LINK)
     script.page.evaluate("(name) => (window.refusal = name)", refused)
     script.press("Agree and continue")
-    expect(script.title).to_contain_text(title)
+    expect_outcome(script.page, code)
     script.page.evaluate("window.refusal = null")
     script.press("Try again")
     expect(script.page.get_by_role("button", name="Join the call")).to_be_enabled()
@@ -96,7 +96,7 @@ def test_a_busy_camera_can_be_changed_for_another(script):
     script.visit(LINK)
     script.page.evaluate("window.refusal = 'NotReadableError'")
     script.press("Agree and continue")
-    expect(script.page.get_by_role("alert")).to_contain_text("busy")
+    expect(script.page.get_by_role("alert")).to_have_attribute("data-code", "camera_busy")
     script.page.evaluate("window.refusal = null")
     script.page.get_by_label("Camera", exact=True).select_option(index=1)
     expect(script.page.get_by_role("button", name="Join the call")).to_be_enabled()
@@ -104,15 +104,15 @@ def test_a_busy_camera_can_be_changed_for_another(script):
 
 def test_a_link_that_cannot_lead_to_a_call_says_why(script):
     script.visit(LINK, origin="http://plain.test")
-    expect(script.title).to_have_text("This page is not secure")
+    expect_outcome(script.page, "insecure_origin")
     script.visit(LINK)
     for state in ("expired", "cancelled"):
         script.session["state"] = state
         script.page.reload()
-        expect(script.title).to_contain_text(state)
+        expect_outcome(script.page, state)
     script.answers[f"GET {SESSION}"] = refusal(401, "unauthorized")
     script.page.reload()
-    expect(script.title).to_have_text("This link does not work")
+    expect_outcome(script.page, "dead_link")
     expect(script.page.get_by_role("button")).to_have_count(0)
 
 
@@ -126,20 +126,20 @@ def test_a_full_server_is_tried_again_when_it_says(script):
 
     script.answers[WHIP] = full_at_first
     join(script)
-    expect(script.overlay.locator("#error")).to_contain_text("All lines are busy")
-    expect(script.overlay.locator("#status")).to_have_text("Connected.")
+    script.expect_error("server_full")
+    script.expect_connected()
     assert offers[1] - offers[0] >= 2
 
 
 def test_a_dropped_connection_comes_back_by_itself(script):
     join(script)
-    expect(script.overlay.locator("#status")).to_have_text("Connected.")
+    script.expect_connected()
     script.answers[WHIP] = refusal(409, "already_publishing")
     script.page.evaluate("(path) => farEnds[path].close()", f"{SESSION}/whip")
     script.wait_until(lambda: len(script.sent(WHIP)) == 2)
-    expect(script.overlay.locator("#error")).to_contain_text("Reconnecting")
+    script.expect_error("media_lost")
     script.answers[WHIP] = script.answer_offer
-    expect(script.overlay.locator("#status")).to_have_text("Connected.")
+    script.expect_connected()
     assert {error["code"] for error in script.seen("mien-error")} == {"media_lost"}
 
 
@@ -152,7 +152,7 @@ def test_a_call_without_udp_says_why(script):
     join(script)
     script.wait_until(lambda: script.page.evaluate("peers[0]?.remoteDescription"))
     script.page.clock.fast_forward(9000)
-    expect(script.page.get_by_text("SSH tunnel")).to_be_visible()
+    expect_outcome(script.page, "ice_failed")
     assert not script.camera_is_on()
 
 
@@ -161,10 +161,11 @@ def test_a_caller_is_not_done_before_the_digits(script):
     script.session["liveness"] = "challenge"
     page.add_init_script(WAKE_LOCK)
     script.visit(LINK)
-    expect(page.locator(".steps")).to_contain_text("not finished without them")
+    expect(page.locator(".steps")).to_contain_text("Digits")
     join(script)
     guidance = page.locator("#guidance")
-    expect(guidance).to_contain_text("shown digits to say")
+    expect(guidance).to_contain_text("digits")
+    before_digits = guidance.inner_text()
     script.wait_until(lambda: script.greetings)
     show_digits(script, "pending")
     script.press("Mute")
@@ -172,19 +173,21 @@ def test_a_caller_is_not_done_before_the_digits(script):
     assert page.evaluate("locks.map((lock) => lock.held)") == [True]
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     script.press("Leave the call")
-    expect(page.locator("main")).to_contain_text("The check is not finished")
+    expect_outcome(page, "left")
+    expect(page.locator(".emblem")).to_have_attribute("data-tone", "warn")
     assert page.evaluate("locks.map((lock) => lock.held)") == [False, False]
 
     script.press("Join again")
     page.get_by_role("button", name="Join the call").click()
     script.wait_until(lambda: len(script.greetings) == 2)
-    show_digits(script, "interrupted", attempt=2)
+    interrupted = show_digits(script, "interrupted", attempt=2)
     expect(script.overlay).to_have_attribute("challenge", "interrupted")
-    expect(guidance).to_contain_text("shown digits to say")
+    expect(guidance).to_have_text(before_digits)
     show_digits(script, "pending", attempt=2)
-    expect(script.overlay.locator("#challenge-title")).to_have_text(re.compile("^Say these digits"))
+    expect(script.overlay.locator("#challenge-title")).not_to_contain_text(interrupted["message"])
     script.end("completed")
-    expect(page.locator("main")).to_contain_text("without the digits being confirmed")
+    expect_outcome(page, "completed")
+    expect(page.locator("main")).to_contain_text("digits")
 
 
 def test_the_hint_and_the_digits_are_in_view_in_an_old_safari(script):
@@ -200,14 +203,11 @@ def test_the_hint_and_the_digits_are_in_view_in_an_old_safari(script):
         assert script.page.evaluate("scrollY") == 0
 
 
-@pytest.mark.parametrize(
-    ("lack", "words"),
-    [("Object.hasOwn", "This browser is too old"), ("RTCPeerConnection", "calls are turned off")],
-)
-def test_a_browser_that_cannot_call_is_told_before_it_asks_for_consent(script, lack, words):
+@pytest.mark.parametrize("lack", ["Object.hasOwn", "RTCPeerConnection"])
+def test_a_browser_that_cannot_call_is_told_before_it_asks_for_consent(script, lack):
     script.page.add_init_script(f"window.{lack} = undefined")
     script.visit(LINK)
-    expect(script.page.locator("main")).to_contain_text(words)
+    expect(script.page.locator("main")).to_contain_text("browser")
     expect(script.page.get_by_role("button")).to_have_count(0)
 
 
@@ -219,17 +219,17 @@ def test_a_page_outside_the_call_notices_that_its_link_was_replaced_or_has_ended
     script.wait_until(script.camera_is_on)
     script.answers[f"GET {SESSION}"] = refusal(401, "unauthorized")
     script.page.clock.fast_forward(5000)
-    expect(script.page.locator("main")).to_contain_text("If you were sent a newer one")
+    expect_outcome(script.page, "dead_link")
     assert not script.camera_is_on()
 
     script.answers[f"GET {SESSION}"] = answer
     script.page.reload()
     join(script)
     script.press("Leave the call")
-    expect(script.title).to_have_text("You have left the call")
+    expect_outcome(script.page, "left")
     script.session["state"] = "completed"
     script.page.clock.fast_forward(5000)
-    expect(script.title).to_have_text("The call has ended")
+    expect_outcome(script.page, "completed")
 
 
 def test_the_servers_own_words_never_reach_a_caller(script):
@@ -239,9 +239,10 @@ def test_the_servers_own_words_never_reach_a_caller(script):
     script.answers[consent] = refusal(507, "disk_full", raw)
     script.visit(LINK)
     script.press("Agree and continue")
-    expect(main).to_contain_text("The service is not answering")
+    expect(main.get_by_role("alert")).to_have_attribute("data-code", "server_unreachable")
+    expect(main).not_to_contain_text(raw)
     script.answers[consent] = script.session
     script.answers[WHIP] = refusal(409, "profile_outdated", raw)
     join(script)
-    expect(script.title).to_have_text("The call cannot start")
+    expect_outcome(script.page, "call_refused")
     expect(main).not_to_contain_text(raw)

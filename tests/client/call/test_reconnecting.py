@@ -1,7 +1,6 @@
 """The caller's page outlasts whatever a proxy, or a server that is stopping, answers."""
 
 import pytest
-from playwright.sync_api import expect
 
 from tests.client.call.test_caller_page import WHIP, callers_session, join
 from tests.client.fixtures.script import SESSION, refusal
@@ -47,7 +46,7 @@ def hurry_until(script, condition):
 def in_call(script):
     script.page.clock.install()
     join(script)
-    expect(script.overlay.locator("#status")).to_have_text("Connected.")
+    script.expect_connected()
     return script
 
 
@@ -57,9 +56,10 @@ def test_the_media_and_the_events_come_back_after_any_outage(in_call):
     script.page.evaluate("(path) => farEnds[path].close()", f"{SESSION}/whip")
     script.sockets[-1].close(code=1012)
     hurry_until(script, lambda: not any(left))
-    expect(script.overlay.locator("#status")).to_have_text("Connected.")
+    script.expect_connected()
     errors = script.seen("mien-error")
-    assert all(error["retrying"] and "Reconnecting" in error["message"] for error in errors)
+    assert all(error["retrying"] for error in errors)
+    assert len({error["message"] for error in errors}) == 1  # Every outage reads the same.
     assert script.camera_is_on()
 
 

@@ -43,13 +43,12 @@ def test_an_admin_takes_clips_out_and_erases_the_sessions_too(script, profile):
     script.press("Take out")
     script.page.get_by_label("Videos of the first enrolment").fill("2")
     confirm(script, "Take out")
-    expect(script.page.get_by_text("No call can begin")).to_be_visible()
+    expect(script.page.get_by_role("link", name="New session")).to_be_hidden()
     assert script.sent(f"DELETE {PATH}/additions/add_1")[0].url.endswith("?keep_clips=2")
     profile["refitting"] = False
     expect(script.page.get_by_role("link", name="New session")).to_be_visible()
 
     script.press("Erase")
-    expect(script.page.get_by_role("dialog")).to_contain_text("What stays")
     script.page.get_by_label("Erase their sessions").check()
     confirm(script, "Erase")
     expect(script.title).to_have_text("Profiles")

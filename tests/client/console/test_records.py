@@ -10,6 +10,7 @@ from server.settings import load_settings
 from server.tables import CallSession
 from server.workspace import Workspace
 from tests.client.fixtures.camera import new_page
+from tests.client.fixtures.script import expect_outcome
 from tests.support import bearer
 
 CUSTOMERS = 2000
@@ -58,9 +59,9 @@ def press(page, label):
 
 def test_nobody_stands_in_for_a_person_who_cannot_be_called(agent, server, people):
     fates = {
-        people["Still measured"]: "is still being measured",
-        people["Refused"]: "their enrolment failed",
-        "prof_0000": "was erased",
+        people["Still measured"]: "measured",
+        people["Refused"]: "failed",
+        "prof_0000": "erased",
     }
     for view in ("new-session", "try"):
         for profile_id, fate in fates.items():
@@ -71,7 +72,7 @@ def test_nobody_stands_in_for_a_person_who_cannot_be_called(agent, server, peopl
 
     agent.goto(f"{server.url}/#/sessions/prof_0000")
     expect(agent.get_by_role("combobox", name="Person")).to_have_value("Erased profile")
-    expect(agent.get_by_text("Nothing matches.")).to_be_visible()
+    expect(agent.locator("td")).to_have_count(0)
 
 
 def test_one_of_thousands_is_picked_by_keyboard_for_a_session_with_digits(agent, server, people):
@@ -96,11 +97,12 @@ def test_one_of_thousands_is_picked_by_keyboard_for_a_session_with_digits(agent,
     agent.get_by_label("Reference").fill("x" * 201)
     press(agent, "Create session")
     problem = agent.locator("form .error")
-    expect(problem).to_have_text("The reference is too long: the most is 200 characters.")
+    expect(problem).to_contain_text("200")
+    expect(problem).not_to_contain_text("`")
     agent.get_by_label("Reference").fill("picked")
     expect(problem).to_be_empty()
     press(agent, "Create session")
-    expect(agent.locator(".toolbar")).to_contain_text("Digits still owed")
+    expect(agent.locator("#digits-status")).to_have_attribute("data-status", "owed")
     [made] = server.http.get("/v1/sessions", params={"reference": "picked"}).json()["data"]
     assert (made["profile_name"], made["liveness"]) == ("owner", "challenge")
 
@@ -142,7 +144,7 @@ def test_links_are_told_apart_and_withdrawn_from_view_once_replaced(agent, colle
     agent.get_by_label("First contact").check()
     agent.get_by_label("I attest it").check()
     press(agent, "Create session")
-    expect(agent.locator(".toolbar")).to_contain_text("Liveness attested")
+    expect(agent.locator("#digits-status")).to_have_attribute("data-status", "optional")
 
     colleague.goto(agent.get_by_label("Agent's link").input_value())
     expect(colleague.get_by_role("button", name="Cancel session")).to_be_visible()
@@ -152,9 +154,9 @@ def test_links_are_told_apart_and_withdrawn_from_view_once_replaced(agent, colle
 
     path = f"/v1/sessions/{agent.url.split('/')[-1]}"
     server.http.post(f"{path}/tokens").raise_for_status()
-    expect(agent.get_by_text("no longer work")).to_be_visible()
-    assert agent.get_by_label("Caller's link").count() == 0
-    expect(colleague.locator("h1")).to_have_text("This link does not work")
+    expect(agent.get_by_label("Caller's link")).to_have_count(0)
+    expect(agent.locator("[role=alert][data-tone=warn]")).to_be_visible()
+    expect_outcome(colleague, "dead_link")
 
     press(agent, "Make new links")
     press(agent, "Make them")
@@ -162,7 +164,7 @@ def test_links_are_told_apart_and_withdrawn_from_view_once_replaced(agent, colle
     assert server.http.get(path, headers=bearer(token)).status_code == 200
 
     server.http.delete(path).raise_for_status()
-    expect(agent.locator("h1")).to_have_text("There is no such session")
+    expect_outcome(agent, "session_not_found")
 
 
 def test_a_stale_decision_is_refused_and_a_shared_link_only_reads(agent, colleague, server):
@@ -180,7 +182,7 @@ def test_a_stale_decision_is_refused_and_a_shared_link_only_reads(agent, colleag
     expect(colleague.locator("#decision")).to_contain_text("Wrong birthday.")
 
     press(agent, "Record decision")
-    expect(agent.locator("form .error")).to_contain_text("was not recorded")
+    expect(agent.locator("form .error")).to_have_attribute("data-code", "decision_conflict")
     expect(agent.locator("#decision li")).to_contain_text(["Wrong birthday."])
     expect(agent.get_by_label("Note")).to_have_value("Sounded right.")
     agent.get_by_label("Escalate").check()
@@ -190,17 +192,15 @@ def test_a_stale_decision_is_refused_and_a_shared_link_only_reads(agent, colleag
     press(agent, "Share read-only")
     colleague.goto(agent.get_by_label("New read-only link").input_value())
     rejected, escalated = server.http.get(path).json()["decisions"]
-    expect(colleague.locator("#decision li")).to_contain_text(
-        [f"Rejected by {rejected['by']}", f"Escalated by {escalated['by']}"]
-    )
+    expect(colleague.locator("#decision li")).to_contain_text([rejected["by"], escalated["by"]])
     expect(colleague.locator("main button")).to_have_text(["Print", "Download signed report"])
     colleague.emulate_media(media="print")
     expect(colleague.locator("#liveness")).to_be_visible()
-    expect(colleague.locator("#liveness")).to_contain_text("Liveness attested")
+    expect(colleague.locator("#liveness")).to_contain_text("attested")
 
     press(agent, "Close")
     press(agent, "Withdraw links")
     with agent.expect_response("**/tokens"):
         press(agent, "Withdraw them")
     colleague.reload()
-    expect(colleague.locator("h1")).to_have_text("This link does not work")
+    expect_outcome(colleague, "dead_link")

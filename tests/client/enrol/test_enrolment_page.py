@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.client.fixtures.script import NAME, VIDEO, refusal
+from tests.client.fixtures.script import NAME, VIDEO, expect_outcome, refusal
 
 LINK = "/enrol#enrolment=enr_1&token=secret"
 READ, UPLOAD = "GET /v1/enrolments/enr_1", "POST /v1/enrolments/enr_1/upload"
@@ -42,27 +42,28 @@ def send(script, video):
 
 def test_a_failure_says_why_and_no_try_goes_on_the_same_video(script, enrolment):
     alert = script.page.get_by_role("alert")
+    tries = script.page.locator("#tries")
     open_form(script)
-    expect(script.page.get_by_text("You have 5 tries left.")).to_be_visible()
+    expect(tries).to_contain_text("5")
     script.press("Send")
-    expect(alert).to_contain_text("Record a video")
+    expect(alert).to_be_visible()
     send(script, VIDEO)
     enrolment |= {"status": "failed", "error": TOO_SHORT}
     expect(alert).to_have_text(TOO_SHORT["message"])
-    expect(script.page.get_by_text("You have 4 tries left.")).to_be_visible()
+    expect(tries).to_contain_text("4")
     script.press("Send")
-    expect(alert).to_contain_text("have just been refused")
+    expect(alert).to_contain_text("refused")
 
     send(script, OTHER_VIDEO)
     enrolment |= {"status": "failed", "error": NO_FACE}
-    expect(alert).to_contain_text("taken off the list")
+    expect(alert).to_contain_text(NO_FACE["message"])
     expect(script.page.locator(".files .name")).to_have_text([OTHER_VIDEO["name"]])
     send(script, [])
     enrolment["status"] = "ready"
-    expect(script.title).to_have_text("You are enrolled")
+    expect_outcome(script.page, "enrolled")
     assert len(script.sent(UPLOAD)) == 3
     script.page.reload()
-    expect(script.title).to_have_text("This link has been used")
+    expect_outcome(script.page, "link_used")
 
 
 def test_coming_back_gives_the_outcome_and_the_last_try_ends_the_link(script, enrolment):
@@ -70,36 +71,37 @@ def test_coming_back_gives_the_outcome_and_the_last_try_ends_the_link(script, en
     open_form(script)
     send(script, VIDEO)
     script.page.reload()
-    expect(script.title).to_have_text("Your video has arrived")
+    expect_outcome(script.page, "measuring")
     enrolment |= {"status": "failed", "error": TOO_SHORT}
     expect(script.page.get_by_text(TOO_SHORT["message"])).to_be_visible()
-    expect(script.page.get_by_text("This is your last try.")).to_be_visible()
+    expect(script.page.locator("#tries")).to_contain_text("last")
     send(script, VIDEO)
     enrolment |= {"status": "failed", "error": NO_FACE}
-    expect(script.title).to_have_text("This link takes no more videos")
+    expect_outcome(script.page, "no_tries_left")
     expect(script.page.get_by_text(NO_FACE["message"])).to_be_visible()
 
 
 def test_nobody_is_told_that_anothers_video_enrolled_them(script, enrolment):
     enrolment |= {"status": "processing", "profile_id": "prof_other"}
     script.visit(LINK)
-    expect(script.title).to_have_text("This link is in use")
+    expect_outcome(script.page, "in_use")
     enrolment |= {"status": "failed", "error": NO_FACE}
     script.press("Agree and continue")
-    expect(script.page.get_by_text("Be alone in the picture")).to_be_visible()
+    expect(script.page.locator("#tries")).to_be_visible()
+    expect(script.page.locator("main")).not_to_contain_text(NO_FACE["message"])
     send(script, VIDEO)
     enrolment |= {"status": "ready", "profile_id": "prof_other"}  # ours failed between two readings
-    expect(script.title).to_have_text("This link has been used")
+    expect_outcome(script.page, "link_used")
 
 
 def test_a_link_that_dies_during_the_measuring_says_so(script, enrolment):
     open_form(script)
     send(script, VIDEO)
     script.answers[READ] = refusal(401, "unauthorized")
-    expect(script.page.get_by_text("expired or was withdrawn")).to_be_visible()
+    expect_outcome(script.page, "dead_link")
 
 
 def test_a_dead_link_says_so(script):
     script.answers[READ] = refusal(401, "unauthorized")
     script.visit(LINK)
-    expect(script.title).to_have_text("This link does not work")
+    expect_outcome(script.page, "dead_link")

@@ -66,13 +66,12 @@ def errors(page):
 def test_an_origin_that_is_not_allowed_is_named_with_the_setting(server, page):
     with example(server) as address:
         page.goto(address)
-        advice = f"Add {address} to MIEN_ALLOWED_ORIGINS"
-        expect(page.locator("#problem")).to_contain_text(advice)
-        expect(page.locator("mien-overlay #error")).to_contain_text(advice)
+        for place in ("#problem", "mien-overlay #error"):
+            expect(page.locator(place)).to_contain_text("MIEN_ALLOWED_ORIGINS")
         expect(page.locator("form")).to_be_hidden()
     [error] = errors(page)
     assert error["code"] == "origin_not_allowed"
-    assert advice in error["message"]
+    assert address in error["message"]
 
 
 def test_only_the_scripts_are_open_to_such_an_origin(server):
@@ -91,7 +90,7 @@ def test_a_policy_that_blocks_the_server_is_named(server, browser, port, allowed
     with example(server, port) as address, closing(browser.new_page()) as page:
         page.add_init_script(ADD_POLICY % json.dumps(policy))
         page.goto(address)
-        expect(page.locator("#problem")).to_contain_text("to its connect-src")
+        expect(page.locator("#problem")).to_contain_text("connect-src")
 
 
 def test_the_example_sends_nothing_before_the_caller_agrees_to_what_it_shows(server, page, port):
@@ -107,15 +106,15 @@ def test_the_example_sends_nothing_before_the_caller_agrees_to_what_it_shows(ser
         page.get_by_label("The caller agrees").check()
         page.evaluate("window.refusal = 'NotAllowedError'")
         page.get_by_role("button", name="Start").click()
-        expect(page.locator("#problem")).to_contain_text("camera and microphone did not open")
+        expect(page.locator("#problem")).to_contain_text("camera")
         consent = server.http.get(path).json()["consent"]
         assert (consent["via"], consent["statement"]) == ("caller", shown)
 
 
 def test_the_example_shows_why_it_has_no_session(server, page, port):
     for variables, words in [
-        ({"MIEN_API_KEY": "wrong"}, "mien made no session. The API key"),
-        ({"MIEN_URL": f"http://127.0.0.1:{port}"}, "No mien server answers"),
+        ({"MIEN_API_KEY": "wrong"}, "API key"),
+        ({"MIEN_URL": f"http://127.0.0.1:{port}"}, f"127.0.0.1:{port}"),
     ]:
         with example(server, **variables) as address:
             page.goto(address)

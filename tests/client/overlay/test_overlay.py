@@ -133,7 +133,7 @@ def test_a_refused_token_is_reported_and_not_retried(script):
     script.wait_until(lambda: script.page.evaluate("peers[0]?.connectionState === 'connected'"))
     script.sockets[0].send(json.dumps({"error": {"code": "unauthorized", "message": "No."}}))
     script.sockets[0].close(code=4401)
-    expect(script.overlay.locator("#error")).to_contain_text("no longer valid")
+    script.expect_error("dead_link")
     script.page.wait_for_timeout(600)
     assert [error["code"] for error in script.seen("mien-error")] == ["dead_link"]
     assert len(script.sockets) == 1
@@ -158,7 +158,7 @@ def test_challenges_are_emitted_and_old_digits_are_not_shown(script):
     assert script.overlay.locator("#challenge").is_hidden()
     events += [send_digits(script, "lips_still"), send_digits(script, "pending", "90356", 2)]
     expect(script.overlay.locator("#digits")).to_have_text("90356")
-    expect(script.overlay.locator("#challenge-title")).to_contain_text("lips did not move")
+    expect(script.overlay.locator("#challenge-title")).to_contain_text(events[1]["message"])
     assert script.seen("mien-challenge") == events
 
 
@@ -173,7 +173,7 @@ def test_it_follows_the_tracks_on_one_connection_and_stops_none(script):
     ):
         script.page.evaluate(f"async () => {{ {change} }}")
         script.wait_until(lambda: script.page.evaluate(SENDS_THE_VIDEOS_TRACKS))
-        expect(script.overlay.locator("#status")).to_have_text("Connected.")
+        script.expect_connected()
     script.overlay.evaluate("(overlay) => overlay.remove()")
     script.wait_until(lambda: script.sent(f"DELETE {SESSION}/whip/1"))
     assert len(script.sent(f"POST {SESSION}/whip")) == 1
@@ -186,30 +186,33 @@ def test_an_agent_sees_whether_the_caller_was_shown_to_be_live(script):
     script.open_overlay()
     liveness = script.overlay.locator("#liveness")
     script.score("inconclusive", awaits_challenge=True, checks={"lip_sync": "fail"})
-    expect(script.overlay.locator("#summary")).to_have_text("Waiting for the spoken digits.")
-    expect(liveness).to_have_text("Not yet shown to be live.")
-    expect(script.overlay.locator("#checks")).to_contain_text("Counts against")
+    expect(script.overlay.locator("#summary")).to_contain_text("digits")
+    expect(script.overlay).to_have_attribute("liveness", "unproven")
+    expect(script.overlay.locator("#checks li")).to_have_attribute("data-result", "fail")
+    unproven = liveness.inner_text()
 
     title = script.overlay.locator("#challenge-title")
     send_digits(script, "passed")
-    expect(liveness).to_have_text("Shown to be live by the digits.")
+    expect(script.overlay).to_have_attribute("liveness", "passed")
+    expect(liveness).not_to_have_text(unproven)
     script.send("hint", code="no_media", message="Nothing arrives.", rejoined=True)
     script.score("inconclusive")
-    expect(liveness).to_have_text("Not yet shown to be live.")
+    expect(liveness).to_have_text(unproven)
     for status, state in [("passed", "passed"), ("misheard", "unproven")]:
         event = send_digits(script, status)
         expect(title).to_contain_text(event["message"])
         expect(script.overlay).to_have_attribute("liveness", state)
-    send_digits(script, "interrupted", attempt=2)
+    interrupted = send_digits(script, "interrupted", attempt=2)
     send_digits(script, "pending", attempt=2)
-    expect(title).to_have_text("The caller is to say:")
+    expect(script.overlay).to_have_attribute("challenge", "pending")
+    expect(title).not_to_contain_text(interrupted["message"])
 
     reason = {"message": "The digits were not passed."}
     script.session |= {"reason": reason, "checks": {"lip_sync": "fail", "challenge": "fail"}}
     script.end("completed")
     expect(script.overlay.locator("#summary")).to_have_text(reason["message"])
-    expect(liveness).to_have_text("Not shown to be live.")
-    expect(script.overlay.locator("#checks")).to_contain_text("Counted against")
+    expect(script.overlay).to_have_attribute("liveness", "unproven")
+    expect(script.overlay.locator("#checks [data-result=fail]")).to_have_count(2)
     expect(script.overlay.locator("#challenge")).to_be_hidden()
 
 
@@ -234,7 +237,7 @@ def test_the_wrong_token_for_publishing_is_named(script):
     expect(script.overlay.locator("#error")).to_contain_text("publish-token")
     assert [error["code"] for error in script.seen("mien-error")] == ["dead_link"]
     script.overlay.evaluate("(overlay) => overlay.removeAttribute('token')")
-    expect(script.overlay.locator("#status")).to_have_text("Waiting for a session and its token.")
+    expect(script.overlay.locator("#notice")).to_have_attribute("data-tone", "waiting")
 
 
 def test_a_server_that_does_not_answer_is_reported_until_it_does(script):
@@ -244,7 +247,7 @@ def test_a_server_that_does_not_answer_is_reported_until_it_does(script):
     script.visit("/overlay")
     script.wait_until(lambda: script.sent(f"GET {SESSION}"))
     script.page.clock.fast_forward(6000)
-    expect(script.overlay.locator("#error")).to_contain_text("cannot be reached")
+    script.expect_error("server_unreachable")
     script.answers[f"GET {SESSION}"] = answer
     expect(script.overlay.locator("#error")).to_be_empty()
     assert [error["code"] for error in script.seen("mien-error")] == ["server_unreachable"]

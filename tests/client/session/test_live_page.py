@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from streaming.wording import CHECKS, HINTS
-from tests.client.fixtures.script import SESSION, refusal
+from tests.client.fixtures.script import SESSION, expect_outcome, refusal
 
 
 @pytest.fixture(autouse=True)
@@ -31,13 +31,13 @@ def watch(script):
 
 def test_it_counts_down_the_missing_speech_and_warns_before_the_end(script):
     watch(script)
-    expect(script.page.locator(".toolbar")).to_contain_text("Speech still needed10 s")
+    expect(script.page.locator(".toolbar")).to_contain_text("10 s")
     script.session["speech_needed"] = 2.4
     script.score("inconclusive")
-    expect(script.page.locator(".toolbar")).to_contain_text("Speech still needed3 s")
+    expect(script.page.locator(".toolbar")).to_contain_text("3 s")
     script.session["if_ended_now"] = {"code": "too_little_speech", "message": "Talk more."}
     script.press("End the call")
-    expect(script.page.get_by_role("dialog")).to_contain_text("not be genuine: Talk more.")
+    expect(script.page.get_by_role("dialog")).to_contain_text("Talk more.")
     script.end("cancelled")
     expect(script.page.locator("#result")).to_contain_text("no verdict")
     assert script.page.get_by_role("dialog").count() == 0
@@ -48,22 +48,22 @@ def test_digits_are_owed_until_they_pass_and_an_outdated_error_goes(script):
     problem = script.page.locator(".live > .error")
     script.answers[f"POST {SESSION}/challenges"] = refusal(409, "challenge_pending", "Wait.")
     watch(script)
-    expect(digits).to_have_text("Digits still owed")
+    expect(digits).to_have_attribute("data-status", "owed")
     script.press("Ask for digits")
     expect(problem).to_have_text("Wait.")
     script.challenge("interrupted")
     expect(problem).to_be_empty()
-    expect(digits).to_have_text("Digits still owed")
+    expect(digits).to_have_attribute("data-status", "owed")
     script.session["checks"] = {"challenge": "pass"}
     script.challenge("passed")
-    expect(digits).to_have_text("Digits passed")
+    expect(digits).to_have_attribute("data-status", "passed")
 
 
 def test_the_end_is_counted_down_on_the_servers_clock_until_the_caller_returns(script):
     ending = script.page.locator("#ending")
     script.session["ends_at"] = script.time(age=-3000)
     watch(script)
-    expect(ending).to_contain_text(re.compile(r"the session ends in (4\d|50) min"))
+    expect(ending).to_contain_text(re.compile(r"(4\d|50) min"))
     expect(ending).not_to_have_text(ending.inner_text())
     expect(script.page.get_by_role("button", name="Ask for digits")).to_be_disabled()
     script.session["ends_at"] = None
@@ -102,15 +102,15 @@ def test_a_read_only_link_has_no_controls(script):
 def test_a_callers_link_opens_no_agent_view(script):
     script.session = {"id": "ses_1", "state": "live"}
     script.visit("/watch#session=ses_1&token=secret")
-    expect(script.page.get_by_text("This link is the caller's")).to_be_visible()
+    expect_outcome(script.page, "dead_link")
 
 
 def test_an_attested_call_owes_digits_that_were_cut_short(script):
     script.session["liveness"] = "attested"
     watch(script)
-    expect(script.page.locator("#digits-status")).to_have_text("Liveness attested")
+    expect(script.page.locator("#digits-status")).to_have_attribute("data-status", "optional")
     script.challenge("interrupted")
-    expect(script.page.locator("#digits-status")).to_have_text("Digits still owed")
+    expect(script.page.locator("#digits-status")).to_have_attribute("data-status", "owed")
 
 
 def test_only_a_picture_that_keeps_timing_out_is_put_down_to_a_tunnel(script):
@@ -122,8 +122,10 @@ def test_only_a_picture_that_keeps_timing_out_is_put_down_to_a_tunnel(script):
     )
     script.page.clock.install()
     watch(script)
-    for number, words in enumerate(("Trying again", "SSH tunnel")):
+    problem = script.page.locator(".live > .error")
+    for number, blames_a_tunnel in enumerate((False, True)):
         script.score("inconclusive", window={"start": 0, "end": 4})
         script.page.wait_for_function(f"() => peers[{number}]?.remoteDescription")
         script.page.clock.fast_forward(9000)
-        expect(script.page.locator(".live > .error")).to_contain_text(words)
+        expect(problem.filter(has_text="tunnel" if blames_a_tunnel else "video")).to_be_visible()
+        assert ("tunnel" in problem.inner_text()) == blames_a_tunnel
