@@ -15,7 +15,7 @@ CURRENT_PAGES = [page for page in PAGES if page.name != "CHANGELOG.md"]  # that 
 
 
 def each(pages):
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def links(page):
@@ -35,9 +35,10 @@ def test_links_lead_to_a_file_and_a_heading(page):
         assert not anchor or anchor in anchors(target), f"{target.name} has no #{anchor}"
 
 
-def test_the_readme_links_to_every_page():
-    readme, *others = PAGES
-    assert set(others) <= {target for target, _ in links(readme)}
+@pytest.mark.parametrize("index", ["README.md", "docs/README.md"])
+def test_each_index_links_to_every_page(index):
+    linked = {target.resolve() for target, _ in links(ROOT / index)}
+    assert {page for page in PAGES if page.name != "README.md"} <= linked
 
 
 @each(CURRENT_PAGES)
