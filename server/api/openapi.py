@@ -33,6 +33,7 @@ ROLES = """\
 Send a key or a token as `Authorization: Bearer`. Each operation names the roles that may call it.
 
 `admin`, `agent` and `monitor` are keys, from `mien keys create NAME --role ROLE`.
+"Staff" means `admin` or `agent`.
 
 `session_agent`, `viewer` and `caller` are a session's `agent_token`, `viewer_token` and
 `caller_token`. They serve only that session.

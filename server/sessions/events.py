@@ -44,7 +44,11 @@ class StateEvent(CallersStateEvent):
 
 
 class ScoreEvent(Score, _Stored):
-    """A second of the call was scored, together with up to 7 s before it."""
+    """A second of the call was scored, together with up to 7 s before it.
+
+    `rolling` and `verdict` follow the call so far. `checks` and `evidence` describe only this
+    window, so `fail` means no more than that a check counts against the caller now.
+    """
 
     model_config = absent_from_old_records("awaits_challenge")
 

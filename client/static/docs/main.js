@@ -74,7 +74,9 @@ function operationEntry(operation, schemas) {
       schemas.fields(Object.entries(headers).map(header)),
     );
   };
-  const answers = Object.entries(responses).filter(([status]) => !/^[45]XX$/.test(status));
+  const answers = Object.entries(responses)
+    .filter(([status]) => !/^[45]XX$/.test(status))
+    .sort(([a], [b]) => a.localeCompare(b));
   const label = badge(method.toUpperCase(), TONES[method]);
   return entry(
     operation.operationId,
