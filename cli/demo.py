@@ -12,7 +12,7 @@ from cli.output import out
 from cli.playback import Playback
 from cli.scratch import scratch_settings
 from server.listener import Listener
-from server.workspace import Workspace
+from server.services import Services
 from streaming.media.file_source import MediaFile
 from streaming.synthetic import OWNER, STRANGER, write_clip
 
@@ -27,16 +27,17 @@ def run_demo() -> None:
         "calls and the scores are real. Nothing is kept.\n"
     )
     with tempfile.TemporaryDirectory() as scratch:
-        folder, key = Path(scratch), secrets.token_urlsafe()
-        workspace = Workspace(scratch_settings(folder, key))
-        workspace.warm_up()
+        folder = Path(scratch)
+        key = secrets.token_urlsafe()
+        services = Services(scratch_settings(folder, key))
+        services.models.warm_up()
 
         out.print(
             f"Enrolling the synthetic caller from {ENROLMENT_SECONDS} s of video", style="bold"
         )
         video = write_clip(folder / "enrolment.mp4", OWNER, ENROLMENT_SECONDS)
         with output.progress_bar("Enrolling") as progress:
-            workspace.enrol(NAME, [video], consent=True, progress=progress)
+            services.profiles.enrol(NAME, [video], consent=True, actor="demo", progress=progress)
 
         calls = {
             "A call from the same synthetic caller, saying something new": OWNER,
@@ -46,12 +47,13 @@ def run_demo() -> None:
             title: write_clip(folder / f"{seed}.mp4", persona, CALL_SECONDS, seed=seed)
             for seed, (title, persona) in enumerate(calls.items(), 1)
         }
-        asyncio.run(_make_calls(Listener(workspace), key, videos))
+        asyncio.run(_make_calls(Listener(services.settings, services.models), key, videos))
 
 
 async def _make_calls(listener: Listener, key: str, videos: dict[str, Path]) -> None:
     async with listener.running():
         for title, video in videos.items():
             out.print(f"\n{title}", style="bold")
-            caller, camera = Caller(listener.url, key), partial(Playback, MediaFile(video))
+            caller = Caller(listener.url, key)
+            camera = partial(Playback, MediaFile(video))
             output.print_result(await caller.call(NAME, camera, output.print_event))

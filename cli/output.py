@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from common.errors import MienError
-from profiles.names import printable
+from common.text import printable
 from streaming.wording import CHALLENGES, MEANINGS
 
 EXIT_ERROR = 2

@@ -1,1 +1,1 @@
-"""What every package needs: errors, ids, times and files. It imports nothing of mien."""
+"""What every package needs: errors, ids, times, text and files. It imports nothing of mien."""

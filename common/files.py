@@ -10,7 +10,7 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """A crash or a full disk leaves either all of it or none."""
+    """Writes a file atomically: a crash or a full disk leaves either all of it or none."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.{os.getpid()}.{threading.get_ident()}.part")
     try:
@@ -19,6 +19,14 @@ def write_whole(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_private(path: Path, text: str) -> None:
+    """Writes a new file that only its owner can read."""
+    path.unlink(missing_ok=True)  # an old file would keep its permissions
+    path.touch(mode=0o600, exist_ok=False)
+    path.write_text(text)
+    sync(path)
 
 
 def sync(path: Path) -> None:

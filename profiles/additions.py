@@ -10,9 +10,8 @@ from detector.features import Features
 from detector.measures.speech import speech_seconds
 from profiles.consent import Origin
 from profiles.enrolment.footage import MIN_SPEECH_SECONDS
-from profiles.store import forget_fits, note_features_version, require_idle
+from profiles.store import forget_fits, note_features_version, post_profile, require_idle
 from profiles.tables import UNFITTED, Clip, Profile
-from storage.outbox import post_profile
 
 
 class Addition(Origin):
@@ -21,7 +20,7 @@ class Addition(Origin):
 
 
 def additions_of(profile: Profile) -> list[Addition]:
-    """Oldest first."""
+    """The additions, oldest first."""
     origins = profile.enrolments[1:]
     unknown: list[int | None] = [None] * (len(origins) - len(profile.addition_sizes))
     sizes = [*unknown, *profile.addition_sizes]
@@ -73,7 +72,7 @@ def take_out(db: Session, profile: Profile, addition_id: str, keep_clips: int | 
 
 
 def _id_of(profile: Profile, origin: dict[str, str]) -> str:
-    """A profile takes one addition at a time, so its time tells it from the others."""
+    """An id from the addition's time, which is unique: a profile takes one addition at a time."""
     digest = hashlib.sha256(f"{profile.id} {origin['at']}".encode()).hexdigest()
     return f"add_{digest[:24]}"
 

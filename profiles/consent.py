@@ -1,4 +1,4 @@
-"""No footage is taken without consent, and a record of who vouched for it."""
+"""Consent to an enrolment, and the record of who vouched for the footage."""
 
 from typing import Literal
 

@@ -1,36 +1,13 @@
-"""What a profile may be called, how a name is printed, and finding a profile by its name or id."""
+"""What a profile may be called, and finding a profile by its name or id."""
 
-import json
-import re
 import unicodedata
 from collections.abc import Iterable
 from typing import Protocol, TypeVar
 
 from common.errors import MienError
+from common.text import first_hidden
 
 MAX_LENGTH = 200
-
-# Unicode's controls, line separators, surrogates and "default ignorable" characters, which include
-# those that set the direction of writing, and a few others that are drawn as nothing.
-_HIDDEN = (
-    r"\x00-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
-    r"\u2028-\u202e\u2060-\u206f\u2800\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffc"
-    r"\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
-)
-_JOINED_SCRIPTS = r"\u0620-\u0fff\u1000-\u109f\u1780-\u17b3\u17b6-\u17ff\u1820-\u18aa"
-_EMOJI = r"\xa9\xae\u203c\u2049\u2122-\u27bf\u2934\u2935\u2b05-\u2b55\U0001f000-\U0001faff"
-_HAN = r"\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-# The places where one of them is part of the spelling.
-_SPELLING = (
-    rf"[{_JOINED_SCRIPTS}][\u200c\u200d]",  # Persian, Hindi, Sinhala and others
-    r"[\u1820-\u18aa][\u180b-\u180f]",  # the form of a Mongolian letter
-    rf"[{_HAN}][\ufe00-\ufe02\U000e0100-\U000e01ef]",  # the form of a character in a Japanese name
-    r"\U0001f3f4\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f",  # the flag of Wales
-    rf"[{_EMOJI}][\ufe0e\ufe0f]?(?:\u200d(?=[{_EMOJI}]))?",
-    r"[0-9#*]\ufe0f\u20e3",  # a keycap
-)
-_SPELLING_OR_HIDDEN = re.compile("|".join((*_SPELLING, f"(?P<hidden>[{_HIDDEN}])")))
-_IGNORED_IN_A_SEARCH = re.compile(rf"[{_HIDDEN}\u0300-\u036f]")
 
 
 class Named(Protocol):
@@ -51,40 +28,17 @@ def checked_name(name: str) -> str:
     is_visible = any(unicodedata.category(letter)[0] in "LNPS" for letter in name)
     if not is_visible or len(name) > MAX_LENGTH:
         raise MienError("invalid_name", wanted)
-    for found in _SPELLING_OR_HIDDEN.finditer(name):
-        if found["hidden"]:
-            raise MienError(
-                "invalid_name",
-                f"{wanted} This one holds an invisible or control character, "
-                f"U+{ord(found['hidden']):04X}. If you pasted the name, type it instead.",
-            )
+    if hidden := first_hidden(name):
+        raise MienError(
+            "invalid_name",
+            f"{wanted} This one holds an invisible or control character, U+{ord(hidden):04X}. "
+            "If you pasted the name, type it instead.",
+        )
     return name
 
 
-def printable(text: str) -> str:
-    """The text with each invisible or control character written out as its JSON escape."""
-
-    def shown(found: re.Match[str]) -> str:
-        return json.dumps(found[0])[1:-1] if found["hidden"] else found[0]
-
-    return _SPELLING_OR_HIDDEN.sub(shown, text)
-
-
-def without_hidden(text: str) -> str:
-    return _SPELLING_OR_HIDDEN.sub(lambda found: "" if found["hidden"] else found[0], text)
-
-
-def folded(text: str) -> str:
-    """The form in which a search compares texts: without case, accents or invisible characters."""
-    if not text.isascii():
-        # Turkish has a dotless i, whose capital is the plain I.
-        text = unicodedata.normalize("NFKD", text).casefold().replace("\u0131", "i")
-        text = unicodedata.normalize("NFC", _IGNORED_IN_A_SEARCH.sub("", text))
-    return " ".join(text.lower().split())
-
-
 def matching(name_or_id: str, profiles: Iterable[AnyProfile]) -> list[AnyProfile]:
-    """A failed or suspended profile is found by its id alone, so that its name is free again."""
+    """The profiles with this id or name. A failed or suspended one is found by its id alone."""
     wanted = tidy(name_or_id)
     return [
         profile
@@ -95,7 +49,7 @@ def matching(name_or_id: str, profiles: Iterable[AnyProfile]) -> list[AnyProfile
 
 
 def only_match(name_or_id: str, profiles: Iterable[AnyProfile]) -> AnyProfile:
-    """Two people may share a name, and mien never guesses which is meant."""
+    """The one match. Two people may share a name, and mien never guesses which is meant."""
     found = matching(name_or_id, profiles)
     if not found:
         raise unknown_profile(name_or_id)

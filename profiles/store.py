@@ -1,22 +1,21 @@
-"""The store of people."""
+"""The changes to a stored profile, as steps inside a transaction that a service holds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from sqlalchemy import delete, func, or_, select
-from sqlalchemy.orm import Session, undefer
+from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session
 
 from common.errors import MienError
 from common.times import now
 from detector.features import FEATURES_VERSION, OLDEST_READABLE_FEATURES, Features
-from detector.reference import Reference
-from detector.weights.checkpoint import Checkpoint
+from profiles.consent import Origin
 from profiles.enrolment.fit import Enrolment
-from profiles.names import tidy, unknown_profile
-from profiles.search import is_named_like
-from profiles.tables import Clip, Fit, Profile, Status
-from storage.database import Database, Table, locked
-from storage.outbox import post_profile
-from storage.paging import DateFilter, Page, Paging
+from profiles.names import unknown_profile
+from profiles.tables import Clip, Fit, Profile
+from storage import audit, outbox
+from storage.database import locked
+
+LINK_HOLDER = "invitee link"  # in the audit log
 
 _WHY_NOT_READY = {
     "processing": "This profile's status is processing. Wait until it is ready.",
@@ -28,78 +27,18 @@ _WHY_NOT_READY = {
 }
 
 
-class ProfileFilter(DateFilter):
-    name: str | None = None
-    search: str | None = None
-    status: Status | None = None
-
-
-class ProfileStore:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    def add(self, profile: Profile, enrolment: Enrolment, audit_entry: Table) -> None:
-        with self._database.begin() as db:
-            drop_failed_namesakes(db, profile)
-            db.add_all([profile, audit_entry])
-            db.flush()
-            finish(db, profile, enrolment)
-
-    def all(self) -> list[Profile]:
-        with self._database() as db:
-            return list(db.scalars(select(Profile).order_by(Profile.created_at.desc())))
-
-    def page(self, paging: Paging, only: ProfileFilter) -> Page[Profile]:
-        conditions = only.conditions(Profile)
-        if only.name is not None:
-            conditions.append(or_(Profile.name == tidy(only.name), Profile.id == only.name))
-        if only.search is not None:
-            with self._database() as db:
-                conditions.append(is_named_like(db, Profile, only.search))
-        return paging.of(self._database, Profile, *conditions, status=only.status)
-
-    def get(self, profile_id: str) -> Profile:
-        with self._database() as db:
-            return _found(db.get(Profile, profile_id), profile_id)
-
-    def reference(self, profile_id: str, checkpoint: Checkpoint) -> Reference | None:
-        """What a call is compared with. None while the profile waits for a refit."""
-        query = select(Profile).filter_by(id=profile_id).options(undefer(Profile.reference))
-        with self._database() as db:
-            profile = _found(db.scalar(query), profile_id)
-            if profile.status != "ready":
-                raise not_ready(profile)
-            require_readable(db, profile_id)
-            is_last = profile.checkpoint == checkpoint.id
-            fit = profile if is_last else db.get(Fit, (profile_id, checkpoint.id))
-            return Reference.from_bytes(fit.reference) if fit and fit.reference else None
-
-    def clips(self, profile_id: str) -> list[Features]:
-        return [Features.from_bytes(content) for content in self.readable_clips(profile_id)]
-
-    def readable_clips(self, profile_id: str) -> Sequence[bytes]:
-        with self._database() as db:
-            require_readable(db, profile_id)
-        return self.packed_clips(profile_id)
-
-    def packed_clips(self, profile_id: str) -> Sequence[bytes]:
-        query = select(Clip.features).filter_by(profile_id=profile_id).order_by(Clip.position)
-        with self._database() as db:
-            return db.scalars(query).all()
-
-
 def lock_profile(db: Session, profile_id: str) -> Profile:
-    return _found(locked(db, Profile, profile_id), profile_id)
+    return found(locked(db, Profile, profile_id), profile_id)
 
 
-def not_ready(profile: Profile) -> MienError:
-    return MienError("profile_not_ready", _WHY_NOT_READY[profile.status])
+def require_ready(profile: Profile) -> None:
+    if profile.status != "ready":
+        raise MienError("profile_not_ready", _WHY_NOT_READY[profile.status])
 
 
 def require_idle(profile: Profile) -> None:
-    """Its clips may change only while it is ready and no others are being added."""
-    if profile.status != "ready":
-        raise not_ready(profile)
+    """Refuses a change of clips unless the profile is ready and no others are being added."""
+    require_ready(profile)
     if profile.pending:
         raise MienError("profile_busy", "Clips are being added to this profile. Wait for those.")
 
@@ -119,17 +58,18 @@ def require_readable(db: Session, profile_id: str) -> None:
         )
 
 
-def drop_failed_namesakes(db: Session, new: Profile) -> None:
-    """A new try replaces the failed ones, which hold nothing but the name and an error."""
-    for profile in lock_failed_namesakes(db, new):
+def add(db: Session, new: Profile, also: Callable[[Session], None] | None = None) -> None:
+    """Stores a new profile in place of the failed tries under its name, which hold no features."""
+    failed = select(Profile.id).filter_by(name=new.name, status="failed").order_by(Profile.id)
+    # Profiles are locked first, before `also` locks a session or a link.
+    namesakes = [locked(db, Profile, profile_id) for profile_id in db.scalars(failed).all()]
+    db.add(new)
+    db.flush()
+    if also:
+        also(db)  # which may ask why one of them failed
+    for profile in filter(None, namesakes):
         db.delete(profile)
     db.flush()
-
-
-def lock_failed_namesakes(db: Session, new: Profile) -> list[Profile]:
-    failed = select(Profile.id).filter_by(name=new.name, status="failed").order_by(Profile.id)
-    found = [locked(db, Profile, profile_id) for profile_id in db.scalars(failed).all()]
-    return [profile for profile in found if profile]
 
 
 def set_clips(db: Session, profile_id: str, clips: Sequence[Features]) -> None:
@@ -156,18 +96,46 @@ def note_features_version(db: Session, profile: Profile) -> None:
 
 
 def forget_fits(db: Session, profile: Profile) -> None:
-    """Those for other checkpoints, once its clips have changed."""
+    """Deletes the fits for other checkpoints, once the clips have changed."""
     db.execute(delete(Fit).filter_by(profile_id=profile.id))
 
 
-def _found(profile: Profile | None, profile_id: str) -> Profile:
+def found(profile: Profile | None, profile_id: str) -> Profile:
     if profile is None:
         raise unknown_profile(profile_id)
     return profile
 
 
+def post_profile(db: Session, happening: str, profile: Profile) -> None:
+    """Queues a webhook about the profile."""
+    code = profile.error["code"] if profile.error else None
+    outbox.post(db, f"profile.{happening}", profile.id, status=profile.status, error_code=code)
+
+
+def audit_job(db: Session, job: Profile, stage: str = "", actor: str | None = None) -> None:
+    """Records a stage of an enrolment, by default under its sender. With no stage, it succeeded."""
+    origin = Origin.model_validate(job.pending)
+    sender = LINK_HOLDER if origin.method == "link" else origin.vouched_by
+    action = "profile.add_clips" if job.status == "ready" else "profile.create"
+    audit.record(db, actor or sender, action + stage, job.id)
+
+
+def refuse(db: Session, profile: Profile, error: MienError, actor: str | None = None) -> None:
+    """Ends the profile's job with an error. A profile that was ready stays as it was."""
+    audit_job(db, profile, ".refused", actor)
+    profile.end_job(error.body()["error"])
+    if profile.status == "ready":
+        profile.progress = 1.0
+        post_profile(db, "clips_refused", profile)
+    else:
+        profile.status = "failed"
+        set_clips(db, profile.id, [])
+        post_profile(db, "failed", profile)
+
+
 def finish(db: Session, profile: Profile, enrolment: Enrolment) -> None:
     """Ends the profile's job, with its new clips and its new fit."""
+    audit_job(db, profile)
     if profile.status == "ready":
         happening = "clips_added"
         # One clip for each video. The earlier rows stay, with the version that measured them.

@@ -15,7 +15,7 @@ UNFITTED = ""  # the `checkpoint` of a profile that lost clips, until it is fitt
 
 
 class Profile(Listed, Table):
-    """`created_at` is also the time of consent, without which no row is made."""
+    """An enrolled person. `created_at` is also the time of consent."""
 
     __tablename__ = "profiles"
 
@@ -46,7 +46,8 @@ class Profile(Listed, Table):
 
     def end_job(self, error: dict[str, str] | None) -> None:
         self.pending = self.pending_since = self.leased_until = self.upload_seen_at = None
-        self.upload_names, self.error = [], error
+        self.upload_names = []
+        self.error = error
 
 
 class Fit(Table):

@@ -26,7 +26,7 @@ class UploadFolder:
         return {folder.name for folder in self.folder.glob("*")}
 
     def require_room(self, size: int) -> None:
-        """For one more upload, which lies on the disk twice for a moment."""
+        """Refuses an upload for which there is no room. It lies on the disk twice for a moment."""
         self.require_disk(2 * size)
         for path in self.folder.glob("*/*"):
             with suppress(FileNotFoundError):
@@ -66,7 +66,7 @@ class UploadFolder:
                 self.discard(folder.name)
 
     def paths(self, name: str, count: int) -> list[Path]:
-        """Numbered: a name that a user chose never becomes a path."""
+        """The files of an upload. They are numbered: a name from a user never becomes a path."""
         return [self.folder / name / str(number) for number in range(count)]
 
     def discard(self, name: str) -> None:

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 
+from detector.models import Models
 from server.api import errors, origin
 from server.api.openapi import DescribedApp
 from server.api.quotas import Quotas
@@ -21,16 +22,14 @@ from server.api.routes import (
     relays,
     sessions,
 )
-from server.services import Services
-from server.workspace import Workspace
+from server.runtime import Runtime
+from server.settings import Settings
 
 
-def create_app(workspace: Workspace) -> FastAPI:
-    settings = workspace.settings
-
+def create_app(settings: Settings, models: Models) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, object]]:
-        services = Services(workspace)
+        services = Runtime(settings, models)
         async with services.running():
             yield {"services": services, "quotas": Quotas(settings.requests_per_minute)}
 

@@ -12,11 +12,13 @@ from types import FrameType
 
 import uvicorn
 
+from detector.models import Models
 from server.api.http_protocol import http_protocol
 from server.api.routes.pages import headers_for
 from server.app import create_app
+from server.services import Services
+from server.settings import Settings
 from server.sockets import listen_on
-from server.workspace import Workspace
 from storage.database import is_shared
 
 MAX_MESSAGE_BYTES = 4096  # subscribers send only their token
@@ -30,15 +32,14 @@ log = logging.getLogger(__name__)
 class Listener:
     """Takes the port at once, so that a clash is reported before any slow work."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._settings = settings = workspace.settings
-        workspace.calls_at_once = settings.calls_at_once
+    def __init__(self, settings: Settings, models: Models) -> None:
+        self._settings = settings
         self._socket = listen_on(settings.host, settings.port)
         # Accepted sockets inherit this. Without it small replies wait 40 ms for an ACK.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = settings.local_url(self._socket.getsockname()[1])
         config = uvicorn.Config(
-            create_app(workspace),
+            create_app(settings, models),
             http=http_protocol(),
             headers=list(headers_for(settings).items()),
             forwarded_allow_ips=list(settings.trusted_proxies),
@@ -103,11 +104,11 @@ class _DrainingServer(uvicorn.Server):
         with suppress(TimeoutError):
             async with asyncio.timeout(self._drain_seconds):
                 await state["services"].calls.drain(self._drain_seconds)
-                while state["quotas"].uploads.taken or _has_jobs(state["services"].workspace):  # noqa: ASYNC110
+                while state["quotas"].uploads.taken or _has_jobs(state["services"]):  # noqa: ASYNC110
                     await asyncio.sleep(TICK_SECONDS)
         self.should_exit = True
 
 
-def _has_jobs(workspace: Workspace) -> bool:
+def _has_jobs(services: Services) -> bool:
     """A replica may never come back for them. A lone server does, and need not wait."""
-    return is_shared(workspace.database) and bool(workspace.jobs.shelf.names())
+    return is_shared(services.database) and bool(services.jobs.uploads.names())

@@ -1,122 +1,72 @@
-"""Everything that the routes work with, and its background work."""
+"""The composition root: builds the services that the commands and the routes share."""
 
-import asyncio
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from typing import Annotated
+from functools import partial
 
-from fastapi import Depends
-from starlette.requests import HTTPConnection
+from alembic.util import CommandError
+from sqlalchemy.exc import SQLAlchemyError
 
-from profiles.enrolment.runner import EnrolmentRunner
-from server.calls.registry import Calls
-from server.calls.rooms import Rooms
-from server.calls.router import CallRouter
-from server.fleet.bus import bus_of
-from server.fleet.leases import Leases
-from server.inference.capacity import lanes
-from server.inference.pool.client import open_pool
-from server.inference.scheduler import Scheduler
-from server.maintenance import Maintenance
-from server.sessions.feed import Feed
-from server.sessions.journal import Body
-from server.sources.webrtc.ports import MediaPorts
-from server.telemetry import logs, metrics
-from server.telemetry.faults import log_fault
-from server.webhooks import WebhookSender
-from server.workspace import Workspace
-
-RETRY_AFTER_SECONDS = 5
-RECONNECT_AFTER_SECONDS = 0.5
-
-log = logging.getLogger(__name__)
+from common.errors import MienError
+from detector.models import Models
+from profiles.jobs import EnrolmentJobs
+from profiles.service import ProfileService
+from profiles.uploads import UploadFolder
+from server.auth.credentials import Credentials
+from server.auth.keyring import Keyring
+from server.people.enrolment_links import Invitations
+from server.people.service import PeopleService
+from server.reports.report import Reports
+from server.sessions.journal import Announce, Journal
+from server.sessions.lifecycle import Lifecycle
+from server.sessions.service import SessionService
+from server.settings import Settings, load_settings, open_models
+from storage.audit import AuditLog
+from storage.backup.snapshot import Backups
+from storage.database import Database, cause_of, connect
 
 
 class Services:
-    """What is stored is in `workspace`. The rest lives only while the server runs."""
+    """The services of one installation. Building them opens the database, but no model."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        settings, chosen = workspace.settings, workspace.device
-        self.workspace = workspace
-        self._bus, self.leases = bus_of(workspace.database), Leases(workspace.database)
-        self.feed = Feed(self._bus)
-        workspace.journal.announce = self._announce
-        self.pool = open_pool(workspace)
-        self.scheduler = Scheduler(
-            chosen.runner, lanes(chosen.device), self.pool, settings.max_lag_seconds
-        )
-        self.scheduler.on_batch, self.scheduler.on_skip = metrics.count_batch, metrics.SKIPPED.inc
-        self.enrolments = EnrolmentRunner(workspace, self.scheduler.background())
-        self.portrait_turn = asyncio.Lock()  # each takes a process
-        ports = MediaPorts.of(settings)
-        self.rooms = Rooms(self.leases, ports)
-        max_calls = settings.calls_at_once
-        self.calls = Calls(
-            workspace.lifecycle, self.rooms, self.scheduler, self.leases, ports, max_calls
-        )
-        self.switchboard = CallRouter(self.calls, self.rooms, self.leases, self._bus)
-        url = str(settings.webhook_url) if settings.webhook_url else None
-        self._webhooks = WebhookSender(workspace.database, url, workspace.keyring.webhook_secret)
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        models: Models | None = None,
+        announce: Announce = lambda _session_id, _events: None,
+    ) -> None:
+        self.settings = settings = settings or load_settings()
+        self.models = models = models or open_models(settings)
+        self.keyring = Keyring(settings)
+        self.database = database = open_database(settings, self.keyring)
+        self.audit = AuditLog(database)
+        self.credentials = Credentials(database, settings.api_key)
 
-    @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
-        chores = Maintenance(self.workspace, self.rooms, self.leases)
-        jobs = (
-            self.enrolments.run_next,
-            self.enrolments.tend,
-            self._webhooks.run_next,
-            chores.tidy,
-            chores.forget,
-        )
-        tasks = [asyncio.create_task(_repeat(job)) for job in jobs]
-        # The calls need these until their last event.
-        links = [
-            asyncio.create_task(_repeat(job, RECONNECT_AFTER_SECONDS))
-            for job in (self._bus.run, self.leases.renew)
-        ]
-        try:
-            yield
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, self.calls.end_all(), return_exceptions=True)
-            await asyncio.gather(*(self.rooms.clear(key) for key, _ in self.rooms.guests()))
-            for task in links:
-                task.cancel()
-            await asyncio.gather(*links, self.leases.release_all(), return_exceptions=True)
-            self.scheduler.close()
-            if self.pool:
-                self.pool.close()
+        self.jobs = EnrolmentJobs(database, UploadFolder(settings.uploads))
+        self.profiles = ProfileService(database, models, self.jobs)
+        self.invitations = Invitations(database, self.jobs, self.credentials)
 
-    async def disconnect(self, session_id: str) -> None:
-        """Ends all of a session's media, and has its subscribers' tokens checked again."""
-        await self.switchboard.disconnect(session_id)
-        self.feed.recheck(session_id)
+        self.journal = Journal(database, announce)
+        self.lifecycle = Lifecycle(self.journal, models)
+        self.sessions = SessionService(self.journal, self.profiles, self.jobs, models)
+        self.reports = Reports(database, self.keyring.signing_key)
+        self.people = PeopleService(database, self.profiles, self.jobs, self.lifecycle)
 
-    def _announce(self, session_id: str, events: list[Body]) -> None:
-        self.feed.announce(session_id, events)
-        metrics.count_events(events)
-        logs.log_events(session_id, events)
+    def close(self) -> None:
+        """Closes the database's idle connections."""
+        self.database.kw["bind"].dispose()
 
 
-async def _repeat(job: Callable[[], Awaitable[None]], pause: float = RETRY_AFTER_SECONDS) -> None:
-    while True:
-        try:
-            await job()
-        except Exception as error:
-            log_fault(log, "Background work failed, and will be tried again", error)
-            await asyncio.sleep(pause)
+def open_backups(settings: Settings) -> Backups:
+    """Apart from `Services`, because a restore must check its file before it makes a database."""
+    keyring = Keyring(settings)
+    return Backups(partial(open_database, settings, keyring), keyring.database_key)
 
 
-async def _of_connection(connection: HTTPConnection) -> Services:
-    services: Services = connection.state.services
-    return services
-
-
-async def _workspace_of_connection(connection: HTTPConnection) -> Workspace:
-    return (await _of_connection(connection)).workspace
-
-
-Injected = Annotated[Services, Depends(_of_connection)]
-Stored = Annotated[Workspace, Depends(_workspace_of_connection)]
+def open_database(settings: Settings, keyring: Keyring) -> Database:
+    try:
+        return connect(settings.prepare_database_url(), keyring.database_key)
+    except (SQLAlchemyError, CommandError, ImportError, ValueError) as error:
+        raise MienError(
+            "no_database",
+            f"The database cannot be opened ({cause_of(error)}). "
+            "Check MIEN_HOME and MIEN_DATABASE_URL, and that this version of mien made it.",
+        ) from error

@@ -13,6 +13,7 @@ from pydantic_settings import NoDecode, SettingsConfigDict
 
 from common.errors import MienError
 from detector.checks.catalogue import CHECK_NAMES
+from detector.models import Models, ModelSettings
 from detector.runners.devices import DeviceChoice
 from detector.weights.calibration_file import SHIPPED_CALIBRATION
 from detector.weights.checkpoint import SHIPPED
@@ -148,6 +149,11 @@ def load_settings(**flags: object) -> Settings:
             for fault in error.errors()
         )
         raise MienError("invalid_setting", "; ".join(faults)) from error
+
+
+def open_models(settings: Settings, calls_at_once: int = 1) -> Models:
+    """The models that the settings name, for so many calls at a time. It needs no database."""
+    return Models(ModelSettings.model_validate(settings), calls_at_once)
 
 
 def _variable(field: str) -> str:

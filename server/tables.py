@@ -1,4 +1,4 @@
-"""How sessions, credentials and the audit log are stored."""
+"""How sessions and credentials are stored."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -46,6 +46,8 @@ class CallSession(Listed, Table):
     portrait: Mapped[bytes | None] = mapped_column(Sealed)  # its embedding, until the call ends
     has_portrait: Mapped[bool]
     enrolled_as: Mapped[str | None] = mapped_column(_belongs_to("profiles", "SET NULL"), index=True)
+    # The name of that profile. It still ties the call to its person if a failed profile is removed.
+    enrolment_name: Mapped[str | None] = mapped_column(SealedText, index=True)
     # Takes the place of either id when the person is erased, so that their sessions can be found.
     erased_profile_id: Mapped[str | None]
 
@@ -125,14 +127,6 @@ class Credential(Listed, Table):
     subject: Mapped[str | None] = mapped_column(index=True)  # the session or link that it serves
     issued_by: Mapped[str | None]  # the id of a key whose revocation also ends this token
     expires_at: Mapped[datetime | None] = mapped_column(index=True)
-
-
-class AuditEntry(Listed, Table):
-    __tablename__ = "audit"
-
-    actor: Mapped[str]
-    action: Mapped[str]
-    subject: Mapped[str] = mapped_column(index=True)
 
 
 class Lease(Table):

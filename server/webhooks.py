@@ -8,13 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, timedelta
 from email.utils import parsedate_to_datetime
+from functools import partial
 
 import httpx
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete
 from standardwebhooks import Webhook
 
 from common.times import now
 from storage.database import Database, is_shared
+from storage.jobs import JobQueue
 from storage.outbox import Message
 
 POLL_SECONDS = 0.5
@@ -30,6 +32,8 @@ RETRY_AFTER_SECONDS = (5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_40
 JITTER = 0.2  # so that what failed together is not retried together
 MAX_PAUSE_SECONDS = 600  # of all other messages, when a receiver asks for one
 
+_QUEUE = JobQueue(Message, Message.id, Message.due_at, LEASE)
+
 log = logging.getLogger(__name__)
 
 
@@ -39,15 +43,17 @@ class Failure:
     wait_seconds: float = 0  # that the receiver asked for
 
 
-_GONE = Failure(f"HTTP {httpx.codes.GONE:d}")
-
-
 class WebhookSender:
+    """Sends the messages that are due, and retries those that fail.
+
+    The standard would stop at a 410. Here that is a failure like any other: there is only one
+    URL, and one such answer must not keep every later suspicion from the operator.
+    """
+
     def __init__(self, database: Database, url: str | None, secret: str) -> None:
         self._database = database
         self._url = url
         self._signer = Webhook(secret)
-        self._is_gone = False
         self._paused_until = now()
 
     async def run_next(self) -> None:
@@ -77,22 +83,21 @@ class WebhookSender:
         # With no URL they are dropped, but not before a replica that has one could take them.
         gives_way = not self._url and is_shared(self._database)
         is_due = Message.due_at <= now() - (GIVE_WAY if gives_way else timedelta())
-        due = select(Message.id).where(is_due).with_for_update(skip_locked=True)
-        urgent = due.where(Message.type == URGENT).order_by(Message.attempts, Message.due_at)
-        others = due.where(Message.type != URGENT).order_by(Message.due_at)
         urgent_count = sum(message.type == URGENT for message in sending)
         with self._database.begin() as db:
-            ids = [*db.scalars(urgent.limit(URGENT_AT_ONCE - urgent_count))]
+            claim = partial(_QUEUE.claim, db, is_due)
+            due = claim(
+                Message.type == URGENT,
+                order=[Message.attempts, Message.due_at],
+                limit=URGENT_AT_ONCE - urgent_count,
+            )
             if self._paused_until <= now():
-                ids += db.scalars(others.limit(MESSAGES_AT_ONCE - len(sending) + urgent_count))
-            if not ids:
-                return []
-            lease = update(Message).where(Message.id.in_(ids), is_due).values(due_at=now() + LEASE)
-            return list(db.scalars(lease.returning(Message)))
+                room = MESSAGES_AT_ONCE - len(sending) + urgent_count
+                due += claim(Message.type != URGENT, order=[Message.due_at], limit=room)
+            return due
 
     async def _send(self, http: httpx.AsyncClient, url: str, message: Message) -> Failure | None:
-        if self._is_gone:  # it stays in the outbox for its three days, in case the URL is put right
-            return _GONE
+        log.debug("Sending %s, %s of %s", message.id, message.type, message.subject)
         sent = now()
         headers = {
             "content-type": "application/json",
@@ -105,44 +110,37 @@ class WebhookSender:
         )
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS), request as response:
-                return None if response.is_success else self._heed(response)
+                return self._read_answer(response)
         except (httpx.HTTPError, TimeoutError) as error:
             return Failure(type(error).__name__)
 
-    def _heed(self, refusal: httpx.Response) -> Failure:
-        """Stops or pauses if the receiver asks for it."""
-        wait = _seconds_in(refusal.headers.get("Retry-After", ""))
-        if refusal.status_code == httpx.codes.GONE and not self._is_gone:
-            self._is_gone = True
-            log.error(
-                "MIEN_WEBHOOK_URL answered 410 Gone, so no more is sent to it until mien is "
-                "restarted. Messages are kept for three days."
-            )
-        if refusal.status_code in (httpx.codes.TOO_MANY_REQUESTS, httpx.codes.SERVICE_UNAVAILABLE):
+    def _read_answer(self, response: httpx.Response) -> Failure | None:
+        """Tells how a try went, and pauses the sender if the receiver asks for it."""
+        wait = _seconds_in(response.headers.get("Retry-After", ""))
+        if response.status_code in (httpx.codes.TOO_MANY_REQUESTS, httpx.codes.SERVICE_UNAVAILABLE):
             until = now() + timedelta(seconds=min(wait, MAX_PAUSE_SECONDS))
             self._paused_until = max(self._paused_until, until)
-        return Failure(f"HTTP {refusal.status_code}", wait)
+        return None if response.is_success else Failure(f"HTTP {response.status_code}", wait)
 
     def _settle(self, outcomes: list[tuple[Message, Failure | None]]) -> None:
+        """Deletes the messages that are done with, and sets the next try of the others."""
         with self._database.begin() as db:
             for message, failure in outcomes:
+                which = Message.id == message.id
                 if failure and message.attempts < len(RETRY_AFTER_SECONDS):
-                    wait = max(RETRY_AFTER_SECONDS[message.attempts], failure.wait_seconds)
-                    due = now() + timedelta(seconds=wait * random.uniform(1, 1 + JITTER))
-                    retry = update(Message).values(
-                        attempts=Message.attempts + 1, due_at=due, last_fault=failure.cause
-                    )
-                    db.execute(retry.filter_by(id=message.id))
-                    continue
-                if failure:
-                    log.error(
-                        "Gave up on %s for %s: %s", message.type, message.subject, failure.cause
-                    )
-                db.execute(delete(Message).filter_by(id=message.id))
+                    seconds = max(RETRY_AFTER_SECONDS[message.attempts], failure.wait_seconds)
+                    wait = timedelta(seconds=seconds * random.uniform(1, 1 + JITTER))
+                    tries = Message.attempts + 1
+                    _QUEUE.release(db, which, wait, attempts=tries, last_fault=failure.cause)
+                else:
+                    if failure:
+                        what = message.type, message.subject, failure.cause
+                        log.error("Gave up on %s for %s: %s", *what)
+                    db.execute(delete(Message).where(which))
 
 
 def _seconds_in(retry_after: str) -> float:
-    """The header holds seconds or a date. Anything else is 0, and the most is the longest retry."""
+    """Reads Retry-After, as seconds or a date. Anything else is 0. The longest retry caps it."""
     seconds = 0.0
     with suppress(ValueError, OverflowError):
         if retry_after.isdecimal():

@@ -1,25 +1,22 @@
-"""Who did what to which record. It holds ids and the names of keys, and nothing of a caller."""
+"""The audit log: who did what to which record. It holds ids and names of keys, nothing else."""
 
 import getpass
 
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
 from common.ids import new_id
-from server.tables import AuditEntry
-from storage.database import Database
-from storage.paging import DateFilter, Page, Paging
+from storage.database import Database, Table
+from storage.paging import DateFilter, Listed, Page, Paging
 
-RETENTION = "retention"
-
-
-def command_line_user() -> str:
-    try:
-        return f"{getpass.getuser()} (command line)"
-    except (KeyError, OSError):  # a container's user may have no name
-        return "command line"
+RETENTION = "retention"  # the actor of an erasure that nobody asked for
 
 
-def entry(actor: str, action: str, subject: str) -> AuditEntry:
-    """To add in the transaction of the change that it records."""
-    return AuditEntry(id=new_id("log"), actor=actor, action=action, subject=subject)
+class AuditEntry(Listed, Table):
+    __tablename__ = "audit"
+
+    actor: Mapped[str]
+    action: Mapped[str]
+    subject: Mapped[str] = mapped_column(index=True)
 
 
 class AuditFilter(DateFilter):
@@ -27,14 +24,30 @@ class AuditFilter(DateFilter):
 
 
 class AuditLog:
+    """Reads the log. Only services write to it, with `record`."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def note(self, actor: str, action: str, subject: str) -> None:
-        with self._database.begin() as db:
-            db.add(entry(actor, action, subject))
-
-    def page(self, paging: Paging, only: AuditFilter | None = None) -> Page[AuditEntry]:
-        only = only or AuditFilter()
+    def page(self, paging: Paging, only: AuditFilter) -> Page[AuditEntry]:
         conditions = only.conditions(AuditEntry)
         return paging.of(self._database, AuditEntry, *conditions, subject=only.subject)
+
+
+def record(db: Session, actor: str, action: str, subject: str) -> None:
+    """Adds an entry to the transaction of the change that it describes."""
+    db.add(AuditEntry(id=new_id("log"), actor=actor, action=action, subject=subject))
+
+
+def record_alone(database: Database, actor: str, action: str, subject: str) -> None:
+    """Adds an entry for an act that has no transaction, such as an export."""
+    with database.begin() as db:
+        record(db, actor, action, subject)
+
+
+def command_line_user() -> str:
+    """The actor of a command."""
+    try:
+        return f"{getpass.getuser()} (command line)"
+    except (KeyError, OSError):  # a container's user may have no name
+        return "command line"

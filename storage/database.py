@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 class UtcTime(TypeDecorator[datetime]):
-    """SQLite forgets time zones, so every time is stored as plain UTC."""
+    """A time that is stored as plain UTC, because SQLite forgets time zones."""
 
     impl = DateTime
     cache_ok = True
@@ -48,7 +48,7 @@ class UtcTime(TypeDecorator[datetime]):
 
 
 class AnyText(TypeDecorator[str]):
-    """PostgreSQL's text cannot hold NUL. There it is U+0001 and 0, and U+0001 is U+0001 and 1."""
+    """Text that may hold NUL. PostgreSQL's cannot, so there U+0001 escapes NUL and itself."""
 
     impl = String
     cache_ok = True
@@ -77,7 +77,7 @@ class Table(DeclarativeBase):
 
 
 class Canary(Table):
-    """Read at every start, so that a wrong key is found before anything is written under it."""
+    """An encrypted row that is read at every start, to find a wrong key before it is used."""
 
     __tablename__ = "canary"
 
@@ -88,7 +88,7 @@ Row = TypeVar("Row", bound=Table)
 
 
 def locked(db: Session, table: type[Row], row_id: str) -> Row | None:
-    """On SQLite, which has no FOR UPDATE, a write that changes nothing takes the lock."""
+    """Locks a row and reads it. SQLite has no FOR UPDATE, so there an idle write takes the lock."""
     if db.get_bind().dialect.name == "sqlite":
         db.execute(update(table).filter_by(id=row_id).values(id=row_id))
     else:
@@ -143,7 +143,7 @@ def finish_migration(database: Database) -> None:
 
 
 def empty_log(database: Database) -> None:
-    """SQLite's log keeps old copies of pages, and with them what was erased.
+    """Empties SQLite's log, whose old copies of pages still hold what was erased.
 
     Writers wait while this does, so it soon gives up on a long reader such as a backup.
     """
@@ -159,7 +159,7 @@ def is_shared(database: Database) -> bool:
 
 
 def cause_of(error: Exception) -> str:
-    """In one line, and without the statement."""
+    """The cause of an error in one line, without the statement."""
     return str(getattr(error, "orig", error)).partition("\n")[0]
 
 

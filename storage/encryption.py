@@ -13,12 +13,12 @@ KEY_BYTES = 64
 
 
 def give_key(engine: Engine, key: bytes) -> None:
-    """A column type sees nothing of its engine but the dialect, so the cipher rides on that."""
+    """Stores the cipher on the dialect, which is all that a column type sees of its engine."""
     vars(engine.dialect)["cipher"] = AESSIV(key)
 
 
 class Sealed(TypeDecorator[Any]):
-    """AES-SIV gives equal values equal bytes, so a query can still find a whole name."""
+    """Encrypted bytes. AES-SIV keeps equal values equal, so a query can find a whole name."""
 
     impl = LargeBinary
     cache_ok = True

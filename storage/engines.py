@@ -22,7 +22,8 @@ _POSTGRES_OPTIONS = {
 }
 # A replica that vanishes or freezes in mid-transaction must not keep its locks.
 _POSTGRES_PATIENCE = "SET idle_in_transaction_session_timeout = '30s'"
-KEPT_CONNECTIONS, MAX_CONNECTIONS = 4, 10
+KEPT_CONNECTIONS = 4
+MAX_CONNECTIONS = 10
 
 
 def is_sqlite(url: str) -> bool:
@@ -30,7 +31,7 @@ def is_sqlite(url: str) -> bool:
 
 
 def engine_for(url: str) -> Engine:
-    """Its errors hide their parameters, which keeps names and features out of the log."""
+    """An engine whose errors hide their parameters, to keep names and features out of the log."""
     if not is_sqlite(url):
         return _postgres(make_url(url))
     engine = create_engine(url, hide_parameters=True)

@@ -3,12 +3,12 @@
 import json
 from datetime import datetime
 
+from sqlalchemy import select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from common.ids import new_id
 from common.times import now, timestamp
-from profiles.tables import Profile
-from storage.database import Table
+from storage.database import Database, Table
 from storage.encryption import SealedText
 
 
@@ -25,6 +25,7 @@ class Message(Table):
 
 
 def post(db: Session, kind: str, subject: str, **data: object) -> None:
+    """Queues a webhook, which is sent if the transaction commits."""
     body = json.dumps(
         {"type": kind, "timestamp": timestamp(now()), "data": {"id": subject, **data}}
     )
@@ -33,6 +34,7 @@ def post(db: Session, kind: str, subject: str, **data: object) -> None:
     )
 
 
-def post_profile(db: Session, happening: str, profile: Profile) -> None:
-    code = profile.error["code"] if profile.error else None
-    post(db, f"profile.{happening}", profile.id, status=profile.status, error_code=code)
+def waiting(database: Database) -> list[Message]:
+    """The messages that are not delivered yet, in the order of their next tries."""
+    with database() as db:
+        return list(db.scalars(select(Message).order_by(Message.due_at)))

@@ -1,16 +1,17 @@
-"""Lists, newest first. A cursor names a row, so rows that come or go never shift a page."""
+"""Lists and searches, newest first. A cursor names a row, so new rows never shift a page."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, Field
-from sqlalchemy import ColumnElement, or_, select
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import ColumnElement, bindparam, or_, select
+from sqlalchemy.orm import InstrumentedAttribute, Mapped, Session, mapped_column
 
+from common.text import folded
 from common.times import now
-from profiles.names import folded
 from storage.database import Database
 
 CURSOR_PATTERN = r"^[0-9]{1,17}-[a-z]+_[0-9a-f]+$"
@@ -32,6 +33,22 @@ Row = TypeVar("Row", bound=Listed)
 def searchable(text: str) -> str:
     """The form in which a database compares texts. Neither kind can search for U+0000 or U+0001."""
     return folded(re.sub("[\0\1]", "\ufffd", text))
+
+
+def ids_matching(db: Session, table: Any, search: str) -> list[str]:
+    """The rows whose `name` holds `search`, in any case, or whose id it is.
+
+    Names are encrypted, so the database cannot search them.
+    """
+    if not (wanted := folded(search)):  # only invisible characters, which every name would match
+        return []
+    rows = db.connection().execute(select(table.id, table.name))
+    return [row_id for row_id, name in rows if wanted in folded(name) or wanted == row_id]
+
+
+def is_among(column: InstrumentedAttribute[Any], ids: Collection[str]) -> ColumnElement[bool]:
+    """`column IN ids`, for more ids than a database takes as parameters."""
+    return column.in_(bindparam(None, list(ids), expanding=True, literal_execute=True))
 
 
 def _unambiguous(value: object) -> object:

@@ -12,11 +12,11 @@ from hypothesis import settings
 
 from detector.features import Features
 from detector.runners.cpu import CpuRunner
+from detector.runners.model_store import ModelStore
 from detector.weights.checkpoint import Checkpoint
 from detector.weights.downloads import DLIB_RESNET
-from detector.weights.model_store import ModelStore
+from server.services import Services
 from server.settings import load_settings
-from server.workspace import Workspace
 from streaming.features.stream import seconds_of
 from streaming.media.file_source import MediaFile
 from streaming.synthetic import OWNER, STRANGER, write_clip
@@ -128,7 +128,8 @@ def features_of(runner):
 @pytest.fixture(scope="session")
 def clip(tmp_path_factory):
     """Makes a synthetic video, once for each set of arguments."""
-    folder, made = tmp_path_factory.mktemp("clips"), {}
+    folder = tmp_path_factory.mktemp("clips")
+    made = {}
 
     def make(persona=OWNER, seconds=4, **options):
         key = repr((persona, seconds, options))
@@ -166,9 +167,9 @@ def mien(enrolled_home, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def examiner(enrolled_home):
-    workspace = Workspace(load_settings(home=enrolled_home))
-    return workspace.examiner(workspace.find_profile("owner").id)
+def examiner(enrolled_home, loaded_models):
+    services = Services(load_settings(home=enrolled_home), loaded_models)
+    return services.profiles.examiner(services.profiles.find("owner").id)
 
 
 @pytest.fixture(scope="module")

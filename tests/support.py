@@ -17,9 +17,11 @@ import psutil
 from websockets.sync.client import connect
 
 from server.inference.capacity import MAX_RECEIVED_CALLS
+from server.tables import Credential
 
 CALL_CHECKS = ("face_match", "challenge", "replay")  # none runs on a file by default
 CHECKS = ("talking_identity", "face_shape", "mouth_texture", "lip_sync", "generated_face")
+DESK = Credential(role="agent", name="desk 1")  # who acts, where a test calls a service itself
 SMALL = (320, 240)
 PATIENCE_SECONDS = 300  # only a test that fails waits so long
 
@@ -121,8 +123,12 @@ class Mien:
 
 class Server:
     def __init__(self, mien, process, log, url, key, http):
-        self.mien, self.process, self.log = mien, process, log
-        self.url, self.key, self.http = url, key, http
+        self.mien = mien
+        self.process = process
+        self.log = log
+        self.url = url
+        self.key = key
+        self.http = http
 
     def kill(self):
         self.process.kill()

@@ -11,16 +11,16 @@ from cli.bench.figures import Figure, milliseconds
 from cli.bench.scratch_mien import ScratchMien
 from common.ids import new_id
 from common.times import now, timestamp
+from server.services import Services
 from server.sessions.store import SessionRequest
-from server.tables import CallSession
-from server.workspace import Workspace
+from server.tables import CallSession, Credential
 
 SESSIONS = 100_000
 APART = timedelta(minutes=1)
 
 
 def measure(mien: ScratchMien) -> Iterator[Figure]:
-    _fill(Workspace(mien.settings))
+    _fill(Services(mien.settings))
     middle = timestamp(now() - APART * SESSIONS / 2)
     with mien.serve(max_calls=1) as (_, url), mien.client(url) as http:
         cursor = _page(http, {"created_before": middle}).json()["next_cursor"]
@@ -42,12 +42,12 @@ def _page(http: httpx.Client, query: dict[str, str]) -> httpx.Response:
     return http.get("/v1/sessions", params=query).raise_for_status()
 
 
-def _fill(workspace: Workspace) -> None:
+def _fill(services: Services) -> None:
     """Fills the database with copies of one completed session."""
-    first = workspace.sessions.create(SessionRequest())
-    workspace.lifecycle.end(first.id, "completed")
-    with workspace.database.begin() as db:
-        model = db.get(CallSession, first.id)
+    first = services.sessions.create(SessionRequest(), Credential(name="bench")).session_id
+    services.lifecycle.end(first, "completed")
+    with services.database.begin() as db:
+        model = db.get(CallSession, first)
         copied = {column.key: getattr(model, column.key) for column in inspect(CallSession).columns}
         rows = (
             {

@@ -1,4 +1,4 @@
-"""call and demo."""
+"""The commands `mien call` and `mien demo`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -29,7 +29,8 @@ def call(
     from cli.caller import Caller
     from cli.playback import Playback
     from common.times import now
-    from server.workspace import Workspace
+    from server.services import Services
+    from server.settings import load_settings
     from storage.audit import command_line_user
     from streaming.media.file_source import MAX_MINUTES, MediaFile
 
@@ -38,16 +39,16 @@ def call(
         raise typer.BadParameter("Give one name and one file. Put a name with spaces in quotes.")
     name = names[0] if names else None
     recording = MediaFile(Path(file))
-    workspace = Workspace()
-    settings = workspace.settings
+    settings = load_settings()
     show = output.print_json if as_json else output.print_event
     with ExitStack() as stack:
         if settings.api_key:
             key = settings.api_key.get_secret_value()
         else:  # a server that shares this data folder accepts a key made in it
+            credentials = Services(settings).credentials
             until = now() + timedelta(minutes=MAX_MINUTES + 1)
-            key_id, key = workspace.credentials.issue("agent", command_line_user(), until)
-            stack.callback(workspace.credentials.revoke, key_id)
+            key_id, key = credentials.issue("agent", command_line_user(), until)
+            stack.callback(credentials.revoke, key_id)
         caller = Caller(url or settings.local_url(), key)
         session = asyncio.run(caller.call(name, partial(Playback, recording), show))
     if not as_json:

@@ -62,7 +62,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Enrol each person of a corpus, run every trial, and report the error rates."""
-    from server.workspace import Workspace
+    from server.settings import load_settings, open_models
     from training import evaluate as evaluation
     from training.calibration.refit import check_enough_people
     from training.evaluation.corpus import read_background, read_corpora
@@ -72,9 +72,9 @@ def evaluate(
     from training.footage.workers import workers
 
     people = read_corpora(corpora)
-    workspace = Workspace()
-    calibrations = workspace.calibration_file
-    checks_off = workspace.settings.checks_off
+    models = open_models(load_settings())
+    calibrations = models.calibration_file
+    checks_off = models.settings.checks_off
     degradation = Degradation(
         mirror=mirror,
         blur=blur,
@@ -99,16 +99,16 @@ def evaluate(
         wanted = evaluation.Refit(refit, rate, read_background(background) if background else ())
     elif background or false_alarms is not None:
         raise MienError("invalid_option", "--false-alarms and --background go with --refit FILE.")
-    in_use = checks_off, workspace.settings.device, workspace.settings.calibration
+    in_use = checks_off, models.settings.device, models.settings.calibration
     plan = evaluation.Plan(
         people, degradation, enrol_seconds, poor_conditions, ablations, wanted, *in_use
     )
 
     folder.mkdir(parents=True, exist_ok=True)  # fail now, not after the trials
     with tempfile.TemporaryDirectory(dir=folder) as scratch, workers(jobs) as pool:
-        footage = Footage(workspace.runner, cache or Path(scratch))
+        footage = Footage(models.runner, cache or Path(scratch))
         tables, notes = evaluation.evaluate(
-            plan, folder, workspace.checkpoint, calibrations, footage, pool, output.progress_bar
+            plan, folder, models.checkpoint, calibrations, footage, pool, output.progress_bar
         )
 
     for corpus, own in tables.items():

@@ -23,11 +23,11 @@ def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
 def list_keys(as_json: AsJson = False) -> None:
     """List the keys that work. MIEN_API_KEY is not stored, and so is not among them."""
     from common.times import timestamp
-    from server.workspace import Workspace
+    from server.services import Services
 
     rows = [
         (key.id, key.name, key.role, timestamp(key.expires_at) if key.expires_at else None)
-        for key in Workspace().credentials.valid_keys()
+        for key in Services().credentials.valid_keys()
     ]
     if as_json:
         fields = "id", "name", "role", "expires_at"
@@ -52,41 +52,32 @@ def create(
     """Make a key, and print it this once."""
     from datetime import timedelta
 
-    from common.times import now
-    from profiles.names import checked_name
-    from server.auth.credentials import FIRST_KEY
-    from server.workspace import Workspace
+    from server.services import Services
     from storage.audit import command_line_user
 
-    name = checked_name(name)
-    workspace = Workspace()
-    if name in (FIRST_KEY, *(key.name for key in workspace.credentials.valid_keys())):
-        raise MienError("name_taken", f"A key is named {name!r} already. Choose another name.")
-    key_id, secret = workspace.credentials.issue(
-        role, name, now() + timedelta(days) if days else None
-    )
-    workspace.audit.note(command_line_user(), f"key.create.{role}", key_id)
+    services = Services()
+    lifetime = timedelta(days) if days else None
+    key, secret = services.credentials.create_key(role, name, lifetime, command_line_user())
     if as_json:
-        return output.print_json({"id": key_id, "name": name, "role": role, "key": secret})
-    out.print(f"The {role}'s key for {name} ({key_id}), shown only this once:\n  {secret}")
+        return output.print_json({"id": key.id, "name": key.name, "role": role, "key": secret})
+    out.print(f"The {role}'s key for {key.name} ({key.id}), shown only this once:\n  {secret}")
     if role != "monitor":
-        url = workspace.settings.public_url or workspace.settings.local_url()
+        url = services.settings.public_url or services.settings.local_url()
         out.print(f"To sign in to the console:\n  {url}/#key={secret}")
 
 
 @keys.command()
 def revoke(key: Annotated[str, typer.Argument(help="Its id or name.")]) -> None:
     """Stop a key from working."""
-    from server.workspace import Workspace
+    from server.services import Services
     from storage.audit import command_line_user
 
-    workspace = Workspace()
-    found = [one for one in workspace.credentials.valid_keys() if key in (one.id, one.name)]
+    services = Services()
+    found = [one for one in services.credentials.valid_keys() if key in (one.id, one.name)]
     if not found:
         raise MienError("key_not_found", f"There is no key {key!r}. `mien keys` lists them.")
     for one in found:
-        if links := workspace.invitations.withdraw_made_with(one, command_line_user()):
+        if links := services.invitations.withdraw_made_with(one, command_line_user()):
             out.print(f"Enrolment links of this key that were withdrawn: {links}.")
-        workspace.credentials.revoke(one.id)
-        workspace.audit.note(command_line_user(), "key.revoke", one.id)
+        services.credentials.revoke(one.id, command_line_user())
         out.print(f"Revoked {one.name} ({one.id}).")

@@ -24,9 +24,9 @@ def list_by_default(context: typer.Context) -> None:
 def list_models() -> None:
     """Show each network, where its weights come from, and whether it is ready."""
     from detector.networks.catalogue import NETWORKS
-    from server.workspace import Workspace
+    from server.settings import load_settings, open_models
 
-    store = Workspace().models
+    store = open_models(load_settings()).store
     origins = {network.name: network.weights.origin for network in NETWORKS if network.weights}
     origins |= {x.name: store.checkpoint.path.name for x in NETWORKS if not x.weights}
     states = {
@@ -49,9 +49,9 @@ def fetch(
     ] = None,
 ) -> None:
     """Download and convert what is missing. After this mien needs no internet."""
-    from server.workspace import Workspace
+    from server.settings import load_settings, open_models
 
-    store = Workspace().models
+    store = open_models(load_settings()).store
     if face_match or source:
         store.install("face_encoder", source)
     store.fetch(again=True)

@@ -1,4 +1,4 @@
-"""enroll and profiles."""
+"""The commands `mien enroll` and `mien profiles`."""
 
 import re
 from pathlib import Path
@@ -26,10 +26,11 @@ def enroll(
     ] = False,
 ) -> None:
     """Make a profile from at least 10 s of speech. 60 s or more, from two days, is advised."""
-    from server.workspace import Workspace
+    from server.services import Services
+    from storage.audit import command_line_user
 
     with output.progress_bar("Enrolling") as progress:
-        profile = Workspace().enrol(name, files, consent, progress)
+        profile = Services().profiles.enrol(name, files, consent, command_line_user(), progress)
     speech = profile.speech_seconds or 0
     out.print(f"Enrolled {profile.name} ({profile.id}) from {speech:.0f} s of speech.")
     if speech < ADVISED_SPEECH_SECONDS:
@@ -46,9 +47,9 @@ def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
 def list_profiles(as_json: AsJson = False) -> None:
     """List everyone who is enrolled."""
     from server.people.views import ProfileView
-    from server.workspace import Workspace
+    from server.services import Services
 
-    views = [ProfileView.of(profile) for profile in Workspace().profiles.all()]
+    views = [ProfileView.of(profile) for profile in Services().profiles.all()]
     if as_json:
         output.print_json({"data": [view.model_dump() for view in views]})
     elif not views:
@@ -64,28 +65,26 @@ def list_profiles(as_json: AsJson = False) -> None:
 def show(name: Person) -> None:
     """Print one profile as JSON, with its record of consent and its additions."""
     from server.people.views import ProfileView
-    from server.workspace import Workspace
+    from server.services import Services
 
-    out.print(ProfileView.of(Workspace().find_profile(name)).model_dump_json(indent=2))
+    out.print(ProfileView.of(Services().profiles.find(name)).model_dump_json(indent=2))
 
 
 @profiles.command()
 def export(name: Person, file: Annotated[Path, typer.Argument(metavar="OUT.zip")]) -> None:
     """Write all that is held on a person."""
-    from server.people.export import write_export
-    from server.workspace import Workspace
+    from server.services import Services
     from storage.audit import command_line_user
 
-    workspace = Workspace()
-    profile = workspace.find_profile(name)
+    services = Services()
+    profile = services.profiles.find(name)
     file.touch(mode=0o600, exist_ok=False)
     try:
         with file.open("wb") as archive:
-            write_export(workspace, profile.id, archive)
+            services.people.export(profile.id, archive, command_line_user())
     except BaseException:
         file.unlink()  # a part of an export would pass for a whole one
         raise
-    workspace.audit.note(command_line_user(), "profile.export", profile.id)
     out.print(f"Wrote {file}. It holds biometric data, and is not encrypted.")
 
 
@@ -98,19 +97,19 @@ def delete(
     ] = "keep",
 ) -> None:
     """Erase a person."""
-    from server.workspace import Workspace
+    from server.services import Services
     from storage.audit import command_line_user
 
-    workspace = Workspace()
+    services = Services()
     with_sessions = sessions == "erase"
     if with_sessions and re.fullmatch("prof_[0-9a-f]{24}", name):
         profile_id = name  # the sessions of someone who was erased before can still go
         person = name
     else:
-        profile = workspace.find_profile(name)
+        profile = services.profiles.find(name)
         profile_id = profile.id
         person = f"{profile.name} ({profile.id})"
-    workspace.eraser.erase_profile(profile_id, command_line_user(), with_sessions)
+    services.people.erase(profile_id, command_line_user(), with_sessions)
     if with_sessions:
         out.print(f"Deleted {person}, with their sessions.")
     else:
@@ -130,31 +129,30 @@ def take_out(
     ] = None,
 ) -> None:
     """Take added clips out of a profile, and fit it again without them."""
-    from server.people.removals import take_out_addition
-    from server.workspace import Workspace
+    from server.services import Services
     from storage.audit import command_line_user
 
-    workspace = Workspace()
-    profile = workspace.find_profile(name)
-    ended = take_out_addition(workspace, profile.id, addition, keep_clips, command_line_user())
+    services = Services()
+    profile = services.profiles.find(name)
+    ended = services.people.take_out_addition(profile.id, addition, keep_clips, command_line_user())
     out.print(f"Took {addition} out of {profile.name}. Calls ended: {len(ended)}.")
     with output.progress_bar("Fitting the profile again") as progress:
-        workspace.refit(workspace.profiles.get(profile.id), progress)
+        services.profiles.refit(services.profiles.get(profile.id), progress)
     out.print("The profile is ready for calls again.")
 
 
 @profiles.command()
 def refit() -> None:
     """Fit the profiles that other weights made to the current ones, from their stored features."""
-    from server.workspace import Workspace
+    from server.services import Services
 
-    workspace = Workspace()
+    services = Services()
     refitted = 0
     unreadable = 0
-    for profile in workspace.profiles.all():
+    for profile in services.profiles.all():
         try:
             with output.progress_bar(profile.name) as progress:
-                refitted += workspace.refit(profile, progress)
+                refitted += services.profiles.refit(profile, progress)
         except MienError as error:
             if error.code != "profile_outdated":
                 raise

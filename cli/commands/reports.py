@@ -1,12 +1,16 @@
-"""report and webhooks."""
+"""The commands `mien report` and `mien webhooks`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cli import output
 from cli.output import AsJson, out
+from common.errors import MienError
+
+if TYPE_CHECKING:
+    from server.auth.keyring import Keyring
 
 app = typer.Typer()
 report = typer.Typer(help="Verify a signed report.", no_args_is_help=True)
@@ -47,30 +51,39 @@ def verify(
 def list_waiting(context: typer.Context) -> None:
     if context.invoked_subcommand:
         return
-    from sqlalchemy import select
-
     from common.times import timestamp
-    from server.workspace import Workspace
-    from storage.outbox import Message
+    from server.services import Services
+    from storage import outbox
 
-    with Workspace().database() as db:
-        rows = [
-            (x.type, x.subject, str(x.attempts), x.last_fault or "", timestamp(x.due_at))
-            for x in db.scalars(select(Message).order_by(Message.due_at))
-        ]
+    rows = [
+        (x.type, x.subject, str(x.attempts), x.last_fault or "", timestamp(x.due_at))
+        for x in outbox.waiting(Services().database)
+    ]
     output.print_table(("Type", "About", "Tries", "Last fault", "Next try"), rows)
 
 
 @webhooks.command()
 def secret() -> None:
     """Print the secret with which a receiver verifies them."""
-    from server.workspace import Workspace
-
-    print(Workspace().proven_keyring().webhook_secret)
+    print(_own_keyring().webhook_secret)
 
 
 def _own_key() -> str:
     from server.reports.signing import SigningKey
-    from server.workspace import Workspace
 
-    return SigningKey.of(Workspace().proven_keyring().signing_key).public_key
+    return SigningKey.of(_own_keyring().signing_key).public_key
+
+
+def _own_keyring() -> "Keyring":
+    """The installation's keys. They must not come from a secret that is wrong or made up now."""
+    from server.services import Services
+    from server.settings import load_settings
+
+    settings = load_settings()
+    if not settings.has_secret:
+        raise MienError(
+            "no_secret",
+            f"There is no {settings.secret_file}. Use the server's MIEN_HOME and "
+            "MIEN_SECRET_KEY, or start it once. To verify a report elsewhere, give --key.",
+        )
+    return Services(settings).keyring  # opening the database refuses a wrong secret

@@ -1,4 +1,4 @@
-"""serve, sign-in, pool, backup and restore."""
+"""The operator's commands: `serve`, `sign-in`, `pool`, `backup` and `restore`."""
 
 import sys
 from collections.abc import Iterable, Mapping
@@ -9,9 +9,11 @@ import typer
 
 from cli.output import out
 from common.errors import MienError
+from common.files import write_private
 
 if TYPE_CHECKING:
-    from server.workspace import Workspace
+    from server.services import Services
+    from server.settings import Settings
 
 app = typer.Typer()
 
@@ -24,35 +26,37 @@ def serve(
     """Run the server, and print a sign-in link to its console."""
     from server.inference import heap
     from server.listener import Listener
-    from server.settings import load_settings
+    from server.services import Services
+    from server.settings import load_settings, open_models
     from server.telemetry import logs
-    from server.workspace import Workspace
 
     heap.share_one_heap()
     settings = load_settings(host=host, port=port)
     logs.configure(settings.log_format)
-    workspace = Workspace(settings)
-    listener = Listener(workspace)
-    workspace.warm_up()
-    out.print(workspace.device.why)
+    models = open_models(settings, settings.calls_at_once)
+    listener = Listener(settings, models)
+    models.warm_up()
+    services = Services(settings, models)
+    out.print(models.device.why)
     urls = dict.fromkeys((settings.public_url or listener.url, listener.url))
     # FORCE_COLOR makes rich take a file for a terminal, and TTY_COMPATIBLE=0 the other way round.
     if sys.stdout.isatty() and out.is_terminal:
-        _greet_a_terminal(workspace, urls)
+        _greet_a_terminal(services, urls)
     else:
-        _greet_a_log(workspace, urls)
+        _greet_a_log(services, urls)
+    services.close()  # the server builds its own, on its event loop
     listener.run()
 
 
 @app.command()
 def sign_in() -> None:
     """Print a link that signs an admin in to the console, once."""
+    from server.services import Services
     from storage.audit import command_line_user
 
-    workspace = _with_the_secret_of("the server")
-    settings = workspace.settings
-    _print_one_time_link(workspace, [settings.public_url or settings.local_url()])
-    workspace.audit.note(command_line_user(), "key.create.link", "installation")
+    settings = _with_the_secret_of("the server")
+    code = Services(settings).credentials.issue_code(command_line_user())
+    _print_one_time_link([settings.public_url or settings.local_url()], code)
 
 
 @app.command()
@@ -69,17 +73,19 @@ def pool(
     import signal
     from contextlib import suppress
 
+    from server.auth.keyring import Keyring
     from server.inference.pool import cluster
+    from server.settings import open_models
     from server.sockets import listen_on
 
-    workspace = _with_the_secret_of("the servers that will use the pool", host=host)
-    workspace.own_calibration()
-    settings = workspace.settings
-    key = workspace.keyring.pool_key
+    settings = _with_the_secret_of("the servers that will use the pool", host=host)
+    models = open_models(settings)
+    models.own_calibration()  # refuses a foreign one
+    key = Keyring(settings).pool_key
     if not address:
         with listen_on(host, port) as taken:  # Ray would silently share it with another pool
             port = taken.getsockname()[1]
-        workspace.models.fetch()
+        models.store.fetch()
     ray = cluster.joined_ray(address) if address else cluster.local_ray()
     with suppress(KeyboardInterrupt), ray as ray_address:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -93,13 +99,11 @@ def pool(
 @app.command()
 def backup(file: Path) -> None:
     """Copy the whole database into one encrypted file. The server may be running."""
+    from server.services import open_backups
     from storage.audit import command_line_user
-    from storage.backup.snapshot import back_up
 
-    workspace = _with_the_secret_of("the installation")
-    counts = back_up(workspace, file)
-    workspace.audit.note(command_line_user(), "backup.create", "installation")
-    settings = workspace.settings
+    settings = _with_the_secret_of("the installation")
+    counts = open_backups(settings).create(file, command_line_user())
     secret = "MIEN_SECRET_KEY" if settings.secret_key else settings.secret_file
     out.print(f"Wrote {file} ({_described(counts)}).")
     out.print(f"It opens only with {secret}, which is not in it. Keep a copy of that elsewhere.")
@@ -108,50 +112,48 @@ def backup(file: Path) -> None:
 @app.command()
 def restore(file: Path) -> None:
     """Put a backup into an empty installation that has the same secret."""
+    from server.services import open_backups
     from storage.audit import command_line_user
-    from storage.backup import snapshot
 
-    workspace = _with_the_secret_of("the installation that made the backup")
-    made_at, counts = snapshot.restore(workspace, file)
-    workspace.audit.note(command_line_user(), "backup.restore", "installation")
+    settings = _with_the_secret_of("the installation that made the backup")
+    made_at, counts = open_backups(settings).restore(file, command_line_user())
     out.print(f"Restored the installation as it was at {made_at} ({_described(counts)}).")
     out.print("Whatever was erased or revoked after that is back. Erase or revoke it again.")
 
 
-def _greet_a_terminal(workspace: "Workspace", urls: Iterable[str]) -> None:
-    from server.auth.credentials import SIGN_IN_LIFETIME
-    from server.auth.sign_in import issue_operator_key
+def _greet_a_terminal(services: "Services", urls: Iterable[str]) -> None:
+    from common.times import now
+    from server.auth.credentials import OPERATOR, SIGN_IN_LIFETIME
     from storage.audit import command_line_user
 
-    if key := workspace.credentials.issue_first_key(command_line_user()):
+    if key := services.credentials.issue_first_key(command_line_user()):
         out.print(f"Your API key, shown only this once:\n  {key}\n")
     hours = SIGN_IN_LIFETIME.total_seconds() / 3600
     out.print(f"mien is running. Sign in to the console (valid for {hours:.0f} hours):")
-    _print_links(urls, issue_operator_key(workspace)[1])
+    _print_links(urls, services.credentials.issue("admin", OPERATOR, now() + SIGN_IN_LIFETIME)[1])
 
 
-def _greet_a_log(workspace: "Workspace", urls: Iterable[str]) -> None:
-    """Others may read a log, and much later, so it gets no secret that lasts."""
-    from server.auth.sign_in import store_key
+def _greet_a_log(services: "Services", urls: Iterable[str]) -> None:
+    """Prints no secret that lasts, because others may read a log much later."""
     from storage.audit import command_line_user
 
-    settings = workspace.settings
-    if key := workspace.credentials.issue_first_key(command_line_user()):
-        store_key(settings.first_key_file, key)
+    settings = services.settings
+    if key := services.credentials.issue_first_key(command_line_user()):
+        write_private(settings.first_key_file, f"{key}\n")
         out.print(f"Your API key is in {settings.first_key_file}, which only its owner can read.")
     if settings.public_url and settings.api_key:
         out.print(f"mien is running at {settings.public_url}. Sign in with MIEN_API_KEY.")
     else:
         out.print("mien is running. `mien sign-in` prints a new link when this one is used up.")
-        _print_one_time_link(workspace, urls)
+        _print_one_time_link(urls, services.credentials.issue_code())
 
 
-def _print_one_time_link(workspace: "Workspace", urls: Iterable[str]) -> None:
-    from server.auth.sign_in import CODE_LIFETIME, issue_code
+def _print_one_time_link(urls: Iterable[str], code: str) -> None:
+    from server.auth.credentials import CODE_LIFETIME
 
     minutes = CODE_LIFETIME.total_seconds() / 60
     out.print(f"Sign in to the console (works once, within {minutes:.0f} minutes):")
-    _print_links(urls, issue_code(workspace))
+    _print_links(urls, code)
 
 
 def _print_links(urls: Iterable[str], secret: str) -> None:
@@ -159,10 +161,9 @@ def _print_links(urls: Iterable[str], secret: str) -> None:
         out.print(f"  {url}/#key={secret}", style="bold")
 
 
-def _with_the_secret_of(whom: str, **flags: object) -> "Workspace":
-    """A secret that was made up just now would be of no use to these commands."""
+def _with_the_secret_of(whom: str, **flags: object) -> "Settings":
+    """The settings, for a command to which a secret that is made up now would be of no use."""
     from server.settings import load_settings
-    from server.workspace import Workspace
 
     settings = load_settings(**flags)
     if not settings.has_secret:
@@ -171,7 +172,7 @@ def _with_the_secret_of(whom: str, **flags: object) -> "Workspace":
             f"This needs the secret of {whom}. Set MIEN_SECRET_KEY, or put the secret.key in "
             f"{settings.home}.",
         )
-    return Workspace(settings)
+    return settings
 
 
 def _described(counts: Mapping[str, int]) -> str:

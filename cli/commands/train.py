@@ -22,13 +22,13 @@ def track(
     jobs: Jobs = None,
 ) -> None:
     """Turn footage into cached features. What is already cached is skipped."""
-    from server.workspace import Workspace
+    from server.settings import load_settings, open_models
     from training.footage.tracking import Tracker, find_videos
     from training.footage.workers import workers
 
     videos = find_videos(footage, people or ["*"])
-    workspace = Workspace()
-    tracker = Tracker(footage, cache, workspace.runner, workspace.weights.front_end.basis)
+    models = open_models(load_settings())
+    tracker = Tracker(footage, cache, models.runner, models.weights.front_end.basis)
     tracked = 0
     with output.progress_bar("Tracking") as progress, workers(jobs) as pool:
         for number, result in enumerate(pool.map(tracker.track, videos)):

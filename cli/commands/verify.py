@@ -20,31 +20,33 @@ app = typer.Typer()
 @app.command()
 def verify(name: Person, file: Path, as_json: AsJson = False, plot: Plot = None) -> None:
     """Score a recording. Exits with 0 if genuine, 1 if suspect, 2 on error, 3 if inconclusive."""
-    from server.workspace import Workspace
+    from server.services import Services
     from streaming.media.file_source import MediaFile
 
     recording = MediaFile(file)
-    workspace = Workspace()
-    profile = workspace.find_profile(name)
-    workspace.own_calibration()  # refuses a foreign one before a slow refit
+    services = Services()
+    profile = services.profiles.find(name)
+    services.models.own_calibration()  # refuses a foreign one before a slow refit
     with output.progress_bar("Fitting the profile to new weights") as progress:
-        workspace.refit(profile, progress)
-    _judge(recording, workspace.examiner(profile.id), profile.name, as_json, plot)
+        services.profiles.refit(profile, progress)
+    _judge(recording, services.profiles.examiner(profile.id), profile.name, as_json, plot)
 
 
 @app.command()
 def screen(file: Path, as_json: AsJson = False, plot: Plot = None) -> None:
     """Judge a recording with no enrolment. Exits with 1 if suspect, 2 on error, else 3."""
-    from server.workspace import Workspace
+    from server.settings import load_settings, open_models
     from streaming.media.file_source import MediaFile
 
-    _judge(MediaFile(file), Workspace().first_contact(), "a first contact", as_json, plot)
+    _judge(
+        MediaFile(file), open_models(load_settings()).examiner(), "a first contact", as_json, plot
+    )
 
 
 def _judge(
     recording: "MediaFile", examiner: "Examiner", who: str, as_json: bool, plot: Path | None
 ) -> None:
-    from profiles.names import printable
+    from common.text import printable
     from streaming.pipeline import RECORDING, Pipeline
 
     pipeline = Pipeline(RECORDING, examiner)

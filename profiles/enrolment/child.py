@@ -6,8 +6,6 @@ import resource
 import signal
 import sys
 from contextlib import suppress
-from importlib import import_module
-from multiprocessing.connection import Connection
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
@@ -26,20 +24,11 @@ def confine(parent: int, niceness: int) -> None:
         sys.exit("The server has gone.")
 
 
-def run(module: str, connection: Connection, input_count: int) -> None:
-    from common.errors import MienError
-    from profiles.enrolment.remote_runner import RemoteRunner
-
-    server = RemoteRunner(connection)
-    inputs = [connection.recv_bytes() for _ in range(input_count)]
-    try:
-        server.give(import_module(module).work(inputs, server, server.report))
-    except MienError as error:
-        server.refuse(error)
-
-
 if __name__ == "__main__":
     parent, niceness, pipe, input_count = map(int, sys.argv[2:])
     confine(parent, niceness)
+    # Only now, because a thread that a library starts on import keeps the niceness it began with.
+    from profiles.enrolment.process import RemoteRunner
+
     with suppress(EOFError, ConnectionError):
-        run(sys.argv[1], Connection(pipe), input_count)
+        RemoteRunner(pipe).do_work(sys.argv[1], input_count)

@@ -1,6 +1,11 @@
-"""Child processes decode what strangers send, so that no file can take the server down."""
+"""Runs a module's `work` in a child process, so that no stranger's file can take the server down.
+
+Both ends of the pipe are here. The child has no networks of its own, and asks the server to run
+them. Nothing travels as a pickle, because the child cannot be trusted.
+"""
 
 import asyncio
+import json
 import logging
 import os
 import subprocess
@@ -9,20 +14,24 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
 import numpy as np
 import psutil
+from safetensors import numpy as safetensors
 
 from common.errors import MienError
-from detector.runtime import Network, Runner
+from detector.runtime import Runner
 from detector.units import Array, Progress
-from profiles.enrolment.remote_runner import lend
 
 MAX_MEMORY_BYTES = 6 * 10**9
 STUCK_SECONDS = 60
-LOOK_SECONDS = 0.1
+CHECK_SECONDS = 0.1
+MAX_MESSAGE_BYTES = 2**24
+MAX_RESULT_BYTES = 2**29  # the features of the longest enrolment take a third of this
+MAX_PICTURE_PIXELS = 60 * 10**6
 
 # Variables that begin so are passed on. Any other may be a secret.
 _INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_", "TMPDIR", "PYTHON", "LD_", "DYLD_")
@@ -31,11 +40,11 @@ _INHERITED_BY_LIBRARIES = ("OMP_", "OPENBLAS_", "MKL_", "CUDA_", "NVIDIA_", "PYT
 log = logging.getLogger(__name__)
 
 
-class Died(Exception):
+class ChildDied(Exception):
     """The child ended with no answer, which need not be its input's fault."""
 
 
-class Overran(Exception):
+class ChildOverLimit(Exception):
     """The child was ended for going past a limit. The text completes "reading it …"."""
 
 
@@ -51,46 +60,37 @@ async def run_child(
     with ours, ThreadPoolExecutor(1, "child") as thread:  # the loop's own few are for short work
         with theirs:
             process = _spawn(module, niceness, theirs, len(inputs))
-        watch = _Watch(process.pid, runner, progress)
+        log.debug("Process %d runs %s", process.pid, module)
+        watchdog = _Watchdog(process.pid, runner, progress)
 
-        def converse() -> list[bytes]:
+        def exchange() -> list[bytes]:
             with suppress(ConnectionError):
                 for content in inputs:
                     ours.send_bytes(content)
-            result = lend(watch, ours, watch.report)
+            result = _serve_child(ours, watchdog)
             if process.wait():
-                raise Died(f"{module} ended with status {process.returncode}")
+                raise ChildDied(f"{module} ended with status {process.returncode}")
             return result
 
-        answer = asyncio.wrap_future(thread.submit(converse))
+        answer = asyncio.wrap_future(thread.submit(exchange))
         try:
-            while not (await asyncio.wait([answer], timeout=LOOK_SECONDS))[0]:
-                watch.look()
+            while not (await asyncio.wait([answer], timeout=CHECK_SECONDS))[0]:
+                watchdog.check()
             return answer.result()
         finally:
             process.kill()
             await asyncio.gather(answer, asyncio.to_thread(process.wait), return_exceptions=True)
 
 
-async def read_portrait(content: bytes, runner: Runner) -> Array:
-    try:
-        [embedding] = await run_child("profiles.enrolment.portrait_worker", [content], runner)
-    except (Died, Overran) as fault:
-        log.warning("A portrait could not be read: %s", fault)
-        raise MienError(
-            "bad_portrait", "The portrait could not be read. Try another picture."
-        ) from fault
-    return np.frombuffer(embedding, np.float32)
-
-
 def _spawn(module: str, niceness: int, pipe: Connection, inputs: int) -> subprocess.Popen[bytes]:
     numbers = map(str, (os.getpid(), niceness, pipe.fileno(), inputs))
     inherited = (*_INHERITED, *_INHERITED_BY_LIBRARIES)
+    environment = {name: value for name, value in os.environ.items() if name.startswith(inherited)}
     # Ctrl-C reaches its group only by way of the server. The event loop's own call offers only
     # a new session, in which Linux would let it compete with the calls however nice it is.
     return subprocess.Popen(
         (sys.executable, "-P", "-m", "profiles.enrolment.child", module, *numbers),
-        env={name: value for name, value in os.environ.items() if name.startswith(inherited)},
+        env={**environment, "OPENCV_IO_MAX_IMAGE_PIXELS": str(MAX_PICTURE_PIXELS)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         pass_fds=[pipe.fileno()],
@@ -98,19 +98,40 @@ def _spawn(module: str, niceness: int, pipe: Connection, inputs: int) -> subproc
     )
 
 
-class _Watch:
-    """Stands between a child and the networks, to see whether it is getting on.
+def _serve_child(connection: Connection, watchdog: "_Watchdog") -> list[bytes]:
+    """Answers the child until it ends. Gives its result, or raises its error."""
+    result: list[bytes] = []
+    with suppress(EOFError, ConnectionError):
+        while True:
+            match kind := connection.recv_bytes(MAX_MESSAGE_BYTES).decode():
+                case "result":
+                    result.append(connection.recv_bytes(MAX_RESULT_BYTES - sum(map(len, result))))
+                case "progress":
+                    watchdog.report(float(connection.recv_bytes(MAX_MESSAGE_BYTES)))
+                case "error":
+                    raise MienError(*json.loads(connection.recv_bytes(MAX_MESSAGE_BYTES)))
+                case _:
+                    inputs = safetensors.load(connection.recv_bytes(MAX_MESSAGE_BYTES))
+                    outputs = watchdog.run(kind, **inputs)
+                    connection.send_bytes(_packed({str(n): x for n, x in enumerate(outputs)}))
+    return result
 
-    A nice child on a busy machine is slow, and not stuck: that is to burn time with no word to us,
-    or to use none at all.
+
+class _Watchdog:
+    """Passes a child's requests on, and checks its memory and its progress.
+
+    A nice child on a busy machine is slow, but not stuck. It is stuck if it uses the CPU for long
+    without a message, or uses none at all.
     """
 
     def __init__(self, pid: int, runner: Runner, progress: Progress) -> None:
-        self._process, self._runner, self._progress = psutil.Process(pid), runner, progress
+        self._process = psutil.Process(pid)
+        self._runner = runner
+        self._progress = progress
         self._cpu = self._cpu_when_heard = 0.0
         self._last_ran = time.monotonic()
 
-    def run(self, network: Network, **inputs: Array) -> list[Array]:
+    def run(self, network: str, **inputs: Array) -> list[Array]:
         self._cpu_when_heard = self._cpu
         return self._runner.run(network, **inputs)
 
@@ -118,14 +139,48 @@ class _Watch:
         self._cpu_when_heard = self._cpu
         self._progress(done)
 
-    def look(self) -> None:
+    def check(self) -> None:
         try:
-            cpu, memory = sum(self._process.cpu_times()[:2]), self._process.memory_info().rss
+            cpu = sum(self._process.cpu_times()[:2])
+            memory = self._process.memory_info().rss
         except psutil.NoSuchProcess:
             return
         if memory > MAX_MEMORY_BYTES:
-            raise Overran(f"took over {MAX_MEMORY_BYTES / 1e9:g} GB of memory")
+            raise ChildOverLimit(f"took over {MAX_MEMORY_BYTES / 1e9:g} GB of memory")
         if cpu > self._cpu:
-            self._cpu, self._last_ran = cpu, time.monotonic()
+            self._cpu = cpu
+            self._last_ran = time.monotonic()
         if max(cpu - self._cpu_when_heard, time.monotonic() - self._last_ran) > STUCK_SECONDS:
-            raise Overran(f"made no progress for {STUCK_SECONDS} s")
+            raise ChildOverLimit(f"made no progress for {STUCK_SECONDS} s")
+
+
+class RemoteRunner:
+    """The child's end of the pipe. Each message follows its kind, or the name of its network."""
+
+    def __init__(self, pipe: int) -> None:
+        self._connection = Connection(pipe)
+
+    def do_work(self, module: str, input_count: int) -> None:
+        """Reads the inputs, runs the module's `work`, and sends its result or its error."""
+        inputs = [self._connection.recv_bytes() for _ in range(input_count)]
+        try:
+            for part in import_module(module).work(inputs, self, self._report):
+                self._send("result", part)
+        except MienError as error:
+            self._send("error", json.dumps([error.code, error.message]).encode())
+
+    def run(self, network: str, **inputs: Array) -> list[Array]:
+        self._send(network, _packed(inputs))
+        outputs = safetensors.load(self._connection.recv_bytes())
+        return [output for _, output in sorted(outputs.items())]
+
+    def _report(self, done: float) -> None:
+        self._send("progress", json.dumps(float(done)).encode())
+
+    def _send(self, kind: str, message: bytes) -> None:
+        self._connection.send_bytes(kind.encode())
+        self._connection.send_bytes(message)
+
+
+def _packed(arrays: dict[str, Array]) -> bytes:
+    return safetensors.save({name: np.ascontiguousarray(x) for name, x in arrays.items()})

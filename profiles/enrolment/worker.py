@@ -1,77 +1,88 @@
-"""What a child process does to fit one profile. It gets no key and opens no database."""
+"""Measures and fits one profile, here or in a child process that gets no key and no database."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 from pydantic import BaseModel
 
 from common.errors import MienError
-from detector.checks.fusion import Calibration
-from detector.examiner import Examiner
 from detector.features import Features
+from detector.models import Models, ModelSettings
 from detector.reference import Reference
-from detector.runners.devices import DeviceChoice
 from detector.runtime import Runner
 from detector.units import Progress
-from detector.weights.calibration_file import CalibrationFile
-from detector.weights.checkpoint import Checkpoint
 from profiles.enrolment.fit import Enrolment, enrol, fit_profile
+from profiles.enrolment.process import run_child
 from streaming.media.file_source import MediaFile
 
 CHECKPOINT_CHANGED = "checkpoint_changed"
+NICENESS = 19  # live calls come first
+
+# Each with the name for error messages, if that is not its own. None asks for a refit.
+Videos: TypeAlias = list[tuple[Path, str | None]] | None
 
 
-class Assignment(BaseModel):
-    files: list[tuple[Path, str]] | None  # each with its name. None: refit the stored clips
-    device: DeviceChoice
-    checkpoint: Path
+class _Request(BaseModel):
+    videos: Videos
+    settings: ModelSettings
     checkpoint_id: str
-    calibration: Path
-    checks_off: frozenset[str] = frozenset()
-    flame: Path | None
 
 
-class _Facts(BaseModel):
+class _Answer(BaseModel, from_attributes=True):
     speech_seconds: float
     checkpoint: str
     basis: str
 
 
+def make_enrolment(
+    models: Models, videos: Videos, known: Sequence[Features], progress: Progress
+) -> Enrolment:
+    """Fits a profile to the `known` clips, and to the videos that are admitted."""
+    device = models.settings.device
+    if videos is None:
+        fitted = fit_profile(known, models.runner, models.checkpoint, device, progress)
+        return replace(fitted, clips=())  # they are stored already
+    files = [MediaFile(path, name) for path, name in videos]
+    return enrol(files, models.examiner(), device, progress, known)
+
+
+async def make_enrolment_in_child(
+    models: Models, runner: Runner, videos: Videos, known: Sequence[bytes], progress: Progress
+) -> Enrolment:
+    """Runs `make_enrolment` in a child process, whose networks run on `runner`."""
+    request = _Request(videos=videos, settings=models.settings, checkpoint_id=models.weights.id)
+    inputs = [request.model_dump_json().encode(), *known]
+    result = await run_child(__name__, inputs, runner, progress, NICENESS)
+    return await asyncio.to_thread(_unpacked, *result)
+
+
 def work(inputs: Sequence[bytes], runner: Runner, progress: Progress) -> list[bytes]:
-    """Takes an `Assignment` and then the stored clips. `enrolment_from` reads what it gives."""
-    assignment = Assignment.model_validate_json(inputs[0])
+    """The child's half of `make_enrolment_in_child`."""
+    request = _Request.model_validate_json(inputs[0])
     known = [Features.from_bytes(clip) for clip in inputs[1:]]
-    checkpoint, calibration = _servers_models(assignment)
-    if assignment.files is None:
-        made = replace(
-            fit_profile(known, runner, checkpoint, assignment.device, progress), clips=()
-        )
-    else:
-        files = [MediaFile(path, name) for path, name in assignment.files]
-        screen = Examiner(runner, checkpoint, calibration, None, assignment.checks_off)
-        made = enrol(files, screen, assignment.device, progress, known)
-    facts = _Facts.model_validate(made, from_attributes=True).model_dump_json().encode()
-    return [facts, made.reference.to_bytes(), *(clip.to_bytes() for clip in made.clips)]
+    made = make_enrolment(_servers_models(request, runner), request.videos, known, progress)
+    answer = _Answer.model_validate(made).model_dump_json().encode()
+    return [answer, made.reference.to_bytes(), *(clip.to_bytes() for clip in made.clips)]
 
 
-def enrolment_from(result: Sequence[bytes]) -> Enrolment:
-    facts, reference, *clips = result
+def _unpacked(answer: bytes, reference: bytes, *clips: bytes) -> Enrolment:
     return Enrolment(
         clips=[Features.from_bytes(clip) for clip in clips],
         reference=Reference.from_bytes(reference),
-        **dict(_Facts.model_validate_json(facts)),
+        **dict(_Answer.model_validate_json(answer)),
     )
 
 
-def _servers_models(assignment: Assignment) -> tuple[Checkpoint, Calibration]:
-    """The networks on loan are those that the server started with."""
+def _servers_models(request: _Request, runner: Runner) -> Models:
+    """Opens the files, which must still be those that the server's networks came from."""
+    models = Models(request.settings, runner=runner)
     with suppress(MienError):
-        checkpoint = Checkpoint.load(assignment.checkpoint).with_basis(assignment.flame)
-        file = CalibrationFile.load(assignment.calibration)
-        if checkpoint.id == file.checkpoint == assignment.checkpoint_id:
-            return checkpoint, file.calibration
+        if models.checkpoint.id == models.calibration_file.checkpoint == request.checkpoint_id:
+            return models
     raise MienError(
         CHECKPOINT_CHANGED,
         "The checkpoint, its calibration or FLAME has changed on the disk. "

@@ -10,7 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from common.errors import MienError
 from server.api.quotas import quotas_of
 from server.auth.credentials import DECIDERS, STAFF, WATCHERS
-from server.services import Stored
+from server.runtime import Injected
 from server.tables import CallSession, Credential, Role
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
@@ -19,10 +19,10 @@ Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_
 def allow(*roles: Role) -> Any:
     """A dependency that admits these roles, and gives the credential that came."""
 
-    def authorise(request: Request, bearer: Bearer, stored: Stored) -> Credential:
+    def authorise(request: Request, bearer: Bearer, services: Injected) -> Credential:
         secret = bearer.credentials if bearer else None
         subject = request.path_params.get("session_id") or request.path_params.get("enrolment_id")
-        request.state.authorise = partial(stored.credentials.authorise, secret, roles, subject)
+        request.state.authorise = partial(services.credentials.authorise, secret, roles, subject)
         who = request.state.who = quotas_of(request).admit(request, secret, request.state.authorise)
         _refuse_repeats(request)
         return who

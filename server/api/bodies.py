@@ -17,7 +17,7 @@ from starlette.types import Message
 from common.errors import MienError
 from profiles.uploads import Uploads
 from server.api.quotas import MAX_UPLOADS, OUTSIDERS, quotas_of
-from server.services import Services
+from server.runtime import Runtime
 from storage.paging import CURSOR_PATTERN, Paging
 
 MULTIPART = "multipart/form-data"
@@ -98,24 +98,24 @@ class Footage:
     files: Uploads
 
 
-def upload_seat(request: Request) -> AbstractContextManager[None]:
-    """To hold while a large body is read and dealt with."""
+def upload_slot(request: Request) -> AbstractContextManager[None]:
+    """Counts against the limit on uploads, while a large body is read and dealt with."""
     who = request.state.who
     share = UPLOADS_BY_ONE_LINK if who.role in OUTSIDERS else MAX_UPLOADS // 2
     return quotas_of(request).uploads.take(who.digest, share)
 
 
 @asynccontextmanager
-async def footage_of(request: Request, services: Services) -> AsyncIterator[Footage]:
+async def footage_of(request: Request, services: Runtime) -> AsyncIterator[Footage]:
     require_media_type(request, MULTIPART)
     if services.calls.is_draining:
         raise MienError("server_full", "The server is stopping. Try again in a few seconds.")
-    shelf = services.workspace.jobs.shelf
+    folder = services.jobs.uploads
     capped = limited(
-        request, MAX_UPLOAD_BYTES, "Send fewer or shorter videos.", lambda: shelf.require_disk(0)
+        request, MAX_UPLOAD_BYTES, "Send fewer or shorter videos.", lambda: folder.require_disk(0)
     )
-    with upload_seat(request):
-        await asyncio.to_thread(shelf.require_room, int(request.headers.get("content-length", 0)))
+    with upload_slot(request):
+        await asyncio.to_thread(folder.require_room, int(request.headers.get("content-length", 0)))
         async with capped.form(
             max_files=MAX_FILES, max_fields=8, max_part_size=MAX_FIELD_BYTES
         ) as form:
@@ -124,7 +124,7 @@ async def footage_of(request: Request, services: Services) -> AsyncIterator[Foot
             uploads = [part for part in form.getlist("files") if isinstance(part, UploadFile)]
             if not uploads:
                 raise MienError("no_files", "Attach at least one video, in the form field `files`.")
-            shelf.require_disk(sum(upload.size or 0 for upload in uploads))  # for their copies
+            folder.require_disk(sum(upload.size or 0 for upload in uploads))  # for their copies
             files = [(upload.filename or "The upload", upload.file) for upload in uploads]
             yield Footage(name if isinstance(name, str) else "", consent, files)
 

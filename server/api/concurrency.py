@@ -9,11 +9,13 @@ from common.errors import MienError
 
 
 class ConcurrencyLimit:
-    """So many in all, and so many for one party. For the event loop only."""
+    """Limits the holders of something, in all and for each party. For the event loop only."""
 
     def __init__(self, size: int, code: str, what: str) -> None:
         self.taken = 0
-        self._size, self._code, self._what = size, code, what
+        self._size = size
+        self._code = code
+        self._what = what
         self._by_party: Counter[Hashable] = Counter()
 
     @contextmanager
@@ -38,13 +40,14 @@ class ConcurrencyLimit:
 
 
 class PendingConnections:
-    """Where strangers wait until they have said who they are, for a while at most.
+    """Connections that have not said who they are yet. Each is closed after a time.
 
-    When it is full the one who came first must go. Refusing the last would let idlers bar the door.
+    When there are too many the oldest is closed, so that idle ones cannot keep new ones out.
     """
 
     def __init__(self, size: int, seconds: float) -> None:
-        self._size, self._seconds = size, seconds
+        self._size = size
+        self._seconds = seconds
         self._timers: dict[Callable[[], object], asyncio.TimerHandle] = {}
 
     def enter(self, dismiss: Callable[[], object]) -> None:

@@ -32,8 +32,11 @@ class Keyring:
 
 
 def _stored(settings: Settings) -> str:
+    """Reads the secret's file. Makes one up, but only for a new installation."""
     settings.prepare_home()
-    path, url = settings.secret_file, settings.database_url
+    path = settings.secret_file
+    url = settings.database_url
+    database = settings.database_file
     is_shared = url is not None and not is_sqlite(url.get_secret_value())
     with FileLock(path.with_suffix(".lock")):
         if not (path.exists() and path.stat().st_size):
@@ -43,11 +46,7 @@ def _stored(settings: Settings) -> str:
                     "Every machine that shares a database needs the same secret. Set "
                     "MIEN_SECRET_KEY; for a new installation, `openssl rand -base64 32` makes one.",
                 )
-            if (
-                not url
-                and settings.database_file.exists()
-                and settings.database_file.stat().st_size
-            ):
+            if not url and database.exists() and database.stat().st_size:
                 raise MienError(
                     "no_secret",
                     f"{settings.home} has a database, but not its secret. Put back its secret.key, "

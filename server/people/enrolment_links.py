@@ -9,19 +9,19 @@ from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
 
 from common.errors import MienError
 from common.ids import new_id
+from common.text import without_hidden
 from common.times import now
 from profiles.consent import Origin, begin_profile
 from profiles.jobs import EnrolmentJobs
-from profiles.names import checked_name, without_hidden
-from profiles.search import is_named_like
+from profiles.names import checked_name
 from profiles.tables import Profile, Status
 from profiles.uploads import Uploads
-from server.auth.credentials import Credentials
+from server.auth.credentials import Credentials, add_token
 from server.tables import Credential
-from storage.audit import entry
+from storage import audit
 from storage.database import Database, Table, locked
 from storage.encryption import SealedText
-from storage.paging import DateFilter, Listed, Page, Paging
+from storage.paging import DateFilter, Listed, Page, Paging, ids_matching, is_among
 
 MAX_TRIES = 5
 TIME_TO_READ_THE_OUTCOME = timedelta(hours=12)  # after an upload, even if the link has expired
@@ -86,12 +86,15 @@ class InvitationFilter(DateFilter):
 
 
 class Invitations:
+    """Makes, finds, uses and withdraws enrolment links."""
+
     def __init__(self, database: Database, jobs: EnrolmentJobs, credentials: Credentials) -> None:
         self._database = database
         self._jobs = jobs
         self._credentials = credentials
 
-    def create(self, name: str, maker: Credential, lifetime: timedelta) -> Invitation:
+    def create(self, name: str, maker: Credential, lifetime: timedelta) -> tuple[Invitation, str]:
+        """Gives the new link and its token."""
         invitation = Invitation(
             id=new_id("enr"),
             name=checked_name(name),
@@ -103,8 +106,9 @@ class Invitations:
             profile=None,
         )
         with self._database.begin() as db:
-            db.add_all([invitation, entry(maker.name, "enrolment.create", invitation.id)])
-        return invitation
+            db.add(invitation)
+            audit.record(db, maker.name, "enrolment.create", invitation.id)
+            return invitation, add_token(db, "invitee", invitation.id, invitation.expires_at)
 
     def get(self, invitation_id: str) -> Invitation:
         with self._database() as db:
@@ -119,7 +123,9 @@ class Invitations:
         with self._database() as db:
             makers = db.scalars(permanent).all()
             if only.search:
-                conditions.append(is_named_like(db, Invitation, only.search))
+                conditions.append(
+                    is_among(Invitation.id, ids_matching(db, Invitation, only.search))
+                )
         if revoked := [maker for maker in makers if self._is_revoked(maker)]:
             conditions.append(Invitation.maker.is_(None) | Invitation.maker.not_in(revoked))
         if only.status:
@@ -158,22 +164,20 @@ class Invitations:
                 )
             db.delete(invitation)
             db.execute(delete(Credential).filter_by(subject=invitation_id))
-            db.add(entry(actor, "enrolment.withdraw", invitation_id))
+            audit.record(db, actor, "enrolment.withdraw", invitation_id)
             if profile := invitation.profile:
                 db.delete(profile)
                 if profile.status == "processing":
-                    db.add(entry(actor, "profile.create.withdrawn", profile.id))
+                    audit.record(db, actor, "profile.create.withdrawn", profile.id)
         if profile:
             self._jobs.discard_uploads(profile)
 
     def withdraw_made_with(self, key: Credential, actor: str) -> int:
         """Withdraws the links of a key that is revoked, and gives their number."""
         by_name = Invitation.maker.is_(None) & (Invitation.vouched_by == key.name)
+        made = select(Invitation.id).where((Invitation.maker == key.digest) | by_name)
         with self._database() as db:
-            made = db.scalars(
-                select(Invitation.id).where((Invitation.maker == key.digest) | by_name)
-            )
-            ids = made.all()
+            ids = db.scalars(made).all()
         withdrawn = 0
         for invitation_id in ids:
             with suppress(MienError):  # it has made its profile, or is gone already

@@ -7,22 +7,19 @@ from typing import IO
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from profiles.names import unknown_profile
+from profiles.store import found
 from profiles.tables import Clip, Fit, Profile
 from server.people.views import ProfileView
 from server.sessions import journal
 from server.sessions.store import result_and_outlook
 from server.sessions.views import AuditView, SessionView
-from server.tables import AuditEntry, CallSession, Trace
-from server.workspace import Workspace
-from storage.database import snapshot
+from server.tables import CallSession, Trace
+from storage.audit import AuditEntry
 
 
-def write_export(workspace: Workspace, profile_id: str, file: IO[bytes]) -> None:
-    """Writes the person as they were at one moment, whatever is erased meanwhile."""
-    with snapshot(workspace.database) as db, zipfile.ZipFile(file, "w") as archive:
-        if not (profile := db.get(Profile, profile_id)):
-            raise unknown_profile(profile_id)
+def write_export(db: Session, profile_id: str, file: IO[bytes]) -> None:
+    profile = found(db.get(Profile, profile_id), profile_id)
+    with zipfile.ZipFile(file, "w") as archive:
         archive.writestr("profile.json", ProfileView.of(profile).model_dump_json(indent=2))
         clips = select(Clip.features).filter_by(profile_id=profile_id).order_by(Clip.position)
         for number, clip in enumerate(db.scalars(clips), 1):

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import BaseModel, Field
 
 from common.times import now, timestamp
@@ -9,12 +10,13 @@ from detector.weights.error_rates import ErrorRates
 from profiles.consent import Origin
 from profiles.tables import Status
 from server.people.views import ProfileView
-from server.reports.signing import Signature
+from server.reports.signing import Signature, Signed, sign
 from server.reports.wording import CallDescription, describe_call
 from server.sessions import journal
 from server.sessions.events import Timestamp
 from server.sessions.views import Consent, Decision, SessionView
 from server.tables import CallSession, Liveness
+from storage import audit
 from storage.database import Database, snapshot
 from streaming.verdict.tally import Result
 
@@ -74,6 +76,19 @@ class SignedReport(BaseModel):
 
     report: Report
     signature: Signature
+
+
+class Reports:
+    """Issues signed reports, and audits who read each."""
+
+    def __init__(self, database: Database, key: Ed25519PrivateKey) -> None:
+        self._database = database
+        self._key = key
+
+    def issue(self, session_id: str, actor: str) -> Signed:
+        signed = sign(build_report(self._database, session_id), self._key)
+        audit.record_alone(self._database, actor, "session.read_report", session_id)
+        return signed
 
 
 def build_report(database: Database, session_id: str) -> dict[str, Any]:

@@ -7,11 +7,10 @@ from sqlalchemy import select
 
 from common.errors import MienError
 from common.times import now, timestamp
-from profiles.store import lock_profile, set_clips
+from profiles.store import lock_profile, post_profile, refuse
 from server.sessions.journal import Change, require_completed, require_person
 from server.tables import ENDED, CallSession
 from storage import audit
-from storage.outbox import post_profile
 
 MAX_DECISIONS_BY_LINK = 100  # every webhook and report repeats them all
 
@@ -41,7 +40,7 @@ def add_decision(change: Change, wanted: DecisionRequest, by: str, is_staff: boo
     _require_room(session, wanted, is_staff)
     made = {"outcome": wanted.outcome, "note": wanted.note, "by": by, "at": timestamp(now())}
     session.decisions = [*session.decisions, made]
-    change.db.add(audit.entry(by, f"session.decide.{wanted.outcome}", session.id))
+    change.audit(by, f"decide.{wanted.outcome}")
     change.report("decided")
     if session.enrolled_as and wanted.outcome == "reject":
         return _suspend(change, session.enrolled_as, by)
@@ -75,20 +74,11 @@ def _suspend(change: Change, profile_id: str, by: str) -> list[str]:
     db = change.db
     profile = lock_profile(db, profile_id)
     if profile.pending:  # its end would make the profile ready
-        profile.end_job(_REJECTED.body()["error"])
-        job = "create" if profile.status == "processing" else "add_clips"
-        db.add(audit.entry(by, f"profile.{job}.refused", profile_id))
-        if profile.status == "ready":
-            post_profile(db, "clips_refused", profile)
-    if profile.status == "processing":
-        profile.status = "failed"
-        set_clips(db, profile_id, [])
-        post_profile(db, "failed", profile)
-    elif profile.status == "ready":
+        refuse(db, profile, _REJECTED, by)
+    if profile.status == "ready":
         profile.status = "suspended"
-        profile.progress = 1.0
         post_profile(db, "suspended", profile)
-        db.add(audit.entry(by, "profile.suspend", profile_id))
+        audit.record(db, by, "profile.suspend", profile_id)
     theirs = select(CallSession.id).filter_by(profile_id=profile_id)
     return list(db.scalars(theirs.where(CallSession.state.not_in(ENDED))))
 
@@ -98,4 +88,4 @@ def _reinstate(change: Change, profile_id: str, by: str) -> None:
     if profile.status == "suspended":
         profile.status = "ready"
         post_profile(change.db, "reinstated", profile)
-        change.db.add(audit.entry(by, "profile.reinstate", profile_id))
+        audit.record(change.db, by, "profile.reinstate", profile_id)

@@ -1,16 +1,13 @@
-"""Turns a first contact into a profile, if the call was good enough for that."""
+"""A first contact: when it takes a portrait, and when it is good enough to become a profile."""
 
 from sqlalchemy.orm import Session
 
 from common.errors import MienError
 from common.times import now
-from profiles.consent import Origin, begin_profile
 from profiles.enrolment.footage import MIN_SPEECH_SECONDS
-from profiles.jobs import EnrolmentJobs
 from profiles.store import set_clips
 from profiles.tables import Profile
 from server.sessions import journal, traces
-from server.sessions.store import require_first_contact
 from server.tables import CallSession
 from streaming.verdict.tally import Result
 from streaming.wording import CHECKS
@@ -26,29 +23,29 @@ _FAULTS_OF_THE_CALL = {
 }
 
 
-def enrol_caller(
-    jobs: EnrolmentJobs, session_id: str, name: str, consent: bool, vouched_by: str
-) -> Profile:
-    """Starts the enrolment. It takes the place of an earlier one from this call that failed."""
-    profile = begin_profile(name, consent, Origin(method="first_contact", vouched_by=vouched_by))
+def require_room_for_a_portrait(session: CallSession) -> None:
+    _require_first_contact(session)
+    journal.require_open(session)
+    if session.state != "created":
+        raise MienError("session_started", "The call has begun. Give a portrait before it does.")
 
-    def take_features(db: Session) -> None:
-        session = journal.lock(db, session_id, with_its_profile=True)
-        require_first_contact(session)
-        journal.require_completed(session)
-        if obstacle := why_not_enrol(session):
-            raise MienError("cannot_enrol", obstacle)
-        if not (clips := traces.clips(db, session_id)):
-            raise MienError("cannot_enrol", _with_remedy(_NOTHING_KEPT))
-        set_clips(db, profile.id, clips)
-        failed = session.enrolled
-        session.enrolled = profile
-        db.flush()
-        if failed:
-            db.delete(failed)
 
-    jobs.submit(profile, [], take_features)
-    return profile
+def hand_over(session_id: str, profile: Profile, db: Session) -> None:
+    """Gives the call's features to a new profile, which replaces any that failed with them."""
+    session = journal.lock(db, session_id, with_its_profile=True)
+    _require_first_contact(session)
+    journal.require_completed(session)
+    if obstacle := why_not_enrol(session):
+        raise MienError("cannot_enrol", obstacle)
+    if not (clips := traces.clips(db, session_id)):
+        raise MienError("cannot_enrol", _with_remedy(_NOTHING_KEPT))
+    set_clips(db, profile.id, clips)
+    failed = session.enrolled
+    session.enrolled = profile
+    session.enrolment_name = profile.name
+    db.flush()
+    if failed:
+        db.delete(failed)
 
 
 def why_not_enrol(session: CallSession) -> str | None:
@@ -61,6 +58,11 @@ def why_not_enrol(session: CallSession) -> str | None:
         return "A profile was made from this call already."
     cause = _shortcoming(session, Result.model_validate(session.result))
     return _with_remedy(cause) if cause else None
+
+
+def _require_first_contact(session: CallSession) -> None:
+    if not session.is_first_contact:
+        raise MienError("not_first_contact", "This is only for a session without a profile.")
 
 
 def _shortcoming(session: CallSession, result: Result) -> str | None:

@@ -15,12 +15,13 @@ from common.times import now, timestamp
 from profiles.tables import Profile
 from server.fleet.leases import holder_of_call
 from server.tables import ENDED, CallSession, Event, State
-from storage import outbox
+from storage import audit, outbox
 from storage.database import Database, locked
 from streaming.events import CallEvent, Challenge, Verdict
 from streaming.verdict.tally import Tally
 
 Body: TypeAlias = dict[str, Any]
+Announce: TypeAlias = Callable[[str, list[Body]], None]  # hears a session's id and its new events
 
 NEXT_STATES: dict[State, tuple[State, ...]] = {
     "created": ("live", *ENDED),
@@ -32,12 +33,17 @@ _CALL_EVENT: TypeAdapter[CallEvent] = TypeAdapter(CallEvent)
 
 @dataclass
 class Change:
+    """One transaction on a locked session, and the events that it has added."""
+
     db: Session
     session: CallSession
     events: list[Body] = field(default_factory=list)
 
     def require_open(self) -> None:
         require_open(self.session)
+
+    def audit(self, actor: str, action: str) -> None:
+        audit.record(self.db, actor, f"session.{action}", self.session.id)
 
     def append(self, body: Body) -> Body:
         session = self.session
@@ -48,7 +54,7 @@ class Change:
         return self.events[-1]
 
     def close_challenge(self) -> None:
-        """Digits never outlive their connection, even one whose server gave out."""
+        """Marks pending digits as interrupted. They must not outlive their connection."""
         asked = [x for x in bodies(self.db, self.session.id) if x["type"] == "challenge"]
         if asked and asked[-1]["status"] == "pending":
             cut_short = Challenge.model_validate({**asked[-1], "status": "interrupted"})
@@ -68,7 +74,7 @@ class Change:
         self.report(state)
 
     def report(self, happening: str) -> None:
-        """By webhook."""
+        """Queues a webhook about the session."""
         session = self.session
         outbox.post(
             self.db,
@@ -86,22 +92,24 @@ class Change:
 
 
 class Journal:
-    def __init__(self, database: Database) -> None:
+    """Opens changes, and announces their events once they are stored."""
+
+    def __init__(self, database: Database, announce: Announce) -> None:
         self.database = database
-        self.announce: Callable[[str, list[Body]], None] = lambda session_id, events: None
+        self._announce = announce
 
     @contextmanager
     def change(
         self, session_id: str, by_call_on: str | None = None, with_its_profile: bool = False
     ) -> Iterator[Change]:
-        """A call names its replica, and is refused once that no longer holds the lease."""
+        """Locks a session. A call names its replica, and is refused if that lost the lease."""
         with self.database.begin() as db:
             change = Change(db, lock(db, session_id, with_its_profile))
             if by_call_on and holder_of_call(db, session_id) != by_call_on:
                 raise MienError("not_publishing", "The caller's connection has ended.")
             yield change
         if change.events:
-            self.announce(session_id, change.events)
+            self._announce(session_id, change.events)
 
 
 def lock(db: Session, session_id: str, with_its_profile: bool = False) -> CallSession:

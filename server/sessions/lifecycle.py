@@ -1,17 +1,16 @@
 """Takes a session from state to state, and records its calls."""
 
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from typing import Any
 
 from sqlalchemy import or_, select
 
 from common.errors import MienError
 from common.times import now
+from detector.models import Models
 from server.fleet.leases import holder_of_call
 from server.sessions import journal, traces
 from server.sessions.journal import Body, Change, Journal
@@ -20,7 +19,7 @@ from server.telemetry.faults import log_fault
 from streaming.events import Challenge, Hint, Span
 from streaming.hints import HintCode
 from streaming.pipeline import History, Second
-from streaming.verdict.tally import Reason, Result, Tally
+from streaming.verdict.tally import THRESHOLDS, Reason, Result, Tally
 
 RECONNECT_GRACE = timedelta(seconds=60)
 LONGEST_CALL = timedelta(hours=2)
@@ -39,27 +38,27 @@ class Resumption:
 
 
 class Lifecycle:
-    def __init__(
-        self,
-        changes: Journal,
-        describe_model: Callable[[], dict[str, Any]],
-        replica: str | None = None,
-    ) -> None:
-        self._journal, self._replica = changes, replica
+    """Stores what happens in calls, and ends sessions with their final result."""
+
+    def __init__(self, changes: Journal, models: Models, replica: str | None = None) -> None:
+        self._journal = changes
+        self._models = models
+        self._replica = replica
         self._change = partial(changes.change, by_call_on=replica)
-        self._describe_model = describe_model
 
     def of_calls_on(self, replica: str) -> "Lifecycle":
-        """One that changes only the sessions whose call that replica holds."""
-        return Lifecycle(self._journal, self._describe_model, replica)
+        """A lifecycle that changes only the sessions whose call that replica holds."""
+        return Lifecycle(self._journal, self._models, replica)
 
     def go_live(self, session_id: str) -> Resumption:
-        """Media has begun, or begun again."""
+        """Notes that media has begun, or begun again. Gives what the pipeline resumes from."""
         with self._change(session_id) as change:
             change.require_open()
             change.close_challenge()
-            session, tally = change.session, journal.fold(change.db, session_id)
-            session.first_media_at, session.is_on_call = session.first_media_at or now(), True
+            session = change.session
+            session.first_media_at = session.first_media_at or now()
+            session.is_on_call = True
+            tally = journal.fold(change.db, session_id)
             self._note_grounds(session)  # now, as another process may be the one to end it
             seconds: float = round((now() - session.first_media_at).total_seconds())
             if session.state == "created":
@@ -92,27 +91,29 @@ class Lifecycle:
             return change.append(challenge.model_dump(mode="json"))
 
     def note_hang_up(self, session_id: str) -> None:
-        """The call was scored to its end."""
+        """Notes that the call was scored to its end."""
         with suppress(MienError), self._change(session_id) as change:  # unless erased
             change.session.is_on_call = False
 
     def close_challenge(self, session_id: str) -> None:
-        """That of a call which broke off. Another replica's call is left alone."""
+        """Closes the digits of a call that broke off, unless another replica holds it now."""
         with suppress(MienError), self._change(session_id) as change:
             change.require_open()
             if holder_of_call(change.db, session_id) == self._replica:
                 change.close_challenge()
 
-    def end(self, session_id: str, state: State) -> State | None:
-        """Gives the state that it entered, or None if it had ended before."""
+    def end(self, session_id: str, state: State, actor: str | None = None) -> State | None:
+        """Ends a session. Gives the state that it entered, or None if it had ended before."""
         with self._change(session_id) as change:
             if change.session.state in ENDED:
                 return None
             self._end(change, state)
+            if actor:
+                change.audit(actor, f"end.{change.session.state}")
         return change.session.state
 
     def end_the_overdue(self) -> None:
-        """Those that nobody called, or whose caller left or stayed too long."""
+        """Ends the sessions that nobody called, or whose caller left or stayed too long."""
         unused = (CallSession.state == "created") & (CallSession.expires_at <= now())
         over = (CallSession.state == "live") & or_(
             CallSession.last_event_at < now() - RECONNECT_GRACE,
@@ -131,7 +132,8 @@ class Lifecycle:
 
     def _note_grounds(self, session: CallSession) -> None:
         enrolments = session.profile.enrolments if session.profile else None
-        session.grounds = {"model": self._describe_model(), "enrolments": enrolments}
+        model = {**self._models.facts, "thresholds": THRESHOLDS}
+        session.grounds = {"model": model, "enrolments": enrolments}
 
     def _end(self, change: Change, state: State) -> None:
         session = change.session

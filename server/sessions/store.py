@@ -1,4 +1,4 @@
-"""Creates and finds sessions, and keeps what people add to them."""
+"""How a session is asked for, searched, read and deleted, within a service's transaction."""
 
 import hashlib
 import json
@@ -6,28 +6,23 @@ from datetime import datetime, timedelta
 from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints
-from sqlalchemy import ColumnElement, false, or_, select
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy import ColumnElement, delete, false, or_
 from sqlalchemy.orm import Session
 
-from common.errors import MienError
 from common.ids import new_id
 from common.times import now
-from detector.units import Array
-from profiles.search import ids_matching, is_among
-from profiles.store import lock_profile, not_ready
-from server.sessions import consent, journal
-from server.sessions.decisions import DecisionRequest, add_decision
-from server.sessions.journal import Body, Journal
+from profiles.names import tidy
+from profiles.tables import Profile
+from server.sessions import journal
 from server.sessions.lifecycle import LONGEST_CALL, RECONNECT_GRACE
-from server.sessions.traces import array_to_bytes
-from server.tables import CallSession, Liveness, State
-from storage.paging import DateFilter, Page, Paging, searchable
+from server.tables import CallSession, Credential, Liveness, State
+from storage import audit
+from storage.outbox import Message
+from storage.paging import DateFilter, ids_matching, is_among, searchable
 from streaming.events import Verdict
 from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE, Reason, Result
 
 SCORE_LIFETIME = timedelta(seconds=3)
-EVENTS_PER_READ = 500
 DAY_SECONDS = 86_400
 
 _Key = Annotated[str, StringConstraints(max_length=40)]
@@ -79,124 +74,68 @@ class SessionFilter(DateFilter):
     person_erased: bool | None = None
 
 
-class SessionStore:
-    def __init__(self, changes: Journal) -> None:
-        self._journal = changes
-        self._database = changes.database
+def new_session(wanted: SessionRequest, idempotency_key: str | None) -> CallSession:
+    return CallSession(
+        id=new_id("sess"),
+        profile_id=wanted.profile_id,
+        is_first_contact=wanted.profile_id is None,
+        has_portrait=False,
+        reference=wanted.reference,
+        folded_reference=searchable(wanted.reference or ""),
+        labels=wanted.metadata,
+        decisions=[],
+        show_score_to_caller=wanted.show_score_to_caller,
+        min_speech_seconds=wanted.min_speech_seconds,
+        liveness=wanted.liveness,
+        idempotency_key=idempotency_key,
+        request_digest=wanted.digest(),
+        state="created",
+        expires_at=now() + timedelta(seconds=wanted.expires_in),
+        last_seq=0,
+        is_on_call=False,
+    )
 
-    def create(self, wanted: SessionRequest, idempotency_key: str | None = None) -> CallSession:
-        session = CallSession(
-            id=new_id("sess"),
-            profile_id=wanted.profile_id,
-            is_first_contact=wanted.profile_id is None,
-            has_portrait=False,
-            reference=wanted.reference,
-            folded_reference=searchable(wanted.reference or ""),
-            labels=wanted.metadata,
-            decisions=[],
-            show_score_to_caller=wanted.show_score_to_caller,
-            min_speech_seconds=wanted.min_speech_seconds,
-            liveness=wanted.liveness,
-            idempotency_key=idempotency_key,
-            request_digest=wanted.digest(),
-            state="created",
-            expires_at=now() + timedelta(seconds=wanted.expires_in),
-            last_seq=0,
-            is_on_call=False,
-        )
-        try:
-            with self._database.begin() as db:
-                if wanted.profile_id is not None:
-                    profile = lock_profile(db, wanted.profile_id)
-                    if profile.status != "ready":
-                        raise not_ready(profile)
-                    profile.last_used_at = now()
-                    session.consent = consent.of_enrolment(profile)
-                if wanted.consent_attested:
-                    session.consent = consent.given(session, "attested")
-                db.add(session)
-        except IntegrityError:
-            if repeated := self.repeat_of(wanted, idempotency_key):  # it came at the same moment
-                return repeated
-            raise
-        return self.get(session.id)
 
-    def repeat_of(self, wanted: SessionRequest, idempotency_key: str | None) -> CallSession | None:
-        if idempotency_key is None:
-            return None
-        with self._database() as db:
-            earlier = db.scalar(select(CallSession).filter_by(idempotency_key=idempotency_key))
-        if earlier and earlier.request_digest != wanted.digest():
-            raise MienError(
-                "idempotency_conflict",
-                "This Idempotency-Key was used for another request. Use a new one each time.",
-            )
-        return earlier
+def conditions_of(db: Session, only: SessionFilter) -> list[ColumnElement[bool]]:
+    """The conditions of a filter, apart from those that only ask for an equal value."""
+    conditions = only.conditions(CallSession)
+    if only.profile_id is not None:
+        was_theirs = CallSession.erased_profile_id == only.profile_id
+        conditions.append(CallSession.of(only.profile_id) | was_theirs)
+    if only.person_erased is not None:
+        is_erased = CallSession.erased_profile_id.is_not(None)
+        conditions.append(is_erased if only.person_erased else ~is_erased)
+    if only.search is not None:
+        conditions.append(_mentions(db, only.search))
+    return conditions
 
-    def get(self, session_id: str) -> CallSession:
-        with self._database() as db:
-            return journal.found(db.get(CallSession, session_id))
 
-    def page(self, paging: Paging, only: SessionFilter) -> Page[CallSession]:
-        conditions = only.conditions(CallSession)
-        if only.profile_id is not None:
-            was_theirs = CallSession.erased_profile_id == only.profile_id
-            conditions.append(CallSession.of(only.profile_id) | was_theirs)
-        if only.person_erased is not None:
-            is_erased = CallSession.erased_profile_id.is_not(None)
-            conditions.append(is_erased if only.person_erased else ~is_erased)
-        if only.search is not None:
-            conditions.append(self._mentions(only.search))
-        equal = only.model_dump(include={"state", "verdict", "reference"})
-        return paging.of(self._database, CallSession, *conditions, **equal)
+def _mentions(db: Session, text: str) -> ColumnElement[bool]:
+    """Whether a session's reference or the name of its person holds this text."""
+    if not (wanted := searchable(text)):
+        return false()
+    named = ids_matching(db, Profile, text)
+    return or_(
+        CallSession.id == text.strip(),
+        CallSession.folded_reference.contains(wanted, autoescape=True),
+        CallSession.enrolment_name == tidy(text),
+        is_among(CallSession.profile_id, named),
+        is_among(CallSession.enrolled_as, named),
+    )
 
-    def _mentions(self, text: str) -> ColumnElement[bool]:
-        """Whether a session's reference or the name of its person holds this text."""
-        if not (wanted := searchable(text)):
-            return false()
-        with self._database() as db:
-            named = ids_matching(db, text)
-        return or_(
-            CallSession.id == text.strip(),
-            CallSession.folded_reference.contains(wanted, autoescape=True),
-            is_among(CallSession.profile_id, named),
-            is_among(CallSession.enrolled_as, named),
-        )
 
-    def events(self, session_id: str, after: int) -> list[Body]:
-        with self._database() as db:
-            return journal.bodies(db, session_id, after, EVENTS_PER_READ)
-
-    def result(self, session: CallSession) -> Result:
-        """The final result or, until there is one, the call so far with its rolling verdict."""
-        return self.result_and_outlook(session)[0]
-
-    def result_and_outlook(self, session: CallSession) -> tuple[Result, Reason | None]:
-        """Also why a live call would not be genuine if it ended now. Its rolling verdict may be."""
-        with self._database() as db:
-            return result_and_outlook(db, session)
-
-    def note_consent(self, session_id: str) -> None:
-        with self._journal.change(session_id) as change:
-            change.require_open()
-            if (change.session.consent or {}).get("via") != "caller":
-                change.session.consent = consent.given(change.session, "caller")
-
-    def set_portrait(self, session_id: str, embedding: Array) -> None:
-        with self._journal.change(session_id) as change:
-            require_room_for_a_portrait(change.session)
-            change.session.portrait = array_to_bytes(embedding)
-            change.session.has_portrait = True
-
-    def decide(
-        self, session_id: str, decision: DecisionRequest, by: str, is_staff: bool = True
-    ) -> list[str]:
-        """Gives the sessions that must now be cancelled, as their profile is suspended."""
-        with self._journal.change(session_id, with_its_profile=True) as change:
-            return add_decision(change, decision, by, is_staff)
+def erase(db: Session, which: ColumnElement[bool], actor: str) -> int:
+    """Deletes sessions with their tokens and waiting webhooks. Gives their number."""
+    ids = db.scalars(delete(CallSession).where(which).returning(CallSession.id)).all()
+    for session_id in ids:
+        db.execute(delete(Credential).filter_by(subject=session_id))
+        db.execute(delete(Message).filter_by(subject=session_id))
+        audit.record(db, actor, "session.erase", session_id)
+    return len(ids)
 
 
 def result_and_outlook(db: Session, session: CallSession) -> tuple[Result, Reason | None]:
+    """The final result or the one so far, and why a live call would not end genuine now."""
     if session.result:
         return Result.model_validate(session.result), None
     tally = journal.fold(db, session.id)
@@ -216,15 +155,3 @@ def ends_at(session: CallSession) -> datetime | None:
 
 def _is_stale(session: CallSession) -> bool:
     return now() - (session.last_event_at or session.created_at) > SCORE_LIFETIME
-
-
-def require_first_contact(session: CallSession) -> None:
-    if not session.is_first_contact:
-        raise MienError("not_first_contact", "This is only for a session without a profile.")
-
-
-def require_room_for_a_portrait(session: CallSession) -> None:
-    require_first_contact(session)
-    journal.require_open(session)
-    if session.state != "created":
-        raise MienError("session_started", "The call has begun. Give a portrait before it does.")

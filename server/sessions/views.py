@@ -12,7 +12,8 @@ from server.sessions.events import Timestamp
 from server.sessions.first_contact import why_not_enrol
 from server.sessions.journal import is_overdue
 from server.sessions.store import ends_at
-from server.tables import AuditEntry, CallSession, Liveness, State
+from server.tables import CallSession, Liveness, State
+from storage.audit import AuditEntry
 from streaming.verdict.tally import Reason, Result
 from streaming.wording import CHECKS
 

@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 
 from common.times import now
 from profiles.tables import Profile
-from server.services import Services
+from server.runtime import Runtime
 from storage.database import Database
 from storage.outbox import Message
 
@@ -21,14 +21,14 @@ class _Readings(list[Metric]):
         return self
 
 
-async def exposition(services: Services) -> bytes:
+async def exposition(services: Runtime) -> bytes:
     """All metrics, in Prometheus's text format."""
     readings = _Readings(_of_this_process(services))
-    readings += await asyncio.to_thread(list, _of_the_database(services.workspace.database))
+    readings += await asyncio.to_thread(list, _of_the_database(services.database))
     return await asyncio.to_thread(lambda: generate_latest() + generate_latest(readings))
 
 
-def _of_this_process(services: Services) -> Iterator[Metric]:
+def _of_this_process(services: Runtime) -> Iterator[Metric]:
     calls, lags = services.calls, services.calls.lags()
     yield GaugeMetricFamily("mien_calls", "Calls that this process holds", len(lags))
     yield GaugeMetricFamily("mien_max_calls", "Calls that it may hold", calls.max_calls)

@@ -1,7 +1,7 @@
 """Copies all tables as they were at one moment, and puts them into an empty installation."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from common.errors import MienError
 from common.times import now, timestamp
-from server.workspace import Workspace
+from storage import audit
 from storage.backup.file import read_parts, write_parts
 from storage.backup.rows import as_portable, insert_part, parts_of
 from storage.database import (
@@ -28,41 +28,51 @@ from storage.database import (
 _VERSION = "alembic_version"
 
 
-def back_up(workspace: Workspace, path: Path) -> Counter[str]:
-    """Gives the number of rows of each table. Writers do not wait for it."""
-    with workspace.database() as db:
-        if not _used_table(db.connection()):  # it would replace a backup that has everything
+class Backups:
+    """Makes and restores backups. A restore checks its file before it opens the database."""
+
+    def __init__(self, open_database: Callable[[], Database], key: bytes) -> None:
+        self._open_database = open_database
+        self._key = key
+
+    def create(self, path: Path, actor: str) -> Counter[str]:
+        """Gives the number of rows of each table. Writers do not wait for it."""
+        database = self._open_database()
+        with database() as db:
+            if not _used_table(db.connection()):  # it would replace a backup that has everything
+                raise MienError(
+                    "nothing_to_back_up",
+                    "This installation is empty, so nothing was written. Use the server's "
+                    "MIEN_HOME and MIEN_DATABASE_URL; or did you mean `mien restore`?",
+                )
+        counts: Counter[str] = Counter()
+        write_parts(path, self._key, _contents(database, counts))
+        audit.record_alone(database, actor, "backup.create", "installation")
+        return counts
+
+    def restore(self, path: Path, actor: str) -> tuple[str, Counter[str]]:
+        """Gives the backup's time and its rows. One transaction makes it all or nothing."""
+        parts = read_parts(path, self._key)
+        header = next(parts)  # before a database is made under a wrong secret
+        database = self._open_database()
+        try:
+            with database.begin() as db:
+                connection = db.connection()
+                lock_schema(connection)
+                _clear(connection)
+                # The rows go into the schema that they came from, and are migrated from there.
+                migrate(connection, header["revision"])
+                counts = _fill(connection, parts)
+                migrate(connection)
+                audit.record(db, actor, "backup.restore", "installation")
+        except CommandError as error:
             raise MienError(
-                "nothing_to_back_up",
-                "This installation is empty, so nothing was written. Use the server's MIEN_HOME "
-                "and MIEN_DATABASE_URL; or did you mean `mien restore`?",
-            )
-    counts: Counter[str] = Counter()
-    contents = _contents(workspace.database, counts)
-    write_parts(path, workspace.keyring.database_key, contents)
-    return counts
-
-
-def restore(workspace: Workspace, path: Path) -> tuple[str, Counter[str]]:
-    """Gives the backup's time and its rows. One transaction makes it all or nothing."""
-    parts = read_parts(path, workspace.keyring.database_key)
-    header = next(parts)  # before a database is made under a wrong secret
-    try:
-        with workspace.database.kw["bind"].begin() as connection:
-            lock_schema(connection)
-            _clear(connection)
-            # The rows go into the schema that they came from, and are then migrated as any are.
-            migrate(connection, header["revision"])
-            counts = _fill(connection, parts)
-            migrate(connection)
-    except CommandError as error:
-        raise MienError(
-            "bad_backup", f"{path} is from a newer version of mien. Upgrade this one first."
-        ) from error
-    except DBAPIError as error:
-        raise MienError("no_database", f"Nothing was restored: {cause_of(error)}.") from error
-    finish_migration(workspace.database)
-    return header["at"], counts
+                "bad_backup", f"{path} is from a newer version of mien. Upgrade this one first."
+            ) from error
+        except DBAPIError as error:
+            raise MienError("no_database", f"Nothing was restored: {cause_of(error)}.") from error
+        finish_migration(database)
+        return header["at"], counts
 
 
 def _contents(database: Database, counts: Counter[str]) -> Iterator[dict[str, Any]]:

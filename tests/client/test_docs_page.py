@@ -6,14 +6,14 @@ from playwright.sync_api import expect
 
 from server.api.errors import CODES
 from server.app import create_app
-from server.settings import load_settings
-from server.workspace import Workspace
+from server.settings import load_settings, open_models
 from tests.client.fixtures.script import ORIGIN
 
 
 @pytest.fixture(scope="module")
 def openapi(tmp_path_factory):
-    http = TestClient(create_app(Workspace(load_settings(home=tmp_path_factory.mktemp("docs")))))
+    settings = load_settings(home=tmp_path_factory.mktemp("docs"))
+    http = TestClient(create_app(settings, open_models(settings)))
     assert "docs/main.js" in http.get("/docs").text
     return http.get("/openapi.json").json()
 

@@ -5,7 +5,7 @@ import os
 import time
 
 
-def work(inputs, _runner, progress):
+def work(inputs, runner, progress):
     match inputs[0]:
         case b"crash":
             ctypes.string_at(0)
@@ -20,6 +20,10 @@ def work(inputs, _runner, progress):
             while len(eaten) < 100:
                 eaten.append(b"x" * 10**7)
                 time.sleep(0.02)
+        case b"ask":
+            from detector.face.closeups import has_face_encoder
+
+            return [str(has_face_encoder(runner)).encode()]
         case b"plod":
             began = time.process_time()
             while time.process_time() - began < 3.5:

@@ -4,7 +4,9 @@ import pytest
 
 from profiles.consent import Origin, begin_profile
 from profiles.jobs import EnrolmentJobs
-from storage.audit import entry
+from profiles.service import ProfileService
+from profiles.uploads import UploadFolder
+from server.settings import load_settings, open_models
 from storage.database import connect
 
 
@@ -21,7 +23,7 @@ def machine(database, tmp_path):
 
     def named(name):
         (tmp_path / name).mkdir(exist_ok=True)
-        return EnrolmentJobs(database, tmp_path / name / "uploads", entry)
+        return EnrolmentJobs(database, UploadFolder(tmp_path / name / "uploads"))
 
     return named
 
@@ -29,6 +31,11 @@ def machine(database, tmp_path):
 @pytest.fixture
 def jobs(machine):
     return machine("here")
+
+
+@pytest.fixture
+def profiles(database, jobs):
+    return ProfileService(database, open_models(load_settings()), jobs)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 
 from detector.runners.cpu import CpuRunner
 from profiles.enrolment import process
-from profiles.enrolment.process import Died, Overran, run_child
+from profiles.enrolment.process import ChildDied, ChildOverLimit, run_child
 from tests.support import is_running, wait_for
 
 DECODER = "tests.profiles.bad_decoder"
@@ -42,10 +42,10 @@ def decode(monkeypatch):
 @pytest.mark.parametrize(
     ("how", "fault", "cause"),
     [
-        (b"crash", Died, "status -11"),
-        (b"spin", Overran, "no progress"),
-        (b"block", Overran, "no progress"),
-        (b"eat", Overran, "0.2 GB of memory"),
+        (b"crash", ChildDied, "status -11"),
+        (b"spin", ChildOverLimit, "no progress"),
+        (b"block", ChildOverLimit, "no progress"),
+        (b"eat", ChildOverLimit, "0.2 GB of memory"),
     ],
 )
 def test_a_decoder_that_goes_wrong_is_ended(decode, how, fault, cause):
@@ -61,6 +61,11 @@ def test_a_slow_child_finishes_and_knows_no_secret(decode, monkeypatch):
         monkeypatch.setenv(name, "secret")
     variables = {name.decode() for name in decode(b"plod")}
     assert "PATH" in variables and not variables & secrets
+
+
+def test_a_child_learns_whether_an_optional_network_is_there(all_models):
+    for runner, answer in ((all_models.open("cpu").runner, b"True"), (CpuRunner({}), b"False")):
+        assert asyncio.run(run_child(DECODER, [b"ask"], runner)) == [answer]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux signals a parent's death")

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from common.errors import MienError
-from profiles.names import checked_name, printable, without_hidden
+from common.text import printable, without_hidden
+from profiles.names import checked_name
 
 REAL = {
     "Persian": "\u0639\u0644\u06cc\u200c\u0631\u0636\u0627",

@@ -2,16 +2,12 @@
 
 import io
 from dataclasses import replace
-from datetime import timedelta
 
 import pytest
 
-from common.times import now
-from profiles import refits as refits_module
 from profiles.consent import Origin
 from profiles.enrolment.fit import Enrolment
 from profiles.refits import Refits
-from profiles.store import ProfileStore
 
 SHARPNESS = {"old": 1.0, "new": 2.0}  # tells the fits apart
 
@@ -33,20 +29,21 @@ def enrolled(jobs, submit, fitted):
 
 
 def test_replicas_of_two_checkpoints_each_keep_their_fit(
-    database, jobs, enrolled, fitted, checkpoint
+    database, jobs, enrolled, fitted, profiles
 ):
-    profile_id, store = enrolled(), ProfileStore(database)
-    old, new = Refits(database, "old"), Refits(database, "new")
+    profile_id = enrolled()
+    old = Refits(database, "old")
+    new = Refits(database, "new")
 
     def fits():
-        found = {to: store.reference(profile_id, replace(checkpoint, id=to)) for to in SHARPNESS}
+        found = {to: profiles.reference(profile_id, to) for to in SHARPNESS}
         return {to: reference.sharpness for to, reference in found.items() if reference}
 
     job = new.claim(only_if_asked=False)
     assert (job.id, new.claim(False), fits()) == (profile_id, None, {"old": 1.0})
     new.finish(job, fitted("new"))
     assert (old.claim(False), new.claim(False), fits()) == (None, None, SHARPNESS)
-    assert store.get(profile_id).checkpoint == "new"
+    assert profiles.get(profile_id).checkpoint == "new"
 
     def add_clips():
         more = jobs.submit_more(
@@ -64,8 +61,11 @@ def test_replicas_of_two_checkpoints_each_keep_their_fit(
     assert fits() == SHARPNESS
 
 
-def test_one_that_is_asked_for_goes_first_and_one_that_fails_waits(database, enrolled, monkeypatch):
-    wanted, _, used_last = enrolled(), enrolled(), enrolled()
+def test_one_that_is_asked_for_goes_first_and_one_that_fails_waits(database, enrolled, travel):
+    wanted = enrolled()
+    enrolled()
+    travel(seconds=1)
+    used_last = enrolled()
     refits = Refits(database, "new")
     assert refits.claim(only_if_asked=True) is None
     assert refits.ask(wanted).code == "profile_refitting"
@@ -74,5 +74,5 @@ def test_one_that_is_asked_for_goes_first_and_one_that_fails_waits(database, enr
 
     refits.put_off(wanted)
     assert (refits.ask(wanted).code, refits.claim(True)) == ("profile_outdated", None)
-    monkeypatch.setattr(refits_module, "now", lambda: now() + timedelta(seconds=61))
+    travel(seconds=61)
     assert refits.claim(only_if_asked=True).id == wanted

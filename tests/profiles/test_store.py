@@ -6,13 +6,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select
 
-import server.workspace  # noqa: F401  (adds the server's tables to the metadata)
-from profiles.names import matching
-from profiles.search import is_among
-from profiles.store import ProfileFilter, ProfileStore
+import server.services  # noqa: F401  (adds the server's tables to the metadata)
+from profiles.service import ProfileFilter
 from profiles.tables import Profile
 from storage.database import Table, connect
-from storage.paging import Paging
+from storage.paging import Paging, is_among
 
 KILLED_IN_A_MIGRATION = """
 import os, sys
@@ -36,18 +34,16 @@ def test_the_migrations_make_the_tables_that_the_code_expects_even_after_a_kill(
     db.get_bind().dispose()
 
 
-def test_an_accent_is_found_however_it_was_typed(submit, database):
+def test_an_accent_is_found_however_it_was_typed(submit, profiles):
     profile = submit(" Zoe\u0308 ")
-    assert [found.id for found in matching("Zo\u00eb", ProfileStore(database).all())] == [
-        profile.id
-    ]
+    assert profiles.find("Zo\u00eb").id == profile.id
 
 
-def test_a_search_finds_a_part_of_a_name_in_any_case(submit, database):
+def test_a_search_finds_a_part_of_a_name_in_any_case(submit, profiles, database):
     ids = {name: submit(name, videos=0).id for name in ("Zoë Straße", "IŞIK Ana", "100% b_c")}
 
     def found(**only):
-        rows = ProfileStore(database).page(Paging(10), ProfileFilter(**only)).rows
+        rows = profiles.page(Paging(10), ProfileFilter(**only)).rows
         return [profile.name for profile in rows]
 
     assert found(search="zoe  STRASS") == found(search=ids["Zoë Straße"]) == ["Zoë Straße"]

@@ -12,9 +12,8 @@ from fastapi.testclient import TestClient
 
 from detector.features import Features
 from server.app import create_app
+from server.services import Services, open_backups
 from server.settings import load_settings
-from server.workspace import Workspace
-from storage.backup import snapshot
 from streaming.features.stream import seconds_of
 from streaming.media.file_source import MediaFile
 from streaming.pipeline import CALL, History, Pipeline
@@ -70,12 +69,13 @@ def calls(runner, clip, owner_call, stranger_call):
     return [list(seconds_of(MediaFile(video), runner)) for video in videos]
 
 
-def assert_every_record_reads_as_it_did(http, workspace):
-    assert_holds(http.get("/v1/audit", params={"limit": 200}).json()["data"], KNOWN["audit"])
+def assert_every_record_reads_as_it_did(http, services):
+    audit = http.get("/v1/audit", params={"limit": 200}).json()["data"]
+    assert_holds([x for x in audit if x["action"] != "backup.restore"], KNOWN["audit"])
     for path, known in ANSWERS.items():
         assert_holds(http.get(path).json(), known, path)
     for session_id, events in KNOWN["events"].items():
-        assert workspace.sessions.events(session_id, 0) == events
+        assert services.sessions.events(session_id, 0) == events
     states = {session["state"] for session in ANSWERS["/v1/sessions"]["data"]}
     assert states == {"created", "live", "completed", "expired", "cancelled"}
     session = http.get(f"/v1/sessions/{SESSIONS['suspect']['id']}").json()
@@ -97,9 +97,9 @@ def assert_keys_and_links_open_what_they_did(http):
         assert status(f"/v1/enrolments/{link['id']}", link["token"]) == 200
 
 
-def assert_knows_the_owner_and_their_earlier_call(workspace, calls):
-    examiner = workspace.examiner(workspace.find_profile("owner").id)
-    earlier = workspace.lifecycle.go_live(SESSIONS["created"]["id"]).history.fingerprints
+def assert_knows_the_owner_and_their_earlier_call(services, calls):
+    examiner = services.profiles.examiner(services.profiles.find("owner").id)
+    earlier = services.lifecycle.go_live(SESSIONS["created"]["id"]).history.fingerprints
     verdicts = []
     for seconds in calls:
         pipeline = Pipeline(CALL, examiner, History(fingerprints=earlier))
@@ -116,19 +116,23 @@ def test_everything_is_there_and_works(source, request, tmp_path, receiver, call
         database_url=request.getfixturevalue("postgres").new_url() if is_shared else None,
         webhook_url=receiver.url,
     )
-    workspace = Workspace(settings)
     travel = stop_clock(monkeypatch, datetime.fromisoformat(KNOWN["at"]))
     if source == "database":
         (tmp_path / "mien.db").write_bytes(gzip.decompress((FOLDER / "mien.db.gz").read_bytes()))
     else:
-        snapshot.restore(workspace, FOLDER / "backup")
-    request.addfinalizer(workspace.database.kw["bind"].dispose)
-    workspace.refit(workspace.find_profile("owner"), lambda done: None)  # if the weights are new
+        open_backups(settings).restore(FOLDER / "backup", "a test")
+    services = Services(settings)
+    request.addfinalizer(services.close)
+    services.profiles.refit(
+        services.profiles.find("owner"), lambda done: None
+    )  # if the weights are new
 
-    with TestClient(create_app(workspace), headers=bearer(KNOWN["keys"]["admin"])) as http:
-        assert_every_record_reads_as_it_did(http, workspace)
+    with TestClient(
+        create_app(services.settings, services.models), headers=bearer(KNOWN["keys"]["admin"])
+    ) as http:
+        assert_every_record_reads_as_it_did(http, services)
         assert_keys_and_links_open_what_they_did(http)
-        assert_knows_the_owner_and_their_earlier_call(workspace, calls)
+        assert_knows_the_owner_and_their_earlier_call(services, calls)
         travel(hours=1)
         waiting = KNOWN["webhooks"].keys()
         wait_for(lambda: receiver.messages.keys() >= waiting or travel(minutes=10))

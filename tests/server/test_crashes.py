@@ -167,9 +167,9 @@ def test_a_full_disk_is_named_and_all_goes_on_once_there_is_room(mien, clip, own
 
 
 def test_a_scorer_that_fails_passes_nobody_and_the_caller_can_come_back(
-    workspace, clip, owner_call, monkeypatch
+    services, clip, owner_call, monkeypatch
 ):
-    working, is_broken = workspace.runner.run, threading.Event()
+    working, is_broken = services.models.runner.run, threading.Event()
 
     def run(network, **inputs):
         if network == "scorer" and is_broken.is_set():
@@ -177,7 +177,7 @@ def test_a_scorer_that_fails_passes_nobody_and_the_caller_can_come_back(
         return working(network, **inputs)
 
     def scores(session):
-        return sum(x["type"] == "score" for x in workspace.sessions.events(session["id"], 0))
+        return sum(x["type"] == "score" for x in services.sessions.events(session["id"], 0))
 
     def calls(server):
         session = server.new_session()
@@ -196,14 +196,14 @@ def test_a_scorer_that_fails_passes_nobody_and_the_caller_can_come_back(
             wait_for(lambda: scores(session) > before)
 
     async def serve():
-        workspace.settings.port = 0
-        key = workspace.credentials.issue("admin", "a test", None)[1]
-        listener = Listener(workspace)
+        services.settings.port = 0
+        key = services.credentials.issue("admin", "a test", None)[1]
+        listener = Listener(services.settings, services.models)
         async with listener.running():
             with httpx.Client(base_url=listener.url, headers=bearer(key), timeout=60) as http:
                 await asyncio.to_thread(calls, Server(None, None, None, listener.url, key, http))
 
-    monkeypatch.setattr(workspace.runner, "run", run)
+    monkeypatch.setattr(services.models.runner, "run", run)
     asyncio.run(serve())
 
 

@@ -45,7 +45,7 @@ def test_it_serves_its_call_and_its_upload_to_their_ends_and_takes_no_new_call(m
         assert server.process.wait(PATIENCE_SECONDS) == 0
 
 
-def test_a_call_that_outlasts_it_is_closed_and_goes_on_after_the_restart(mien, video, workspace):
+def test_a_call_that_outlasts_it_is_closed_and_goes_on_after_the_restart(mien, video, services):
     with mien.serve(MIEN_DRAIN_SECONDS="2") as server:
         session = server.new_session()
         with (
@@ -59,7 +59,7 @@ def test_a_call_that_outlasts_it_is_closed_and_goes_on_after_the_restart(mien, v
                 seen.extend(map(json.loads, socket))
             assert (socket.close_code, server.process.wait(PATIENCE_SECONDS)) == (1012, 0)
             wait_for(lambda: connection.connectionState == "closed")
-    assert seen == workspace.sessions.events(session["id"], 0)
+    assert seen == services.sessions.events(session["id"], 0)
 
     with (
         mien.serve() as server,

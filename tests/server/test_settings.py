@@ -3,8 +3,8 @@
 import pytest
 
 from common.errors import MienError
+from server.services import Services
 from server.settings import Settings, load_settings
-from server.workspace import Workspace
 from tests.support import Mien
 
 KEY = "a key of the operator's"
@@ -48,8 +48,8 @@ def test_a_value_of_whitespace_alone_is_not_set(loaded):
 
 
 def test_a_key_with_a_cr_lets_its_owner_in(loaded, tmp_path):
-    workspace = Workspace(loaded({"home": str(tmp_path), "api_key": f"{KEY}\r"}))
-    assert workspace.credentials.authorise(KEY, ["admin"], None).name == "MIEN_API_KEY"
+    services = Services(loaded({"home": str(tmp_path), "api_key": f"{KEY}\r"}))
+    assert services.credentials.authorise(KEY, ["admin"], None).name == "MIEN_API_KEY"
 
 
 @pytest.mark.parametrize("key", [f"{KEY}\n{KEY}", f"\u200b{KEY}", f"“{KEY}”", "short" + " " * 20])
@@ -97,6 +97,6 @@ def test_a_keys_name_takes_no_hidden_character_and_an_old_one_is_printed_harmles
     mien = Mien(tmp_path)
     name = "desk \u202e1"
     assert "U+202E" in mien.run("keys", "create", name, expect=2).stderr
-    key_id, _ = Workspace(load_settings(home=tmp_path)).credentials.issue("agent", name, None)
+    key_id, _ = Services(load_settings(home=tmp_path)).credentials.issue("agent", name, None)
     for command in (["keys"], ["keys", "revoke", key_id]):
         assert r"desk \u202e1" in mien.run(*command, expect=0).stdout

@@ -50,19 +50,19 @@ def receiver():
 
 
 @pytest.fixture
-def deliver(workspace, receiver, new_session, monkeypatch, travel):
+def deliver(services, receiver, new_session, monkeypatch, travel):
     """One message waits. Each round is by a new sender, as after a restart."""
     monkeypatch.setattr(webhooks, "POLL_SECONDS", 0)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
 
     def run(url=f"http://127.0.0.1:{receiver.server_port}/hook"):
         asyncio.run(
-            WebhookSender(workspace.database, url, workspace.keyring.webhook_secret).run_next()
+            WebhookSender(services.database, url, services.keyring.webhook_secret).run_next()
         )
         return len(receiver.requests)
 
     run(url=None)  # with no URL, what the enrolment left is dropped
-    workspace.lifecycle.end(new_session(reference="case 7"), "cancelled")
+    services.lifecycle.end(new_session(reference="case 7"), "cancelled")
     return run
 
 
@@ -226,18 +226,12 @@ def test_a_busy_receiver_gets_only_suspicions_until_it_is_ready(messages, receiv
 
 
 @on_sqlite
-def test_a_receiver_that_is_gone_gets_no_more_and_nothing_is_lost(
-    messages, receiver, travel, caplog
-):
+def test_a_410_stops_no_other_message_and_loses_none(messages, receiver, travel):
     receiver.status = 410
     messages.post("session.live")
     messages.send()
-    travel(minutes=1)
-    messages.post("session.suspect")
-    assert messages.send() == 1
-    assert caplog.text.count("410 Gone") == 1
-
     receiver.status = 200
-    messages.sender = messages.new_sender(messages.url)
-    travel(hours=1)
+    messages.post("session.suspect")
+    assert messages.send() == 2
+    travel(minutes=1)
     assert (messages.send(), messages.waits()) == (3, [])

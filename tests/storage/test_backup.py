@@ -9,12 +9,20 @@ from sqlalchemy import MetaData, Text, cast, insert, select
 
 from common.errors import MienError
 from profiles.tables import Clip
+from server.services import Services, open_backups
 from server.sessions.store import SessionRequest
 from server.settings import load_settings
-from server.workspace import Workspace
 from storage.backup import snapshot
 from storage.backup.file import MAGIC, read_parts, write_parts
-from tests.support import Mien
+from tests.support import DESK, Mien
+
+
+def back_up(services, path):
+    open_backups(services.settings).create(path, "a test")
+
+
+def restore(services, path):
+    open_backups(services.settings).restore(path, "a test")
 
 
 @pytest.fixture
@@ -29,27 +37,28 @@ def installation(secret, tmp_path_factory):
 
         def make(database_url=None):
             home = tmp_path_factory.mktemp("empty")
-            made = Workspace(load_settings(home=home, secret_key=secret, database_url=database_url))
-            stack.callback(made.database.kw["bind"].dispose)
+            made = Services(load_settings(home=home, secret_key=secret, database_url=database_url))
+            stack.callback(made.close)
             return made
 
         yield make
 
 
 @pytest.fixture
-def backup(workspace, new_session, record_call, tmp_path):
+def backup(services, new_session, record_call, tmp_path):
     """Of an installation with a finished call, and a first contact that is going on."""
     session_id = new_session(reference="case 7", metadata={"b": "ü\n", "a": "null"})
     record_call(session_id)
-    workspace.lifecycle.end(session_id, "completed")
+    services.lifecycle.end(session_id, "completed")
     record_call(new_session(None))
-    snapshot.back_up(workspace, tmp_path / "backup")
+    back_up(services, tmp_path / "backup")
     return tmp_path / "backup"
 
 
-def contents(workspace):
+def contents(services):
     """Of every table that the database has. JSON is compared as text, in which null is not NULL."""
-    stored, engine = MetaData(), workspace.database.kw["bind"]
+    stored = MetaData()
+    engine = services.database.kw["bind"]
     stored.reflect(engine)
     with engine.connect() as connection:
         return {
@@ -58,16 +67,17 @@ def contents(workspace):
                 for row in connection.execute(
                     select(*(cast(x, Text) if str(x.type) == "JSON" else x for x in table.columns))
                 )
+                if "installation" not in row  # the audit entry of a backup or a restore
             }
             for name, table in stored.tables.items()
         }
 
 
-def refusal(workspace, path):
-    before = contents(workspace)
+def refusal(services, path):
+    before = contents(services)
     with pytest.raises(MienError) as refused:
-        snapshot.restore(workspace, path)
-    assert contents(workspace) == before
+        restore(services, path)
+    assert contents(services) == before
     return refused.value.message
 
 
@@ -81,12 +91,12 @@ def test_a_restored_installation_scores_the_same(mien, secret, owner_call, tmp_p
     assert empty.json("verify", "owner", owner_call, MIEN_SECRET_KEY=secret) == before
 
 
-def test_every_row_goes_to_either_database_and_back(workspace, backup, installation, database_url):
+def test_every_row_goes_to_either_database_and_back(services, backup, installation, database_url):
     there, back = installation(database_url), installation()
-    snapshot.restore(there, backup)
-    snapshot.back_up(there, backup)
-    snapshot.restore(back, backup)
-    assert contents(workspace) == contents(there) == contents(back)
+    restore(there, backup)
+    back_up(there, backup)
+    restore(back, backup)
+    assert contents(services) == contents(there) == contents(back)
     assert all(contents(back)[name] for name in ("clips", "events", "traces", "outbox", "audit"))
 
 
@@ -95,25 +105,24 @@ def test_it_holds_one_moment_and_lets_writers_go_on(
     backup, installation, database_url, monkeypatch
 ):
     busy, restored, parts_of = installation(database_url), installation(), snapshot.parts_of
-    snapshot.restore(busy, backup)
+    restore(busy, backup)
     before = contents(busy)
 
     def after_a_write(connection, table):
-        busy.audit.note("someone", "something", "meanwhile")
-        busy.sessions.create(SessionRequest(profile_id=None))
+        busy.sessions.create(SessionRequest(), DESK)
         return parts_of(connection, table)
 
     monkeypatch.setattr(snapshot, "parts_of", after_a_write)
-    snapshot.back_up(busy, backup)
-    snapshot.restore(restored, backup)
+    back_up(busy, backup)
+    restore(restored, backup)
     assert contents(restored) == before != contents(busy)
 
 
-def test_a_faulty_file_changes_nothing(workspace, backup, installation, database_url):
+def test_a_faulty_file_changes_nothing(services, backup, installation, database_url):
     empty, whole, key = (
         installation(database_url),
         backup.read_bytes(),
-        workspace.keyring.database_key,
+        services.keyring.database_key,
     )
     header, *parts = read_parts(backup, key)
     write_parts(backup, key, [{**header, "revision": "9999"}, *parts])
@@ -130,30 +139,30 @@ def test_a_faulty_file_changes_nothing(workspace, backup, installation, database
     assert "not a file from" in refusal(empty, backup)
 
     backup.write_bytes(whole)
-    snapshot.restore(empty, backup)
+    restore(empty, backup)
     assert "in use" in refusal(empty, backup)
 
 
-def test_it_is_unreadable_and_replaces_only_a_backup(workspace, backup, secret):
+def test_it_is_unreadable_and_replaces_only_a_backup(services, backup, secret):
     assert b"case 7" not in backup.read_bytes()
     with pytest.raises(MienError, match="is no backup"):
-        snapshot.back_up(workspace, workspace.settings.secret_file)
-    assert secret in workspace.settings.secret_file.read_text()
+        back_up(services, services.settings.secret_file)
+    assert secret in services.settings.secret_file.read_text()
 
 
 def test_any_text_goes_to_either_database_and_back(installation, database_url, tmp_path):
     first, there, back = installation(), installation(database_url), installation()
-    session = first.sessions.create(SessionRequest(reference="a\0b\1"))
+    session_id = first.sessions.create(SessionRequest(reference="a\0b\1"), DESK).session_id
     for source, target in ((first, there), (there, back)):
-        snapshot.back_up(source, tmp_path / "backup")
-        snapshot.restore(target, tmp_path / "backup")
-        assert target.sessions.get(session.id).reference == "a\0b\1"
+        back_up(source, tmp_path / "backup")
+        restore(target, tmp_path / "backup")
+        assert target.sessions.get(session_id).reference == "a\0b\1"
 
 
 def test_an_empty_installation_never_replaces_a_backup(backup, installation):
     before = backup.read_bytes()
     with pytest.raises(MienError, match="is empty"):
-        snapshot.back_up(installation(), backup)
+        back_up(installation(), backup)
     assert backup.read_bytes() == before
 
 
@@ -168,16 +177,16 @@ def test_a_failed_backup_leaves_the_last_one(tmp_path):
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_database(backup, installation, database_url):
     large, empty = installation(database_url), installation()
-    snapshot.restore(large, backup)
-    profile_id = large.find_profile("owner").id
+    restore(large, backup)
+    profile_id = large.profiles.find("owner").id
     with large.database.begin() as db:
         for position in range(10, 110):
             clip = {"profile_id": profile_id, "position": position, "features": os.urandom(10**6)}
-            db.execute(insert(Clip).values(clip))
+            db.execute(insert(Clip).values(**clip, features_version=3))
     tracemalloc.start()
     try:
-        snapshot.back_up(large, backup)
-        snapshot.restore(empty, backup)
+        back_up(large, backup)
+        restore(empty, backup)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

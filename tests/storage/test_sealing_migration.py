@@ -10,18 +10,19 @@ from sqlalchemy import MetaData, select
 from common.errors import MienError
 from common.times import now
 from profiles.tables import Clip
+from server.auth.keyring import Keyring
+from server.services import Services, open_backups
 from server.sessions.store import SessionFilter, SessionRequest
 from server.settings import load_settings
 from server.tables import Credential
-from server.workspace import Workspace
 from storage.backup.file import write_parts
 from storage.backup.rows import parts_of
-from storage.backup.snapshot import restore
 from storage.database import migrate
 from storage.encryption import SealedJson, SealedText, give_key
 from storage.engines import engine_for
 from storage.outbox import Message
 from storage.paging import Paging
+from tests.support import DESK
 
 SECRET = "a secret of more than thirty-two characters"
 THEN = datetime(2026, 1, 1, tzinfo=UTC)
@@ -37,10 +38,6 @@ REQUEST = {
     "consent_attested": False,
     "show_score_to_caller": False,
 }
-
-
-def open_on(url, home):
-    return Workspace(load_settings(home=home, secret_key=SECRET, database_url=url))
 
 
 def write_old_rows(connection):
@@ -86,9 +83,9 @@ def write_old_rows(connection):
     )
 
 
-def files_of(workspace, home):
+def files_of(services, home):
     """PostgreSQL's are those of the tables, without its log."""
-    with workspace.database() as db:
+    with services.database() as db:
         if db.get_bind().dialect.name == "sqlite":
             return b"".join(file.read_bytes() for file in home.glob("test.db*"))
         db.connection().exec_driver_sql("CHECKPOINT")
@@ -101,8 +98,8 @@ def files_of(workspace, home):
 
 @pytest.mark.parametrize("is_restored", [False, True], ids=["in place", "from a backup"])
 def test_old_sessions_open_whole_and_leave_no_plain_copy(database_url, tmp_path, is_restored):
-    workspace = open_on(database_url, tmp_path)
-    key = workspace.keyring.database_key
+    settings = load_settings(home=tmp_path, secret_key=SECRET, database_url=database_url)
+    key = Keyring(settings).database_key
     engine = engine_for("sqlite://" if is_restored else database_url)
     give_key(engine, key)
     with engine.begin() as connection:
@@ -114,23 +111,25 @@ def test_old_sessions_open_whole_and_leave_no_plain_copy(database_url, tmp_path,
             )
             parts = [part for table in stored.sorted_tables for part in parts_of(connection, table)]
             write_parts(tmp_path / "backup", key, [{"revision": "leases", "at": "then"}, *parts])
-            restore(workspace, tmp_path / "backup")
+            open_backups(settings).restore(tmp_path / "backup", "a test")
     engine.dispose()
+    services = Services(settings)
 
-    on_disk = files_of(workspace, tmp_path)
+    on_disk = files_of(services, tmp_path)
     assert b"rejected early" in on_disk
     assert b"Unmistakable" not in on_disk
 
-    store = workspace.sessions
+    store = services.sessions
     rejected = store.get("rejected")
     assert (rejected.labels, rejected.decisions) == (METADATA, [REJECTION])
+    assert rejected.enrolment_name == "x"
     assert (rejected.liveness, store.get("open").liveness) == (None, "challenge")
-    assert {x.id: x.status for x in workspace.profiles.all()} == {
+    assert {x.id: x.status for x in services.profiles.all()} == {
         "ready": "suspended",
         "processing": "failed",
     }
-    assert workspace.jobs.claim() is None
-    with workspace.database() as db:
+    assert services.jobs.claim() is None
+    with services.database() as db:
         data = json.loads(db.scalar(select(Message.body)))["data"]
         assert db.scalars(select(Clip.profile_id)).all() == ["ready"]
         assert set(db.scalars(select(Credential.subject))) == {"open", "rejected", "rejected early"}
@@ -138,7 +137,7 @@ def test_old_sessions_open_whole_and_leave_no_plain_copy(database_url, tmp_path,
 
     for only, found in (({"search": "SE ü"}, "open"), ({"person_erased": True}, "orphan")):
         assert [x.id for x in store.page(Paging(9), SessionFilter(**only)).rows] == [found]
-    assert store.repeat_of(SessionRequest(**REQUEST), "once").id == "open"
+    assert store.create(SessionRequest(**REQUEST), DESK, "once").session_id == "open"
     with pytest.raises(MienError, match="another request"):
-        store.repeat_of(SessionRequest(**REQUEST, liveness="attested"), "once")
-    workspace.database.kw["bind"].dispose()
+        store.create(SessionRequest(**REQUEST, liveness="attested"), DESK, "once")
+    services.close()

@@ -12,8 +12,8 @@ from common.errors import MienError
 from detector.face.flame.file import read_flame
 from detector.measures.speech import speech_frames
 from detector.weights.checkpoint import SIZES, Checkpoint
+from server.services import Services
 from server.settings import load_settings
-from server.workspace import Workspace
 from streaming.synthetic import OWNER, STRANGER
 from tests.fixtures.calibrations import write_calibration_for
 from tests.fixtures.flame_model import make_model, write_model
@@ -143,8 +143,8 @@ def test_flame_goes_from_training_to_a_verdict(
     settings = load_settings(
         home=tmp_path, models=models, checkpoint=weights, flame=flame, calibration=calibration
     )
-    workspace = Workspace(settings)
-    examiner = workspace.examiner(workspace.find_profile("owner").id)
+    services = Services(settings)
+    examiner = services.profiles.examiner(services.profiles.find("owner").id)
     shapeless = replace(examiner, reference=replace(examiner.reference, flame_shape=None))
     call = features_of(owner_call)
     # Calls hold the enrolled shape.

@@ -8,9 +8,8 @@ from pydantic import BaseModel
 from common.times import timestamp
 from server.api.access import Admin, Staff, allow
 from server.api.bodies import ListQuery
-from server.auth.sign_in import exchange
 from server.reports.signing import SigningKey
-from server.services import Stored
+from server.runtime import Injected
 from server.sessions.events import Timestamp
 from server.sessions.views import AuditView, Listing
 from server.tables import Credential, Role
@@ -34,9 +33,9 @@ class SignedIn(BaseModel):
 
 
 @router.post("/sign-in")
-def sign_in(code: Annotated[Credential, allow("sign_in")], stored: Stored) -> SignedIn:
+def sign_in(code: Annotated[Credential, allow("sign_in")], services: Injected) -> SignedIn:
     """Exchange the code of a one-time sign-in link for an admin's key that lasts 12 hours."""
-    key, expires_at = exchange(stored, code)
+    key, expires_at = services.credentials.sign_in(code)
     return SignedIn(key=key, expires_at=timestamp(expires_at))
 
 
@@ -48,14 +47,14 @@ def get_own_key(who: Staff) -> Me:
 
 @router.get("/audit")
 def list_audit_entries(
-    _: Admin, query: Annotated[AuditQuery, Query()], stored: Stored
+    _: Admin, query: Annotated[AuditQuery, Query()], services: Injected
 ) -> Listing[AuditView]:
     """List the audit log."""
-    page = stored.audit.page(query.paging(), query)
+    page = services.audit.page(query.paging(), query)
     return Listing(data=[*map(AuditView.of, page.rows)], next_cursor=page.next_cursor)
 
 
 @router.get("/signing-key")
-def get_signing_key(stored: Stored) -> SigningKey:
+def get_signing_key(services: Injected) -> SigningKey:
     """Get the public key with which reports are verified."""
-    return SigningKey.of(stored.keyring.signing_key)
+    return SigningKey.of(services.keyring.signing_key)

@@ -12,7 +12,7 @@ from server.api.bodies import ListQuery, footage_of, footage_schema, json_body, 
 from server.auth.credentials import STAFF
 from server.people.enrolment_links import InvitationFilter, require_open
 from server.people.views import InvitationView, NewInvitation, StaffInvitationView
-from server.services import Injected, Stored
+from server.runtime import Injected
 from server.sessions.store import DAY_SECONDS
 from server.sessions.views import Listing
 from server.tables import Credential
@@ -34,30 +34,30 @@ def create_enrolment_link(
     who: Staff,
     wanted: Annotated[InvitationRequest, json_body(InvitationRequest)],
     request: Request,
-    stored: Stored,
+    services: Injected,
 ) -> NewInvitation:
     """Make a link by which a person enrols themselves.
 
     Send them its `url`. Whoever holds it can enrol under that name, once.
     """
-    link = stored.invitations.create(wanted.name, who, timedelta(seconds=wanted.expires_in))
-    token = stored.credentials.issue_token("invitee", link.id, link.expires_at)
+    lifetime = timedelta(seconds=wanted.expires_in)
+    link, token = services.invitations.create(wanted.name, who, lifetime)
     url = f"{request.base_url}enrol#enrolment={link.id}&token={token}"
     return NewInvitation(**dict(StaffInvitationView.of(link)), token=token, url=url)
 
 
 @router.get("")
 def list_enrolment_links(
-    _: Staff, query: Annotated[InvitationQuery, Query()], stored: Stored
+    _: Staff, query: Annotated[InvitationQuery, Query()], services: Injected
 ) -> Listing[StaffInvitationView]:
     """List enrolment links, without their tokens."""
-    page = stored.invitations.page(query.paging(), query)
+    page = services.invitations.page(query.paging(), query)
     return Listing(data=[*map(StaffInvitationView.of, page.rows)], next_cursor=page.next_cursor)
 
 
 @router.get("/{enrolment_id}")
 def get_enrolment_link(
-    who: Annotated[Credential, allow(*STAFF, "invitee")], enrolment_id: str, stored: Stored
+    who: Annotated[Credential, allow(*STAFF, "invitee")], enrolment_id: str, services: Injected
 ) -> StaffInvitationView | InvitationView:
     """Get an enrolment link, and how its upload went.
 
@@ -65,16 +65,16 @@ def get_enrolment_link(
     expired.
     """
     view = StaffInvitationView if who.role in STAFF else InvitationView
-    return view.of(stored.invitations.get(enrolment_id))
+    return view.of(services.invitations.get(enrolment_id))
 
 
 @router.delete("/{enrolment_id}", status_code=204)
-def withdraw_enrolment_link(who: Staff, enrolment_id: str, stored: Stored) -> None:
+def withdraw_enrolment_link(who: Staff, enrolment_id: str, services: Injected) -> None:
     """Withdraw a link that has made no profile.
 
     A video that is being measured is discarded.
     """
-    stored.invitations.withdraw(enrolment_id, who.name)
+    services.invitations.withdraw(enrolment_id, who.name)
 
 
 @router.post(
@@ -84,20 +84,17 @@ def withdraw_enrolment_link(who: Staff, enrolment_id: str, stored: Stored) -> No
     openapi_extra=footage_schema(),
 )
 async def upload_to_enrolment_link(
-    enrolment_id: str,
-    request: Request,
-    services: Injected,
+    enrolment_id: str, request: Request, services: Injected
 ) -> InvitationView:
     """Enrol through a link.
 
     Read the link until its `status` is `ready` or `failed`. After `failed` it takes another upload,
     five in all.
     """
-    stored = services.workspace
-    link = await asyncio.to_thread(stored.invitations.get, enrolment_id)
+    link = await asyncio.to_thread(services.invitations.get, enrolment_id)
     require_open(link)  # before a long upload
     async with footage_of(request, services) as footage:
         link = await services.enrolments.submit(
-            stored.invitations.use, link, footage.consent, footage.files
+            services.invitations.use, link, footage.consent, footage.files
         )
     return InvitationView.of(link)

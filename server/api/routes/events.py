@@ -19,13 +19,13 @@ from server.api.bodies import ListQuery
 from server.api.errors import explain, status_of
 from server.api.quotas import quotas_of
 from server.auth.credentials import PARTIES
-from server.services import Injected, Stored
+from server.runtime import Injected
+from server.services import Services
 from server.sessions.events import CallersEvent, Event, callers_copy
 from server.sessions.feed import Inbox, Notice
 from server.sessions.views import Listing
 from server.tables import ENDED, CallSession, Credential
 from server.telemetry.faults import MACHINE_FAULTS
-from server.workspace import Workspace
 
 SUBSCRIBERS_A_SESSION = 256  # and as many again with the caller's token, which cannot take these
 SEND_SECONDS = 10
@@ -61,7 +61,7 @@ def list_events(
     who: Annotated[Credential, allow(*PARTIES)],
     session_id: str,
     query: Annotated[EventQuery, Query()],
-    stored: Stored,
+    services: Injected,
 ) -> JSONResponse:
     """List a session's events, or follow them by WebSocket.
 
@@ -73,8 +73,8 @@ def list_events(
     socket closes after the last. A refusal is an error object, then a close code of 4000 plus the
     HTTP status. A subscriber that blocks a send for 10 s is dropped, and can resume with `after`.
     """
-    events = _stored_events(stored, session_id, max(query.after, int(query.cursor or 0)))
-    if not may_see_scores(who.role, stored.sessions.get(session_id)):
+    events = _stored_events(services, session_id, max(query.after, int(query.cursor or 0)))
+    if not may_see_scores(who.role, services.sessions.get(session_id)):
         events = filter(None, map(callers_copy, events))
     page = list(islice(events, query.limit))
     next_cursor = str(page[-1]["seq"]) if any(events) else None
@@ -82,9 +82,9 @@ def list_events(
     return JSONResponse({"data": page, "next_cursor": next_cursor})
 
 
-def _stored_events(stored: Workspace, session_id: str, after: int) -> Iterator[dict[str, Any]]:
+def _stored_events(services: Services, session_id: str, after: int) -> Iterator[dict[str, Any]]:
     """Reads them in batches, and only as far as they are taken."""
-    while batch := stored.sessions.events(session_id, after):
+    while batch := services.sessions.events(session_id, after):
         yield from batch
         after = batch[-1]["seq"]
 
@@ -100,11 +100,10 @@ async def subscribe(
     with suppress(WebSocketDisconnect, TimeoutError):
         try:
             token = await _read_token(socket)
-            stored = services.workspace
             quotas = quotas_of(socket)
-            authorise = partial(stored.credentials.authorise, token, PARTIES, session_id)
+            authorise = partial(services.credentials.authorise, token, PARTIES, session_id)
             who = await asyncio.to_thread(quotas.admit, socket, token, authorise)
-            subscriber = Subscriber(socket, stored, session_id, token, after)
+            subscriber = Subscriber(socket, services, session_id, token, after)
             with (
                 quotas.subscribers.take((session_id, who.role == "caller"), SUBSCRIBERS_A_SESSION),
                 services.feed.subscribe(session_id) as inbox,
@@ -122,7 +121,7 @@ class Subscriber:
     """Sends a session's events to one socket, in order and with none missing."""
 
     socket: WebSocket
-    stored: Workspace
+    services: Services
     session_id: str
     token: str
     after: int
@@ -161,10 +160,12 @@ class Subscriber:
                 await self.socket.send_text(text)
 
     def _read(self) -> tuple[CallSession, list[Notice]]:
-        who = self.stored.credentials.authorise(self.token, PARTIES, self.session_id)
-        session = self.stored.sessions.get(self.session_id)
+        who = self.services.credentials.authorise(self.token, PARTIES, self.session_id)
+        session = self.services.sessions.get(self.session_id)
         self.sees_scores = may_see_scores(who.role, session)
-        return session, [*map(Notice.of, self.stored.sessions.events(self.session_id, self.after))]
+        return session, [
+            *map(Notice.of, self.services.sessions.events(self.session_id, self.after))
+        ]
 
 
 async def _read_token(socket: WebSocket) -> str:

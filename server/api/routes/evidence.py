@@ -2,14 +2,13 @@
 
 import asyncio
 from contextlib import suppress
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from common.errors import MienError
-from profiles.enrolment.process import read_portrait
+from profiles.enrolment.portrait import read_portrait
 from server.api.access import Caller, Decider, Staff, Watcher
 from server.api.bodies import (
     body_schema,
@@ -17,18 +16,16 @@ from server.api.bodies import (
     json_schema,
     limited,
     require_media_type,
-    upload_seat,
+    upload_slot,
 )
-from server.api.routes.sessions import end_session, full_view, view_for
-from server.auth.credentials import STAFF
+from server.api.routes.sessions import full_view, view_for
 from server.people.views import ProfileView
-from server.reports.report import SignedReport, build_report
-from server.reports.signing import Signed, sign
-from server.services import Injected, Stored
+from server.reports.report import SignedReport
+from server.reports.signing import Signed
+from server.runtime import Injected
 from server.sessions.decisions import DecisionRequest
 from server.sessions.events import ChallengeEvent
-from server.sessions.first_contact import enrol_caller
-from server.sessions.store import require_room_for_a_portrait
+from server.sessions.first_contact import require_room_for_a_portrait
 from server.sessions.views import CallersView, ScoredView, SessionView
 
 PICTURES = ("image/jpeg", "image/png")
@@ -43,10 +40,10 @@ class ProfileRequest(BaseModel, extra="forbid"):
 
 
 @router.post("/consent")
-def give_consent(who: Caller, session_id: str, stored: Stored) -> ScoredView | CallersView:
+def give_consent(who: Caller, session_id: str, services: Injected) -> ScoredView | CallersView:
     """Record that the caller agrees to the session's `consent_statement`."""
-    stored.sessions.note_consent(session_id)
-    return view_for(who.role, stored, session_id)
+    services.sessions.note_consent(session_id)
+    return view_for(who.role, services, session_id)
 
 
 @router.put(
@@ -60,21 +57,19 @@ async def set_portrait(
     The body is the picture. It needs the check `face_match`. Only the face's embedding is kept,
     until the session ends.
     """
-    stored = services.workspace
     require_media_type(request, *PICTURES)
-    if "face_match" in stored.settings.checks_off:
+    if "face_match" in services.settings.checks_off:
         raise MienError(
             "check_unavailable", "The operator has turned off the check that uses a portrait."
         )
-    session = await asyncio.to_thread(stored.sessions.get, session_id)
+    session = await asyncio.to_thread(services.sessions.get, session_id)
     require_room_for_a_portrait(session)
-    with upload_seat(request):
+    with upload_slot(request):
         picture = await limited(request, MAX_PORTRAIT_BYTES, "Send a smaller picture.").body()
         async with services.portrait_turn:
             embedding = await read_portrait(picture, services.scheduler.background())
-    await asyncio.to_thread(stored.sessions.set_portrait, session_id, embedding)
-    await asyncio.to_thread(stored.audit.note, who.name, "session.set_portrait", session_id)
-    return await asyncio.to_thread(full_view, stored, session_id)
+    await asyncio.to_thread(services.sessions.set_portrait, session_id, embedding, who)
+    return await asyncio.to_thread(full_view, services, session_id)
 
 
 @router.post("/challenges", status_code=201, response_model=ChallengeEvent)
@@ -85,12 +80,11 @@ async def create_challenge(who: Decider, session_id: str, services: Injected) ->
     as a second event with the same `id`. After a miss fresh digits follow, up to `attempt` 3. After
     `interrupted` they follow when the caller rejoins. A session has at most nine sets of digits.
     """
-    stored = services.workspace
-    if "challenge" in stored.settings.checks_off:
+    if "challenge" in services.settings.checks_off:
         raise MienError("check_unavailable", "The operator has turned challenges off.")
-    await asyncio.to_thread(stored.sessions.get, session_id)
-    event = await services.switchboard.challenge(session_id)
-    await asyncio.to_thread(stored.audit.note, who.name, "session.challenge", session_id)
+    await asyncio.to_thread(services.sessions.get, session_id)
+    event = await services.call_router.challenge(session_id)
+    await asyncio.to_thread(services.sessions.note_live_act, session_id, "challenge", who)
     return event
 
 
@@ -110,12 +104,10 @@ async def add_decision(
     Rejecting a first contact suspends the profile that was made from it, which cancels that
     profile's open sessions. A later approval by staff makes the profile `ready` again.
     """
-    stored = services.workspace
-    decide = partial(stored.sessions.decide, is_staff=who.role in STAFF)
-    for open_id in await asyncio.to_thread(decide, session_id, decision, who.name):
+    for open_id in await asyncio.to_thread(services.sessions.decide, session_id, decision, who):
         with suppress(MienError):  # it has just been erased
-            await end_session(who, open_id, "cancelled", services)
-    return await asyncio.to_thread(full_view, stored, session_id)
+            await services.end_session(open_id, "cancelled", who.name)
+    return await asyncio.to_thread(full_view, services, session_id)
 
 
 @router.post("/profile", status_code=202, openapi_extra=json_schema(ProfileRequest))
@@ -131,17 +123,14 @@ async def enrol_first_contact(
     failed a check or be rejected. Its digits must have passed, unless it was `attested`, and so
     must `face_match` if it had a portrait. The session's `cannot_enrol` says what is in the way.
     """
-    stored = services.workspace
     profile = await asyncio.to_thread(
-        enrol_caller, stored.jobs, session_id, wanted.name, wanted.consent, who.name
+        services.sessions.enrol_caller, session_id, wanted.name, wanted.consent, who
     )
     services.enrolments.wake()
     return ProfileView.of(profile)
 
 
 @router.get("/report", response_model=SignedReport)
-def get_report(who: Watcher, session_id: str, stored: Stored) -> Signed:
+def get_report(who: Watcher, session_id: str, services: Injected) -> Signed:
     """Get the signed report of a completed session."""
-    signed = sign(build_report(stored.database, session_id), stored.keyring.signing_key)
-    stored.audit.note(who.name, "session.read_report", session_id)
-    return signed
+    return services.reports.issue(session_id, who.name)

@@ -13,7 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from common.errors import MienError
 from server.api.access import allow
 from server.auth.credentials import STAFF
-from server.services import Injected
+from server.runtime import Injected
 from server.tables import Credential
 from server.telemetry.gauges import exposition
 
@@ -39,7 +39,7 @@ def probe_readiness(services: Injected) -> JSONResponse:
     if services.calls.is_draining:
         return _not_ready("The server is stopping.")
     try:
-        with services.workspace.database() as db:
+        with services.database() as db:
             db.execute(select(Credential.role).limit(1))
     except SQLAlchemyError:
         return _not_ready("The database does not answer.")

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from server.api.access import Caller, Decider, Watcher
 from server.api.bodies import body_schema, limited, require_media_type
 from server.api.openapi import SDP_ANSWER
-from server.services import Injected, Services
+from server.runtime import Injected, Runtime
 from server.sessions import consent
 from server.sessions.journal import require_open
 from server.sources.webrtc import turn
@@ -42,11 +42,12 @@ async def publish(_: Caller, session_id: str, request: Request, services: Inject
     ends after 10 s without media. The caller may connect again, and the evidence carries over.
     """
     session, offer = await _open_session_and_offer(session_id, request, services)
-    stored = services.workspace
     origin = request.headers.get("origin")
-    is_foreign = origin in stored.settings.allowed_origins and f"{origin}/" != str(request.base_url)
+    is_foreign = origin in services.settings.allowed_origins and f"{origin}/" != str(
+        request.base_url
+    )
     consent.require(session, is_foreign)
-    load_examiner = partial(stored.examiner_for, session_id)
+    load_examiner = partial(services.sessions.examiner, session_id)
     await asyncio.to_thread(load_examiner)  # refuses a profile that cannot be used
     return _answer(request, *await services.calls.start(session_id, load_examiner, offer))
 
@@ -57,7 +58,7 @@ async def stop_publishing(_: Caller, session_id: str, peer_id: str, services: In
 
     The session stays open for 60 s, and the caller may connect again.
     """
-    await services.switchboard.hang_up(session_id, peer_id)
+    await services.call_router.hang_up(session_id, peer_id)
 
 
 @router.post("/whep", **_TAKES_AN_OFFER)
@@ -67,15 +68,15 @@ async def watch(who: Watcher, session_id: str, request: Request, services: Injec
     It needs a connected caller, and ends with that connection.
     """
     offer = (await _open_session_and_offer(session_id, request, services))[1]
-    answer = _answer(request, *await services.switchboard.watch(session_id, who.digest, offer))
-    await asyncio.to_thread(services.workspace.audit.note, who.name, "session.watch", session_id)
+    answer = _answer(request, *await services.call_router.watch(session_id, who.digest, offer))
+    await asyncio.to_thread(services.sessions.note_live_act, session_id, "watch", who)
     return answer
 
 
 @router.delete("/whep/{peer_id}", response_class=Response)
 async def stop_watching(_: Watcher, session_id: str, peer_id: str, services: Injected) -> None:
     """Stop receiving the caller's picture and sound."""
-    await services.switchboard.leave(session_id, "watch", peer_id)
+    await services.call_router.leave(session_id, "watch", peer_id)
 
 
 @router.post("/talkback/whip", **_TAKES_AN_OFFER)
@@ -85,41 +86,41 @@ async def talk(who: Decider, session_id: str, request: Request, services: Inject
     A new connection replaces the last.
     """
     offer = (await _open_session_and_offer(session_id, request, services))[1]
-    joined = await services.switchboard.join_talkback(session_id, "talk", who.digest, offer)
+    joined = await services.call_router.join_talkback(session_id, "talk", who.digest, offer)
     return _answer(request, *joined)
 
 
 @router.delete("/talkback/whip/{peer_id}", response_class=Response)
 async def stop_talking(_: Decider, session_id: str, peer_id: str, services: Injected) -> None:
     """Stop sending the agent's voice."""
-    await services.switchboard.leave(session_id, "talk", peer_id)
+    await services.call_router.leave(session_id, "talk", peer_id)
 
 
 @router.post("/talkback/whep", **_TAKES_AN_OFFER)
 async def listen(who: Caller, session_id: str, request: Request, services: Injected) -> Response:
     """Receive the agent's voice, whenever there is one."""
     offer = (await _open_session_and_offer(session_id, request, services))[1]
-    joined = await services.switchboard.join_talkback(session_id, "listen", who.digest, offer)
+    joined = await services.call_router.join_talkback(session_id, "listen", who.digest, offer)
     return _answer(request, *joined)
 
 
 @router.delete("/talkback/whep/{peer_id}", response_class=Response)
 async def stop_listening(_: Caller, session_id: str, peer_id: str, services: Injected) -> None:
     """Stop receiving the agent's voice."""
-    await services.switchboard.leave(session_id, "listen", peer_id)
+    await services.call_router.leave(session_id, "listen", peer_id)
 
 
 async def _open_session_and_offer(
-    session_id: str, request: Request, services: Services
+    session_id: str, request: Request, services: Runtime
 ) -> tuple[CallSession, str]:
     require_media_type(request, SDP)
     offer = await limited(request, MAX_OFFER_BYTES, "Offer fewer tracks and codecs.").body()
-    session = await asyncio.to_thread(services.workspace.sessions.get, session_id)
+    session = await asyncio.to_thread(services.sessions.get, session_id)
     require_open(session)
     return session, offer.decode(errors="replace")
 
 
 def _answer(request: Request, peer_id: str, sdp: str) -> Response:
-    settings = request.state.services.workspace.settings
+    settings = request.state.services.settings
     relays = turn.link_header(settings, request.path_params["session_id"])
     return SdpResponse(sdp, 201, {"Location": f"{request.url.path}/{peer_id}", **relays})

@@ -1,4 +1,4 @@
-"""/v1/profiles"""
+"""/v1/profiles: enrolling, finding, exporting and erasing people."""
 
 import asyncio
 import os
@@ -13,14 +13,12 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from common.errors import MienError
-from profiles.consent import Origin, begin_profile, require_consent
-from profiles.store import ProfileFilter, require_idle
+from profiles.service import ProfileFilter
+from profiles.store import require_idle
 from server.api.access import Admin, Staff
 from server.api.bodies import ListQuery, footage_of, footage_schema
-from server.people.export import write_export
-from server.people.removals import remove_failed, take_out_addition
 from server.people.views import ProfileView
-from server.services import Injected, Stored
+from server.runtime import Injected
 from server.sessions.views import Listing
 
 router = APIRouter(prefix="/v1/profiles", tags=["profiles"])
@@ -52,27 +50,26 @@ async def create_profile(who: Staff, request: Request, services: Injected) -> Pr
     Read the profile until its `status` is `ready` or `failed`. The videos must hold 10 s of speech,
     and show one person.
     """
-    stored = services.workspace
-    origin = Origin(method="upload", vouched_by=who.name)
     async with footage_of(request, services) as footage:
-        profile = begin_profile(footage.name, footage.consent, origin)
-        await services.enrolments.submit(stored.jobs.submit, profile, footage.files)
+        profile = await services.enrolments.submit(
+            services.profiles.submit, footage.name, footage.files, footage.consent, who.name
+        )
     return ProfileView.of(profile)
 
 
 @router.get("")
 def list_profiles(
-    _: Staff, query: Annotated[ProfileQuery, Query()], stored: Stored
+    _: Staff, query: Annotated[ProfileQuery, Query()], services: Injected
 ) -> Listing[ProfileView]:
     """List profiles."""
-    page = stored.profiles.page(query.paging(), query)
+    page = services.profiles.page(query.paging(), query)
     return Listing(data=[*map(ProfileView.of, page.rows)], next_cursor=page.next_cursor)
 
 
 @router.get("/{profile_id}")
-def get_profile(_: Staff, profile_id: str, stored: Stored) -> ProfileView:
+def get_profile(_: Staff, profile_id: str, services: Injected) -> ProfileView:
     """Get a profile."""
-    return ProfileView.of(stored.profiles.get(profile_id))
+    return ProfileView.of(services.profiles.get(profile_id))
 
 
 @router.post("/{profile_id}/clips", status_code=202, openapi_extra=footage_schema())
@@ -84,13 +81,10 @@ async def add_clips(
     Read the profile until `adding_clips` is false. Its `error` then says if they were refused. The
     profile stays usable meanwhile, and unchanged if they are refused.
     """
-    stored = services.workspace
-    origin = Origin(method="upload", vouched_by=who.name)
-    require_idle(await asyncio.to_thread(stored.profiles.get, profile_id))  # before a long upload
+    require_idle(await asyncio.to_thread(services.profiles.get, profile_id))  # before a long upload
     async with footage_of(request, services) as footage:
-        require_consent(footage.consent, origin)
         profile = await services.enrolments.submit(
-            stored.jobs.submit_more, profile_id, footage.files, origin
+            services.profiles.submit_clips, profile_id, footage.files, footage.consent, who.name
         )
     return ProfileView.of(profile)
 
@@ -113,24 +107,22 @@ async def remove_addition(
     such additions go together. Give `keep_clips`, or 1 if you are unsure. The videos that stay must
     hold 10 s of speech.
     """
-    stored = services.workspace
     ended = await asyncio.to_thread(
-        take_out_addition, stored, profile_id, addition_id, query.keep_clips, who.name
+        services.people.take_out_addition, profile_id, addition_id, query.keep_clips, who.name
     )
-    view = ProfileView.of(await asyncio.to_thread(stored.profiles.get, profile_id))
+    view = ProfileView.of(await asyncio.to_thread(services.profiles.get, profile_id))
     services.enrolments.wake()
     await asyncio.gather(*map(services.disconnect, ended))
     return view
 
 
 @router.get("/{profile_id}/export", response_class=ZipResponse, status_code=200)
-def export_profile(who: Admin, profile_id: str, stored: Stored) -> ZipResponse:
+def export_profile(who: Admin, profile_id: str, services: Injected) -> ZipResponse:
     """Export all that is held on a person, as a ZIP file."""
     # It is written whole before the answer begins, so that a failure can still be an error.
     with ExitStack() as on_failure:
-        file = on_failure.enter_context(tempfile.TemporaryFile(dir=stored.settings.home))
-        write_export(stored, profile_id, file)
-        stored.audit.note(who.name, "profile.export", profile_id)
+        file = on_failure.enter_context(tempfile.TemporaryFile(dir=services.settings.home))
+        services.people.export(profile_id, file, who.name)
         on_failure.pop_all()
     headers = {
         "Content-Disposition": f'attachment; filename="{profile_id}.zip"',
@@ -148,17 +140,14 @@ async def erase_profile(
     With `sessions=erase`, their sessions go too. An agent's key may only remove a profile whose
     enrolment failed.
     """
-    stored = services.workspace
     with_sessions = query.sessions == "erase"
     if who.role == "admin":
-        ended = await asyncio.to_thread(
-            stored.eraser.erase_profile, profile_id, who.name, with_sessions
-        )
+        ended = await asyncio.to_thread(services.people.erase, profile_id, who.name, with_sessions)
         await asyncio.gather(*map(services.disconnect, ended))
     elif with_sessions:
         raise MienError("forbidden", "This request needs an admin's key.")
     else:
-        await asyncio.to_thread(remove_failed, stored, profile_id, who.name)
+        await asyncio.to_thread(services.profiles.remove_failed, profile_id, who.name)
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

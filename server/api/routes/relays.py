@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 from server.api.access import allow
 from server.api.openapi import ICE_SERVERS_HEADER
 from server.auth.credentials import DECIDERS, WATCHERS
-from server.services import Stored
+from server.runtime import Injected
 from server.sessions.journal import require_open
 from server.sources.webrtc import turn
 
@@ -21,8 +21,8 @@ router = APIRouter(
 @router.options("/whep", name="list_relays_to_watch", dependencies=[allow(*WATCHERS)])
 @router.options("/talkback/whip", name="list_relays_to_talk", dependencies=[allow(*DECIDERS)])
 @router.options("/talkback/whep", name="list_relays_to_listen", dependencies=[allow("caller")])
-def list_relays(session_id: str, stored: Stored) -> Response:
+def list_relays(session_id: str, services: Injected) -> Response:
     """Get the TURN servers before making an offer."""
-    require_open(stored.sessions.get(session_id))
-    links = turn.link_header(stored.settings, session_id)
+    require_open(services.sessions.get(session_id))
+    links = turn.link_header(services.settings, session_id)
     return Response(headers={"Accept-Post": "application/sdp", **links})

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request
 
-from common.errors import MienError
 from common.times import timestamp
 from server.api.access import Admin, Decider, Staff, allow, may_see_scores
 from server.api.bodies import ListQuery, json_body, json_schema
 from server.auth.credentials import DECIDERS, PARTIES
-from server.services import Injected, Services, Stored
-from server.sessions.links import SessionLinks, TokenSet
+from server.runtime import Injected
+from server.services import Services
+from server.sessions.service import TokenSet
 from server.sessions.store import SessionFilter, SessionRequest
 from server.sessions.views import (
     CallersView,
@@ -23,8 +23,7 @@ from server.sessions.views import (
     Tokens,
     ViewerLink,
 )
-from server.tables import Credential, Role, State
-from server.workspace import Workspace
+from server.tables import Credential, Role
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
 
@@ -38,7 +37,7 @@ def create_session(
     who: Staff,
     wanted: Annotated[SessionRequest, json_body(SessionRequest)],
     request: Request,
-    stored: Stored,
+    services: Injected,
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
 ) -> NewSession:
     """Create a session.
@@ -49,46 +48,34 @@ def create_session(
     An enrolment's consent covers later calls. A first contact, and a call from a page on another
     origin, need the caller's own consent or `consent_attested`.
     """
-    if not (session := stored.sessions.repeat_of(wanted, idempotency_key)):
-        if wanted.liveness == "challenge" and "challenge" in stored.settings.checks_off:
-            raise MienError(
-                "check_unavailable",
-                "This server cannot ask for digits, because its operator has turned challenges "
-                "off. If you know in another way that the caller is live, set "
-                '`liveness` to "attested".',
-            )
-        if wanted.profile_id is not None:
-            stored.examiner(wanted.profile_id)  # refuses a profile that cannot be used
-        session = stored.sessions.create(wanted, idempotency_key)
-        stored.audit.note(who.name, "session.create", session.id)
-    issued = SessionLinks(stored.journal, who.id).issue(session.id)
-    tokens = _tokens(request, session.id, issued)
-    return NewSession(**(dict(full_view(stored, session.id)) | dict(tokens)))
+    tokens = services.sessions.create(wanted, who, idempotency_key)
+    view = full_view(services, tokens.session_id)
+    return NewSession(**(dict(view) | dict(_with_links(request, tokens))))
 
 
 @router.get("")
 def list_sessions(
-    _: Staff, query: Annotated[SessionQuery, Query()], stored: Stored
+    _: Staff, query: Annotated[SessionQuery, Query()], services: Injected
 ) -> Listing[SessionView]:
     """List sessions.
 
     `verdict` finds completed sessions, and live ones that are `suspect`. `profile_id` also finds
     the first contact that made the profile. `reference` is a whole one.
     """
-    page = stored.sessions.page(query.paging(), query)
-    views = [SessionView.of(session, stored.sessions.result(session)) for session in page.rows]
+    page = services.sessions.page(query.paging(), query)
+    views = [SessionView.of(session, services.sessions.result(session)) for session in page.rows]
     return Listing(data=views, next_cursor=page.next_cursor)
 
 
 @router.get("/{session_id}")
 def get_session(
-    who: Annotated[Credential, allow(*PARTIES)], session_id: str, stored: Stored
+    who: Annotated[Credential, allow(*PARTIES)], session_id: str, services: Injected
 ) -> SessionDetail | ScoredView | CallersView:
     """Get a session.
 
     A caller gets no score and no verdict, unless the session has `show_score_to_caller`.
     """
-    return view_for(who.role, stored, session_id)
+    return view_for(who.role, services, session_id)
 
 
 @router.post("/{session_id}/tokens")
@@ -97,22 +84,20 @@ async def renew_tokens(who: Staff, session_id: str, request: Request, services: 
 
     All earlier ones stop working, shared ones too, and a call in progress ends.
     """
-    stored = services.workspace
-    links = SessionLinks(stored.journal, who.id)
-    tokens = await asyncio.to_thread(links.issue, session_id, ends_the_earlier=True)
-    await asyncio.to_thread(stored.audit.note, who.name, "session.renew_tokens", session_id)
+    tokens = await asyncio.to_thread(services.sessions.renew_tokens, session_id, who)
     await services.disconnect(session_id)
-    return _tokens(request, session_id, tokens)
+    return _with_links(request, tokens)
 
 
 @router.post("/{session_id}/viewer-links", status_code=201)
-def create_viewer_link(who: Staff, session_id: str, request: Request, stored: Stored) -> ViewerLink:
+def create_viewer_link(
+    who: Staff, session_id: str, request: Request, services: Injected
+) -> ViewerLink:
     """Make one more link that only watches and reads.
 
     It lasts a day, works after the call too, and ends no other link.
     """
-    token, until = SessionLinks(stored.journal, who.id).share(session_id)
-    stored.audit.note(who.name, "session.share", session_id)
+    token, until = services.sessions.share(session_id, who)
     url = _link(request, "watch", session_id, token)
     return ViewerLink(viewer_token=token, viewer_url=url, expires_at=timestamp(until))
 
@@ -123,7 +108,8 @@ async def complete_session(who: Decider, session_id: str, services: Injected) ->
 
     Repeating the request changes nothing.
     """
-    return await end_session(who, session_id, "completed", services)
+    await services.end_session(session_id, "completed", who.name)
+    return await asyncio.to_thread(full_view, services, session_id)
 
 
 @router.post("/{session_id}/cancel")
@@ -132,44 +118,35 @@ async def cancel_session(who: Decider, session_id: str, services: Injected) -> S
 
     A session that is `suspect` is completed instead.
     """
-    return await end_session(who, session_id, "cancelled", services)
+    await services.end_session(session_id, "cancelled", who.name)
+    return await asyncio.to_thread(full_view, services, session_id)
 
 
 @router.delete("/{session_id}", status_code=204)
 async def erase_session(who: Admin, session_id: str, services: Injected) -> None:
     """Erase a session, with its events, report and links."""
-    await asyncio.to_thread(services.workspace.eraser.erase_session, session_id, who.name)
+    await asyncio.to_thread(services.sessions.erase, session_id, who)
     await services.disconnect(session_id)
 
 
-def full_view(stored: Workspace, session_id: str) -> SessionView:
-    session = stored.sessions.get(session_id)
-    return SessionView.of(session, stored.sessions.result(session))
+def full_view(services: Services, session_id: str) -> SessionView:
+    session = services.sessions.get(session_id)
+    return SessionView.of(session, services.sessions.result(session))
 
 
-def view_for(role: Role, stored: Workspace, session_id: str) -> CallersView:
-    session = stored.sessions.get(session_id)
+def view_for(role: Role, services: Services, session_id: str) -> CallersView:
+    session = services.sessions.get(session_id)
     if role != "caller":
-        result, outlook = stored.sessions.result_and_outlook(session)
+        result, outlook = services.sessions.result_and_outlook(session)
         view = SessionView.of(session, result)
         return SessionDetail(**dict(view), if_ended_now=outlook, can_act=role in DECIDERS)
     if may_see_scores(role, session):
-        return ScoredView.with_scores(session, stored.sessions.result(session))
+        return ScoredView.with_scores(session, services.sessions.result(session))
     return CallersView.for_caller(session)
 
 
-async def end_session(
-    who: Credential, session_id: str, state: State, services: Services
-) -> SessionView:
-    stored = services.workspace
-    await services.switchboard.end_call(session_id)  # its last seconds count
-    if entered := await asyncio.to_thread(stored.lifecycle.end, session_id, state):
-        await asyncio.to_thread(stored.audit.note, who.name, f"session.end.{entered}", session_id)
-    await services.disconnect(session_id)
-    return await asyncio.to_thread(full_view, stored, session_id)
-
-
-def _tokens(request: Request, session_id: str, tokens: TokenSet) -> Tokens:
+def _with_links(request: Request, tokens: TokenSet) -> Tokens:
+    session_id = tokens.session_id
     return Tokens(
         caller_token=tokens.caller,
         agent_token=tokens.agent,

@@ -14,8 +14,8 @@ from detector.runtime import Skipped
 from detector.units import Array
 from server.inference.capacity import LagLimits
 from server.inference.pool import wire
+from server.settings import Settings
 from server.telemetry import metrics
-from server.workspace import Workspace
 
 FAULTS_IN_A_ROW = 3  # one lost worker must not shut out the rest
 PROBE_EVERY_SECONDS = 1
@@ -116,14 +116,9 @@ class PoolRunner:
             self._is_closed.wait(PROBE_EVERY_SECONDS)
 
 
-def open_pool(workspace: Workspace) -> PoolRunner | None:
-    return PoolRunner(link_to_pool(workspace)) if workspace.settings.pool_url else None
-
-
-def link_to_pool(workspace: Workspace) -> PoolLink:
-    settings = workspace.settings
+def link_to_pool(settings: Settings, key: bytes, models: ModelStore) -> PoolLink:
     patience = LagLimits(settings.max_lag_seconds).pool
-    return PoolLink(settings.pool_url, workspace.keyring.pool_key, workspace.models, patience)
+    return PoolLink(settings.pool_url, key, models, patience)
 
 
 def _refusal(response: httpx.Response) -> MienError:

@@ -6,9 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from profiles.consent import Origin, begin_profile
+from server.services import Services
 from server.settings import load_settings
 from server.tables import CallSession
-from server.workspace import Workspace
 from tests.client.fixtures.camera import new_page
 from tests.client.fixtures.script import expect_outcome
 from tests.support import bearer
@@ -18,7 +18,7 @@ CUSTOMERS = 2000
 
 @pytest.fixture(scope="module")
 def database(server):
-    opened = Workspace(load_settings(home=server.mien.home)).database
+    opened = Services(load_settings(home=server.mien.home)).database
     yield opened
     opened.kw["bind"].dispose()
 

@@ -2,9 +2,7 @@
 
 import bz2
 import hashlib
-import threading
 from dataclasses import replace
-from multiprocessing import Pipe
 
 import av
 import cv2
@@ -13,13 +11,10 @@ import pytest
 
 from common.errors import MienError
 from detector.checks import face_match
-from detector.face.closeups import has_face_encoder
 from detector.face.portrait import embed_portrait
 from detector.features import Features
 from detector.runners.cpu import CpuRunner
 from detector.weights.downloads import Download, take_from
-from profiles.enrolment.remote_runner import RemoteRunner, lend
-from server.inference.scheduler import Scheduler
 from streaming.features.stream import seconds_of
 from streaming.media.file_source import MediaFile
 from streaming.pipeline import RECORDING, Pipeline
@@ -67,16 +62,6 @@ def test_a_file_is_taken_plain_or_compressed_and_only_with_its_checksum(tmp_path
     (tmp_path / "given").write_bytes(bz2.compress(b"whole"))
     take_from(tmp_path / "given", wanted, tmp_path)
     assert (tmp_path / "w").read_bytes() == b"whole"
-
-
-@pytest.mark.parametrize("is_installed", [True, False])
-def test_a_child_process_learns_whether_the_model_is_there(matching, is_installed):
-    scheduler = Scheduler(matching if is_installed else CpuRunner({}), lanes=1)
-    ours, theirs = Pipe()
-    threading.Thread(target=lend, args=(scheduler.background(), theirs), daemon=True).start()
-    with ours:
-        assert has_face_encoder(RemoteRunner(ours)) == is_installed
-    scheduler.close()
 
 
 def test_without_the_model_a_portrait_is_refused():

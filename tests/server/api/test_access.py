@@ -19,8 +19,9 @@ from websockets import ConnectionClosed
 
 from common.times import now
 from server.api import routes
+from server.auth.credentials import add_token
+from server.services import Services
 from server.settings import load_settings
-from server.workspace import Workspace
 from tests.server.fixtures.calling import make_offer, post_offer
 from tests.support import bearer, code_of
 
@@ -82,8 +83,8 @@ ADMITTED = {
 
 
 @pytest.fixture(scope="module")
-def credentials(server):
-    return Workspace(load_settings(home=server.mien.home)).credentials
+def services(server):
+    return Services(load_settings(home=server.mien.home))
 
 
 @pytest.fixture(scope="module")
@@ -119,8 +120,10 @@ def test_the_table_covers_every_route(server):
 
 
 @pytest.mark.parametrize("route", ADMITTED)
-def test_a_route_admits_its_roles_and_no_other(server, credentials, agent_key, route):
-    (ids, own), (_, others) = new_parties(server), new_parties(server)
+def test_a_route_admits_its_roles_and_no_other(server, services, agent_key, route):
+    ids, own = new_parties(server)
+    _, others = new_parties(server)
+    credentials = services.credentials
     method, path = route.format(**ids).split()
     past = now() - timedelta(seconds=1)
     revoked_id, revoked = credentials.issue("admin", "revoked", None)
@@ -129,9 +132,10 @@ def test_a_route_admits_its_roles_and_no_other(server, credentials, agent_key, r
         "wrong",
         revoked,
         *(credentials.issue(role, "expired", past)[1] for role in STAFF),
-        *(credentials.issue_token(role, ids["session_id"], past) for role in ("caller", "viewer")),
-        credentials.issue_token("invitee", ids["enrolment_id"], past),
     ]
+    with services.database.begin() as db:
+        unknown += [add_token(db, role, ids["session_id"], past) for role in ("caller", "viewer")]
+        unknown.append(add_token(db, "invitee", ids["enrolment_id"], past))
     for headers in ({"Authorization": ""}, *map(bearer, unknown)):
         response = server.http.request(method, path, params={"token": server.key}, headers=headers)
         assert (response.status_code, code_of(response)) == (401, "unauthorized")

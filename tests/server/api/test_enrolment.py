@@ -102,11 +102,11 @@ def test_a_refusal_is_audited_and_an_agent_removes_it_and_keeps_the_link(server,
     assert server.http.get(path, headers=bearer(link["token"])).status_code == 401
 
 
-def test_an_export_that_fails_half_way_is_an_error(workspace, monkeypatch):
-    def erased_meanwhile(_workspace, profile_id, file):
+def test_an_export_that_fails_half_way_is_an_error(services, monkeypatch):
+    def erased_meanwhile(_db, profile_id, file):
         file.write(b"PK")
         raise unknown_profile(profile_id)
 
-    monkeypatch.setattr(profiles, "write_export", erased_meanwhile)
+    monkeypatch.setattr("server.people.service.write_export", erased_meanwhile)
     with pytest.raises(MienError):  # here, and not after the answer has begun
-        profiles.export_profile(Credential(name="admin"), workspace.profiles.all()[0].id, workspace)
+        profiles.export_profile(Credential(name="admin"), services.profiles.all()[0].id, services)

@@ -2,19 +2,18 @@
 
 import asyncio
 import json
-from datetime import timedelta
 
 import pytest
 from fastapi.testclient import TestClient
 
-from common.times import now
 from server.api.routes import events
 from server.api.routes.events import Subscriber
 from server.app import create_app
-from server.sessions import store
+from server.services import Services
+from server.sessions import service
 from server.sessions.feed import WAITING_EVENTS, Feed
 from streaming.events import Challenge
-from tests.support import bearer, code_of
+from tests.support import DESK, bearer, code_of
 
 COUNT = 4 * WAITING_EVENTS
 
@@ -34,30 +33,30 @@ class Socket:
         pass
 
 
-def test_a_slow_subscriber_holds_nobody_up_and_misses_nothing(workspace, new_session, monkeypatch):
+def test_a_slow_subscriber_holds_nobody_up_and_misses_nothing(services, new_session, monkeypatch):
     session_id = new_session()
-    token = workspace.credentials.issue_token("caller", session_id, now() + timedelta(1))
+    token = services.sessions.renew_tokens(session_id, DESK).caller
     answer = Challenge(id="chal_1", status="lips_still", digits="1", seconds=1, attempt=1)
 
-    def happen():
-        workspace.lifecycle.go_live(session_id)
+    def happen(lifecycle):
+        lifecycle.go_live(session_id)
         for _ in range(COUNT - 2):
-            workspace.lifecycle.record_challenge(session_id, answer)
-        workspace.lifecycle.end(session_id, "completed")
+            lifecycle.record_challenge(session_id, answer)
+        lifecycle.end(session_id, "completed")
 
     async def run():
         feed = Feed()
-        workspace.journal.announce = feed.announce
+        announcing = Services(services.settings, services.models, feed.announce)
 
         async def follow(socket, after=0):
             with feed.subscribe(session_id) as inbox:
-                await Subscriber(socket, workspace, session_id, token, after).follow(inbox)
+                await Subscriber(socket, services, session_id, token, after).follow(inbox)
             return [event["seq"] for event in socket.received]
 
         quick, slow = Socket(), Socket(is_reading=False)
         following = [asyncio.create_task(follow(socket)) for socket in (quick, slow)]
         await asyncio.sleep(0.1)
-        await asyncio.to_thread(happen)
+        await asyncio.to_thread(happen, announcing.lifecycle)
         assert await following[0] == [*range(1, COUNT + 1)]
         assert not slow.received
         slow.reading.set()
@@ -74,17 +73,17 @@ def test_a_slow_subscriber_holds_nobody_up_and_misses_nothing(workspace, new_ses
 
 @pytest.mark.parametrize("shows_scores", [False, True])
 def test_the_list_holds_what_the_socket_sends(
-    workspace, new_session, record_call, monkeypatch, shows_scores
+    services, new_session, record_call, monkeypatch, shows_scores
 ):
     record_call(session_id := new_session(show_score_to_caller=shows_scores))
     answer = Challenge(id="chal_1", status="lips_still", digits="1", seconds=1, attempt=1)
-    workspace.lifecycle.record_challenge(session_id, answer)
-    workspace.lifecycle.end(session_id, "completed")
-    monkeypatch.setattr(store, "EVENTS_PER_READ", 3)
+    services.lifecycle.record_challenge(session_id, answer)
+    services.lifecycle.end(session_id, "completed")
+    monkeypatch.setattr(service, "EVENTS_PER_READ", 3)
     path = f"/v1/sessions/{session_id}/events"
-    with TestClient(create_app(workspace)) as http:
+    with TestClient(create_app(services.settings, services.models)) as http:
         for role in ("viewer", "caller"):
-            token = workspace.credentials.issue_token(role, session_id, now() + timedelta(1))
+            token = getattr(services.sessions.renew_tokens(session_id, DESK), role)
             http.headers = bearer(token)
             with http.websocket_connect(path) as socket:
                 socket.send_json({"token": token})
@@ -103,5 +102,5 @@ def test_the_list_holds_what_the_socket_sends(
                 assert (f'"{secret}"' in json.dumps(pages)) == is_told
         for query in ("after=-1", "after=", "limit=201", "cursor=x", "after=1&after=2", "since=1"):
             assert code_of(http.get(f"{path}?{query}")) == "invalid_request"
-        key = workspace.credentials.issue("agent", "desk 4", None)[1]
+        key = services.credentials.issue("agent", "desk 4", None)[1]
         assert http.get("/v1/sessions/none/events", headers=bearer(key)).status_code == 404

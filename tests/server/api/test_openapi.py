@@ -11,8 +11,8 @@ from sqlalchemy import select
 
 from server.app import create_app
 from server.reports.signing import verify
+from server.services import Services
 from server.settings import load_settings
-from server.workspace import Workspace
 from storage.outbox import Message
 from streaming.events import Challenge
 from tests.releases.test_49e4863 import FOLDER, KNOWN
@@ -24,8 +24,8 @@ ALSO_ADMITTED = {"GET /metrics": {"monitor"}, "DELETE /v1/profiles/{profile_id}"
 
 @pytest.fixture(scope="module")
 def schema(tmp_path_factory):
-    workspace = Workspace(load_settings(home=tmp_path_factory.mktemp("schema")))
-    return TestClient(create_app(workspace)).get("/openapi.json").json()
+    services = Services(load_settings(home=tmp_path_factory.mktemp("schema")))
+    return TestClient(create_app(services.settings, services.models)).get("/openapi.json").json()
 
 
 def objects_in(value):
@@ -80,20 +80,20 @@ def test_nothing_is_left_untyped(schema):
             assert part["$ref"].rpartition("/")[2] in schema["components"]["schemas"]
 
 
-def test_a_calls_events_webhooks_and_report_fit(schema, workspace, new_session, record_call):
+def test_a_calls_events_webhooks_and_report_fit(schema, services, new_session, record_call):
     record_call(session_id := new_session(metadata={"desk": "4"}))
     digits = Challenge(id="chal_1", digits="48217", seconds=20, attempt=1)
-    workspace.lifecycle.record_challenge(session_id, digits)
+    services.lifecycle.record_challenge(session_id, digits)
     record_call(session_id, "stranger")
-    workspace.lifecycle.end(session_id, "completed")
-    with workspace.database() as db:
+    services.lifecycle.end(session_id, "completed")
+    with services.database() as db:
         webhooks = [json.loads(body) for body in db.scalars(select(Message.body))]
     assert {"session.suspect", "session.completed"} < {message["type"] for message in webhooks}
     for message in webhooks:
         assert_webhook_fits(schema, message)
 
-    key = workspace.credentials.issue("admin", "desk 4", None)[1]
-    with TestClient(create_app(workspace), headers=bearer(key)) as http:
+    key = services.credentials.issue("admin", "desk 4", None)[1]
+    with TestClient(create_app(services.settings, services.models), headers=bearer(key)) as http:
         path = SESSION.format(session_id=session_id)
         http.put(f"{path}/decision", json={"outcome": "reject"}).raise_for_status()
         caller = http.post(f"{path}/tokens").json()["caller_token"]
@@ -114,9 +114,9 @@ def test_what_the_first_release_stored_fits_and_is_served_whole(schema, tmp_path
     for message in KNOWN["webhooks"].values():
         assert_webhook_fits(schema, message)
     (tmp_path / "mien.db").write_bytes(gzip.decompress((FOLDER / "mien.db.gz").read_bytes()))
-    workspace = Workspace(load_settings(home=tmp_path, secret_key=KNOWN["secret"]))
+    services = Services(load_settings(home=tmp_path, secret_key=KNOWN["secret"]))
     key = KNOWN["keys"]["admin"]
-    with TestClient(create_app(workspace)) as http:
+    with TestClient(create_app(services.settings, services.models)) as http:
         for route in ("/v1/profiles", "/v1/sessions", "/v1/enrolments", "/v1/audit"):
             read(schema, http, route, key)
         for session_id, events in KNOWN["events"].items():

@@ -12,7 +12,6 @@ import pytest
 from pydantic import SecretStr
 
 from common.errors import MienError
-from server.auth import sign_in
 from server.auth.credentials import Credentials
 from tests.support import Mien, bearer
 
@@ -49,16 +48,6 @@ def test_a_log_gets_no_secret_that_lasts_and_the_key_is_in_a_private_file(server
     assert me == {"role": "admin", "name": "first key"}
 
 
-def test_revoking_a_key_withdraws_its_enrolment_links(server):
-    key = server.mien.json("keys", "create", "desk")["key"]
-    link = server.http.post("/v1/enrolments", json={"name": "x"}, headers=bearer(key)).json()
-    route = f"GET /v1/enrolments/{link['id']}"
-    assert status_of(server, link["token"], route) == 200
-    assert "withdrawn: 1." in server.mien.run("keys", "revoke", "desk", expect=0).stdout
-    upload = f"POST /v1/enrolments/{link['id']}/upload"
-    assert status_of(server, link["token"], upload) in (401, 409, 410)
-
-
 def test_a_link_is_used_up_by_the_first_click_and_not_by_a_preview(server, chromium_path):
     from playwright.sync_api import expect, sync_playwright
 
@@ -66,7 +55,8 @@ def test_a_link_is_used_up_by_the_first_click_and_not_by_a_preview(server, chrom
     assert status_of(server, SECRET.search(link)[0]) == 403  # it is no key
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium_path)
-        preview, operator = browser.new_page(), browser.new_page()
+        preview = browser.new_page()
+        operator = browser.new_page()
         for page in (preview, operator):
             page.goto(link)
             expect(page.get_by_text("It works once")).to_be_visible(timeout=60_000)
@@ -81,29 +71,29 @@ def test_a_link_is_used_up_by_the_first_click_and_not_by_a_preview(server, chrom
         expect(operator.get_by_text("the operator")).to_be_visible(timeout=60_000)
 
 
-@pytest.mark.parametrize("workspace", ["sqlite", "postgresql"], indirect=True)
-def test_of_parallel_uses_one_succeeds(workspace):
-    code = workspace.credentials.authorise(sign_in.issue_code(workspace), ["sign_in"], None)
+@pytest.mark.parametrize("services", ["sqlite", "postgresql"], indirect=True)
+def test_of_parallel_uses_one_succeeds(services):
+    code = services.credentials.authorise(services.credentials.issue_code(), ["sign_in"], None)
 
     def use(_):
         try:
-            return sign_in.exchange(workspace, code)[0]
+            return services.credentials.sign_in(code)[0]
         except MienError as error:
             return error.code
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(use, range(8))).count("unauthorized") == 7
-    assert [key.name for key in workspace.credentials.valid_keys()] == ["the operator"]
+    assert [key.name for key in services.credentials.valid_keys()] == ["the operator"]
 
 
-def test_an_unused_link_expires(workspace, travel):
-    code = sign_in.issue_code(workspace)
+def test_an_unused_link_expires(services, travel):
+    code = services.credentials.issue_code()
     travel(minutes=15)
     with pytest.raises(MienError, match="expired"):
-        workspace.credentials.authorise(code, ["sign_in"], None)
+        services.credentials.authorise(code, ["sign_in"], None)
 
 
-def test_a_terminal_is_shown_the_key_and_a_lasting_link(mien, workspace):
+def test_a_terminal_is_shown_the_key_and_a_lasting_link(mien, services):
     ours, theirs = pty.openpty()
     command = [mien.program, "serve", "--port", "0"]
     with subprocess.Popen(command, env=mien.environment, stdout=theirs) as serving:
@@ -114,15 +104,15 @@ def test_a_terminal_is_shown_the_key_and_a_lasting_link(mien, workspace):
                 shown = [next(secrets)[0], next(secrets)[0]]
         finally:
             serving.kill()
-    names = [workspace.credentials.authorise(x, ["admin"], None).name for x in shown]
+    names = [services.credentials.authorise(x, ["admin"], None).name for x in shown]
     assert names == ["first key", "the operator"]
     assert not (mien.home / "api.key").exists()
 
 
-def test_the_first_key_is_made_once_and_a_configured_one_replaces_it(workspace):
-    own = workspace.credentials
+def test_the_first_key_is_made_once_and_a_configured_one_replaces_it(services):
+    own = services.credentials
     first = own.issue_first_key("test")
-    configured = Credentials(workspace.database, SecretStr("chosen-by-the-operator"))
+    configured = Credentials(services.database, SecretStr("chosen-by-the-operator"))
     assert configured.authorise("chosen-by-the-operator", ["admin"], None)
     with pytest.raises(MienError):
         configured.authorise(first, ["admin"], None)

@@ -13,9 +13,9 @@ from cli.bench.encoded_video import EncodedVideo
 from cli.playback import Tracks
 from server.calls import challenger
 from server.listener import Listener
-from server.settings import load_settings
+from server.services import Services
+from server.settings import load_settings, open_models
 from server.sources.webrtc.link import new_connection
-from server.workspace import Workspace
 from streaming.media.file_source import MediaFile
 from streaming.synthetic import OWNER
 from streaming.wording import LIVENESS
@@ -61,15 +61,15 @@ def silences(clip):
 class Call:
     """A session with default options, whose caller reacts to its events however late they come."""
 
-    def __init__(self, workspace, http, session, silences):
+    def __init__(self, services, http, session, silences):
         self.http = http
         self.path = f"/v1/sessions/{session['id']}"
-        self._workspace = workspace
+        self._services = services
         self._session = session
         self._silences = silences
 
     def events(self):
-        return self._workspace.sessions.events(self._session["id"], 0)
+        return self._services.sessions.events(self._session["id"], 0)
 
     def statuses(self):
         return [event["status"] for event in self.events() if event["type"] == "challenge"]
@@ -97,16 +97,16 @@ class Call:
 @pytest.fixture
 def default_call(mien, silences, monkeypatch):
     monkeypatch.setattr(challenger, "new_digits", lambda: DIGITS)
-    workspace = Workspace(load_settings(home=mien.home, api_key=KEY, port=0))
-    listener = Listener(workspace)
+    services = Services(load_settings(home=mien.home, api_key=KEY, port=0))
+    listener = Listener(services.settings, services.models)
 
     @asynccontextmanager
     async def begin():
         client = client_of(listener)
         async with listener.running(), client as http, asyncio.timeout(2 * PATIENCE_SECONDS):
-            wanted = {"profile_id": workspace.find_profile("owner").id}
+            wanted = {"profile_id": services.profiles.find("owner").id}
             session = (await http.post("/v1/sessions", json=wanted)).json()
-            yield Call(workspace, http, session, silences)
+            yield Call(services, http, session, silences)
 
     return begin
 
@@ -149,7 +149,7 @@ def test_the_owner_who_says_the_digits_is_genuine(default_call, talk, tmp_path):
 
 def test_a_server_that_cannot_ask_makes_only_attested_sessions(mien):
     settings = load_settings(home=mien.home, api_key=KEY, port=0, checks_off="challenge")
-    listener = Listener(Workspace(settings))
+    listener = Listener(settings, open_models(settings))
 
     async def create(*bodies):
         async with listener.running(), client_of(listener) as http:

@@ -22,13 +22,13 @@ PAUSE = [HintCode.NO_SPEECH]
 class Connection:
     """Stores and asks as a call's worker does. Each has a new `Challenger`, as on any replica."""
 
-    def __init__(self, workspace, session_id, second):
-        self._record = partial(workspace.lifecycle.record, session_id)
+    def __init__(self, services, session_id, second):
+        self._record = partial(services.lifecycle.record, session_id)
         self._second = second
-        before = workspace.lifecycle.go_live(session_id)
+        before = services.lifecycle.go_live(session_id)
         self._seconds = before.history.seconds
         self.tally = before.history.tally
-        self.challenger = Challenger(partial(workspace.lifecycle.record_challenge, session_id))
+        self.challenger = Challenger(partial(services.lifecycle.record_challenge, session_id))
 
     def play(self, seconds):
         for step in steps(seconds, start=self._seconds):
@@ -51,28 +51,28 @@ class Connection:
 
 
 class Session:
-    def __init__(self, workspace, session_id, second):
-        self.connect = partial(Connection, workspace, session_id, second)
-        self._workspace = workspace
+    def __init__(self, services, session_id, second):
+        self.connect = partial(Connection, services, session_id, second)
+        self._services = services
         self._id = session_id
 
     def challenges(self):
-        events = self._workspace.sessions.events(self._id, 0)
+        events = self._services.sessions.events(self._id, 0)
         return list({x["id"]: x for x in events if x["type"] == "challenge"}.values())
 
     def asked(self):
         return [(challenge["attempt"], challenge["status"]) for challenge in self.challenges()]
 
     def end(self):
-        self._workspace.lifecycle.end(self._id, "completed")
-        report = build_report(self._workspace.database, self._id)
+        self._services.lifecycle.end(self._id, "completed")
+        report = build_report(self._services.database, self._id)
         return report["reason"]["code"] if report["reason"] else report["verdict"]
 
 
 @pytest.fixture
-def session(workspace, new_session, seconds, travel):
+def session(services, new_session, seconds, travel):
     def create(name="owner", liveness="challenge"):
-        return Session(workspace, new_session(name, liveness=liveness), seconds["owner"][0])
+        return Session(services, new_session(name, liveness=liveness), seconds["owner"][0])
 
     return create
 

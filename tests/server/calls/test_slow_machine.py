@@ -61,7 +61,7 @@ def tape(owner_call):
 
 
 @pytest.fixture
-def held_up(workspace, new_session, runner, examiner, tape, monkeypatch):
+def held_up(services, new_session, runner, examiner, tape, monkeypatch):
     """Gives the events of a call whose worker starts only when its media is `late` seconds old."""
 
     def call(seconds, late, max_lag=""):
@@ -73,7 +73,7 @@ def held_up(workspace, new_session, runner, examiner, tape, monkeypatch):
         with closing(Scheduler(runner, lanes=1, max_lag=limit)) as scheduler:
             worker = CallWorker(
                 session_id,
-                workspace.lifecycle,
+                services.lifecycle,
                 scheduler,
                 lambda: may_start.wait() and examiner,
                 hang_up=pytest.fail,
@@ -86,7 +86,7 @@ def held_up(workspace, new_session, runner, examiner, tape, monkeypatch):
                 worker.deliver(frame, began)
             threading.Timer(late, may_start.set).start()
             assert worker.finish()
-        return workspace.sessions.events(session_id, 0)[1:]
+        return services.sessions.events(session_id, 0)[1:]
 
     return call
 

@@ -15,8 +15,8 @@ from server.fleet import leases as leases_module
 from server.fleet.bus import bus_of
 from server.fleet.leases import TERM, Leases
 from server.fleet.rpc import ReplicaRpc
+from server.services import Services
 from server.settings import load_settings
-from server.workspace import Workspace
 from storage.database import connect
 
 KEY = bytes(64)
@@ -86,7 +86,7 @@ def test_a_shared_database_never_gets_a_secret_made_on_the_spot(postgres, tmp_pa
 
     def open_with(secret):
         settings = load_settings(home=tmp_path, database_url=url, secret_key=secret)
-        Workspace(settings).database.kw["bind"].dispose()
+        Services(settings).close()
 
     with pytest.raises(MienError, match="Set MIEN_SECRET_KEY"):
         open_with(None)

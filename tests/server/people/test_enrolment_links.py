@@ -8,7 +8,6 @@ from pydantic import SecretStr
 
 from common.errors import MienError
 from common.times import now
-from profiles.consent import Origin, begin_profile
 from server.auth.credentials import STAFF, Credentials
 from server.people.enrolment_links import MAX_TRIES, InvitationFilter, Invitations
 from storage.paging import Paging
@@ -18,13 +17,13 @@ DAY = timedelta(days=1)
 REFUSAL = MienError("no_face", "No face is in view.")
 
 
-def new_key(workspace, name="desk", expires_at=None):
-    secret = workspace.credentials.issue("agent", name, expires_at)[1]
-    return workspace.credentials.authorise(secret, STAFF, None)
+def new_key(services, name="desk", expires_at=None):
+    secret = services.credentials.issue("agent", name, expires_at)[1]
+    return services.credentials.authorise(secret, STAFF, None)
 
 
-def upload(workspace, link):
-    return workspace.invitations.use(link, True, [("a\u202e.mp4", io.BytesIO(b"video"))]).profile
+def upload(services, link):
+    return services.invitations.use(link, True, [("a\u202e.mp4", io.BytesIO(b"video"))]).profile
 
 
 def listed(invitations, **only):
@@ -32,51 +31,49 @@ def listed(invitations, **only):
 
 
 @on_both_databases
-def test_failures_do_not_pile_up_and_erasing_one_keeps_the_link(workspace):
-    link = workspace.invitations.create("new", new_key(workspace), DAY)
+def test_failures_do_not_pile_up_and_erasing_one_keeps_the_link(services):
+    link, _ = services.invitations.create("new", new_key(services), DAY)
     for _ in range(MAX_TRIES - 1):
-        job = upload(workspace, link)
+        job = upload(services, link)
         assert job.upload_names == ["a\\u202e.mp4"]
-        workspace.jobs.fail(job, REFUSAL)
-    assert [profile.id for profile in workspace.profiles.all() if profile.name == "new"] == [job.id]
-    workspace.eraser.erase_profile(job.id, "an admin")
-    workspace.jobs.fail(upload(workspace, link), REFUSAL)
+        services.jobs.fail(job, REFUSAL)
+    assert [profile.id for profile in services.profiles.all() if profile.name == "new"] == [job.id]
+    services.people.erase(job.id, "an admin")
+    services.jobs.fail(upload(services, link), REFUSAL)
     with pytest.raises(MienError, match="all its 5 tries"):
-        upload(workspace, link)
+        upload(services, link)
 
-    by_staff = begin_profile("new", True, Origin(method="upload", vouched_by="desk"))
-    workspace.jobs.submit(by_staff, [])
-    assert [profile.status for profile in workspace.profiles.all()] == ["processing", "ready"]
-    assert listed(workspace.invitations, status="failed") == ["new"]
+    services.profiles.submit("new", [], True, "desk")
+    assert [profile.status for profile in services.profiles.all()] == ["processing", "ready"]
+    assert listed(services.invitations, status="failed") == ["new"]
 
 
 @on_both_databases
-def test_withdrawing_a_link_discards_the_video_that_is_being_measured(workspace):
-    link = workspace.invitations.create("new", new_key(workspace), DAY)
-    token = workspace.credentials.issue_token("invitee", link.id, link.expires_at)
-    upload(workspace, link)
-    job = workspace.jobs.claim()
-    assert listed(workspace.invitations, status="processing") == ["new"]
-    workspace.invitations.withdraw(link.id, "desk")
-    assert not (workspace.jobs.renew(job, 0.5) or workspace.jobs.shelf.names())
-    assert listed(workspace.invitations) == []
+def test_withdrawing_a_link_discards_the_video_that_is_being_measured(services):
+    link, token = services.invitations.create("new", new_key(services), DAY)
+    upload(services, link)
+    job = services.jobs.claim()
+    assert listed(services.invitations, status="processing") == ["new"]
+    services.invitations.withdraw(link.id, "desk")
+    assert not (services.jobs.renew(job, 0.5) or services.jobs.uploads.names())
+    assert listed(services.invitations) == []
     with pytest.raises(MienError) as refusal:
-        workspace.credentials.authorise(token, ["invitee"], link.id)
+        services.credentials.authorise(token, ["invitee"], link.id)
     assert refusal.value.code == "unauthorized"
 
 
-def test_a_link_dies_with_a_revoked_key_but_outlives_a_sign_in(workspace, travel):
+def test_a_link_dies_with_a_revoked_key_but_outlives_a_sign_in(services, travel):
     def with_setting(key):
-        credentials = Credentials(workspace.database, SecretStr(key))
+        credentials = Credentials(services.database, SecretStr(key))
         maker = credentials.authorise(key, STAFF, None)
-        return Invitations(workspace.database, workspace.jobs, credentials), maker
+        return Invitations(services.database, services.jobs, credentials), maker
 
     before, configured = with_setting("the old key")
-    signed_in = new_key(workspace, "the operator", now() + timedelta(hours=12))
-    revoked = new_key(workspace, "the operator", now() + timedelta(hours=12))
+    signed_in = new_key(services, "the operator", now() + timedelta(hours=12))
+    revoked = new_key(services, "the operator", now() + timedelta(hours=12))
     before.create("by a sign-in", signed_in, 3 * DAY)
     before.create("by a revoked key", revoked, 3 * DAY)
-    orphan = before.create("by the setting", configured, 3 * DAY)
+    orphan, _ = before.create("by the setting", configured, 3 * DAY)
     assert before.withdraw_made_with(revoked, "an admin") == 1
     travel(days=1)
     assert sorted(listed(before, status="open")) == ["by a sign-in", "by the setting"]
@@ -89,13 +86,12 @@ def test_a_link_dies_with_a_revoked_key_but_outlives_a_sign_in(workspace, travel
     assert listed(after, status="expired") == ["by a sign-in"]
 
 
-def test_a_link_that_expires_during_the_measuring_still_gives_the_outcome(workspace, travel):
-    link = workspace.invitations.create("new", new_key(workspace), timedelta(minutes=1))
-    token = workspace.credentials.issue_token("invitee", link.id, link.expires_at)
-    job = upload(workspace, link)
+def test_a_link_that_expires_during_the_measuring_still_gives_the_outcome(services, travel):
+    link, token = services.invitations.create("new", new_key(services), timedelta(minutes=1))
+    job = upload(services, link)
     travel(minutes=5)
-    workspace.jobs.fail(job, REFUSAL)
-    workspace.credentials.authorise(token, ["invitee"], link.id)
-    assert workspace.invitations.get(link.id).tries_left == 0
+    services.jobs.fail(job, REFUSAL)
+    services.credentials.authorise(token, ["invitee"], link.id)
+    assert services.invitations.get(link.id).tries_left == 0
     with pytest.raises(MienError, match="expired"):
-        upload(workspace, link)
+        upload(services, link)

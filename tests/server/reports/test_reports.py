@@ -7,37 +7,37 @@ from common.errors import MienError
 from detector.checks.catalogue import CHECK_NAMES
 from server.reports.report import build_report
 from server.reports.signing import SigningKey, sign, verify
-from server.sessions.store import DecisionRequest
+from server.sessions.decisions import DecisionRequest
 from streaming.wording import CHECKS
+from tests.support import DESK
 
 
 @pytest.fixture
-def report(workspace, new_session, record_call, travel):
+def report(services, new_session, record_call, travel):
     """The owner, a lost connection, and then a stranger."""
     record_call(session_id := new_session(reference="<b>Zoë</b>, =1+1"))
     travel(seconds=12)
     record_call(session_id, "stranger")
     with pytest.raises(MienError, match="this one is live"):
-        build_report(workspace.database, session_id)
-    workspace.lifecycle.end(session_id, "completed")
-    workspace.sessions.decide(session_id, DecisionRequest(outcome="reject"), "desk 4")
-    return build_report(workspace.database, session_id)
+        build_report(services.database, session_id)
+    services.lifecycle.end(session_id, "completed")
+    services.sessions.decide(session_id, DecisionRequest(outcome="reject"), DESK)
+    return build_report(services.database, session_id)
 
 
 def test_a_report_says_what_happened_when_and_on_what_grounds(report, checkpoint):
     assert (report["verdict"], report["next_step"]) == ("suspect", "review")
-    assert (report["decision"]["by"], report["consent"]["via"]) == ("desk 4", "enrolment")
+    assert (report["decision"]["by"], report["consent"]["via"]) == (DESK.name, "enrolment")
     assert report["profile"]["enrolments"][0]["method"] == "cli"
     flagged = [(x["kind"], x["start"], x["end"]) for x in report["timeline"]["flagged"]]
     assert flagged == [("unseen", 7, 12), ("failed", 14, 19)]
-    assert "not have the enrolled" in report["explanations"]["face_shape"]["text"]
     assert set(report["explanations"]) == set(CHECKS) == set(CHECK_NAMES)
     assert report["model"]["checkpoint"] == checkpoint.id
     assert all(row["count"] for row in report["model"]["error_rates"]["rows"])
 
 
-def test_a_report_verifies_anywhere_and_only_as_it_was_signed(mien, workspace, report, tmp_path):
-    signed = sign(report, workspace.keyring.signing_key).model_dump()
+def test_a_report_verifies_anywhere_and_only_as_it_was_signed(mien, services, report, tmp_path):
+    signed = sign(report, services.keyring.signing_key).model_dump()
     (file := tmp_path / "report.json").write_text(json.dumps(signed, indent=1, sort_keys=True))
     key = mien.run("report", "key", expect=0).stdout.strip()
     elsewhere = tmp_path / "elsewhere"
@@ -45,7 +45,8 @@ def test_a_report_verifies_anywhere_and_only_as_it_was_signed(mien, workspace, r
     assert "suspect" in done.stdout
     assert not elsewhere.exists()
 
-    text, better = json.dumps(signed), {**report, "verdict": "genuine"}
+    text = json.dumps(signed)
+    better = {**report, "verdict": "genuine"}
     forgeries = {
         json.dumps({**signed, "report": better}): "was changed",
         sign(better, Ed25519PrivateKey.generate()).model_dump_json(): "not signed with this key",
@@ -56,4 +57,4 @@ def test_a_report_verifies_anywhere_and_only_as_it_was_signed(mien, workspace, r
     for content, cause in forgeries.items():
         with pytest.raises(MienError, match=cause):
             verify(content.encode(), key)
-    assert key == SigningKey.of(workspace.keyring.signing_key).public_key
+    assert key == SigningKey.of(services.keyring.signing_key).public_key

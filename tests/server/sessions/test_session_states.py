@@ -21,14 +21,15 @@ from common.errors import MienError
 from common.times import now
 from server.calls.challenger import Challenger
 from server.fleet.leases import CALL, TERM, Leases
+from server.sessions.decisions import DecisionRequest
 from server.sessions.journal import NEXT_STATES
 from server.sessions.lifecycle import RECONNECT_GRACE
-from server.sessions.store import DecisionRequest, SessionRequest
+from server.sessions.store import SessionRequest
 from server.tables import ENDED
 from storage.outbox import Message
-from streaming.events import Hint, Span
-from streaming.hints import HintCode
+from streaming.pipeline import RECORDING, Pipeline
 from tests.fixtures.postgres import on_both_databases
+from tests.support import DESK
 
 LIFETIME = timedelta(seconds=100)
 
@@ -45,13 +46,19 @@ def refused_unless(is_allowed):
 class OneSession(RuleBasedStateMachine):
     """No replica renews its lease or learns that it lost it, as if each had frozen."""
 
-    def __init__(self, workspace, travel, second):
+    def __init__(self, services, travel, second):
         super().__init__()
-        self.stored, self.travel, self.second = workspace, travel, second
-        self.id = workspace.sessions.create(SessionRequest(expires_in=LIFETIME.seconds)).id
+        self.services = services
+        self.travel = travel
+        self.second = second
+        self.id = services.sessions.create(
+            SessionRequest(expires_in=LIFETIME.seconds), DESK
+        ).session_id
         self.calls = []  # the last one is the session's, and those before it were replaced
-        self.state, self.expires_at, self.heard_at = "created", now() + LIFETIME, None
-        self.leased_until, self.is_asking, self.final = None, False, None
+        self.state = "created"
+        self.expires_at = now() + LIFETIME
+        self.heard_at = self.leased_until = self.final = None
+        self.is_asking = False
 
     @property
     def has_expired(self):
@@ -63,24 +70,25 @@ class OneSession(RuleBasedStateMachine):
 
     @rule()
     def call_another_replica(self):
-        leases = Leases(self.stored.database)
+        leases = Leases(self.services.database)
         is_free = self.leased_until is None or self.leased_until < now()
         assert (asyncio.run(leases.take(CALL + self.id)) == leases.replica) == is_free
         if not is_free:
             return
         self.leased_until = now() + TERM
-        self.calls.append(call := self.stored.lifecycle.of_calls_on(leases.replica))
+        self.calls.append(call := self.services.lifecycle.of_calls_on(leases.replica))
         with refused_unless(self.is_open):
             call.go_live(self.id)
-            self.state, self.heard_at, self.is_asking = "live", now(), False
+            self.state = "live"
+            self.heard_at = now()
+            self.is_asking = False
 
     @precondition(lambda self: self.calls)
     @rule(back=st.integers(1, 2))
     def store_a_second(self, back):
         call = self.calls[-back:][0]
-        step = Hint.of(HintCode.NO_FACE, Span(start=0, end=1))
         with refused_unless(self.is_open and call is self.calls[-1]):
-            call.record(self.id, 1, step, self.second.voice, self.second)
+            call.record(self.id, 1, self.second)
             self.heard_at = now()
 
     @precondition(lambda self: self.calls and not self.is_asking)
@@ -89,12 +97,13 @@ class OneSession(RuleBasedStateMachine):
         call = self.calls[-back:][0]
         with refused_unless(self.is_open and call is self.calls[-1]):
             Challenger(lambda asked: call.record_challenge(self.id, asked)).ask()
-            self.is_asking, self.heard_at = True, now()
+            self.is_asking = True
+            self.heard_at = now()
 
     @rule(seconds=st.sampled_from([5, 5, 31, 61]))
     def wait_and_sweep(self, seconds):
         self.travel(seconds=seconds)
-        self.stored.lifecycle.end_the_overdue()
+        self.services.lifecycle.end_the_overdue()
         if self.has_expired:
             self.state = "expired"
         elif self.state == "live" and now() - self.heard_at > RECONNECT_GRACE:
@@ -104,24 +113,24 @@ class OneSession(RuleBasedStateMachine):
     @rule(state=st.sampled_from(["completed", "cancelled"]))
     def end(self, state):
         entered = None if self.state in ENDED else state
-        assert self.stored.lifecycle.end(self.id, state) == entered
+        assert self.services.lifecycle.end(self.id, state) == entered
         self.state = entered or self.state
 
     @rule()
     def decide(self):
         with refused_unless(self.state == "completed"):
-            self.stored.sessions.decide(self.id, DecisionRequest(outcome="reject"), "an agent")
+            self.services.sessions.decide(self.id, DecisionRequest(outcome="reject"), DESK)
 
     @invariant()
     def the_record_is_whole(self):
-        session = self.stored.sessions.get(self.id)
-        events = self.stored.sessions.events(self.id, 0)
+        session = self.services.sessions.get(self.id)
+        events = self.services.sessions.events(self.id, 0)
         assert session.state == self.state
         assert [event["seq"] for event in events] == [*range(1, session.last_seq + 1)]
 
         states = [event["state"] for event in events if event["type"] == "state"]
         assert all(new in NEXT_STATES[old] for old, new in pairwise(["created", *states]))
-        with self.stored.database() as db:
+        with self.services.database() as db:
             sent = db.scalars(select(Message.type).filter_by(subject=self.id)).all()
         sent = [kind for kind in sent if kind != "session.decided"]
         assert sorted(sent) == sorted(f"session.{state}" for state in states)
@@ -134,8 +143,9 @@ class OneSession(RuleBasedStateMachine):
 
 
 @on_both_databases
-def test_a_session_follows_its_rules(workspace, travel, seconds):
+def test_a_session_follows_its_rules(services, travel, examiner, seconds):
+    [hinted] = Pipeline(RECORDING, examiner).run_features(seconds["owner"][0])
     run_state_machine_as_test(
-        lambda: OneSession(workspace, travel, seconds["owner"][0]),
+        lambda: OneSession(services, travel, hinted),
         settings=settings(max_examples=25, stateful_step_count=16),
     )

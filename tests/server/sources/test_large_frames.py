@@ -104,11 +104,11 @@ def test_a_missing_picture_is_blamed_on_what_caused_it():
     [(False, False, "no_video"), (False, True, "poor_connection"), (True, True, "too_much_video")],
 )
 def test_the_caller_is_told_of_the_camera_only_if_it_sends_nothing(
-    workspace, new_session, runner, examiner, was_refused, lacks_pictures, hint
+    services, new_session, runner, examiner, was_refused, lacks_pictures, hint
 ):
     session_id = new_session()
     scheduler = Scheduler(runner, lanes=1, max_lag=120)
-    worker = CallWorker(session_id, workspace.lifecycle, scheduler, lambda: examiner, pytest.fail)
+    worker = CallWorker(session_id, services.lifecycle, scheduler, lambda: examiner, pytest.fail)
     began = time.monotonic() + 3600  # so that only the sound keeps the time
     for number, data in enumerate(opus_packets(250)):
         faults = was_refused and not number, lacks_pictures
@@ -116,7 +116,7 @@ def test_the_caller_is_told_of_the_camera_only_if_it_sends_nothing(
         worker.deliver(sound, began)
     assert worker.finish()
     scheduler.close()
-    hints = [event["code"] for event in workspace.sessions.events(session_id, 0) if "code" in event]
+    hints = [event["code"] for event in services.sessions.events(session_id, 0) if "code" in event]
     assert hints[1:] == [hint] * 4
 
 

@@ -6,24 +6,23 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from common.errors import MienError
 from common.times import now
+from detector.models import Models
 from detector.runtime import Runner
 from profiles.enrolment.fit import Enrolment
-from profiles.enrolment.process import Died, Overran, run_child
-from profiles.enrolment.worker import CHECKPOINT_CHANGED, Assignment, enrolment_from
-from profiles.jobs import MAX_ATTEMPTS, UPLOAD_LOST
+from profiles.enrolment.process import ChildDied, ChildOverLimit
+from profiles.enrolment.worker import CHECKPOINT_CHANGED, Videos, make_enrolment_in_child
+from profiles.jobs import MAX_ATTEMPTS, UPLOAD_LOST, EnrolmentJobs
+from profiles.service import ProfileService
 from profiles.tables import Profile
-from server.workspace import Workspace
 
 POLL_SECONDS = 2.0
 RENEW_SECONDS = 1.0
-TEND_SECONDS = 5
+CHECK_UPLOADS_SECONDS = 5
 SEARCH_SECONDS = 60  # between searches of all profiles, once none is outdated
-NICENESS = 19  # live calls come first
 COPIES_AT_ONCE = 4
 
 Arguments = ParamSpec("Arguments")
@@ -33,9 +32,16 @@ log = logging.getLogger(__name__)
 
 
 class EnrolmentRunner:
-    def __init__(self, workspace: Workspace, runner: Runner) -> None:
-        self._workspace, self._runner = workspace, runner
-        self._jobs, self._refits = workspace.jobs, workspace.refits
+    """Works through the jobs, one at a time. Their networks run on `runner`."""
+
+    def __init__(
+        self, profiles: ProfileService, jobs: EnrolmentJobs, models: Models, runner: Runner
+    ) -> None:
+        self._profiles = profiles
+        self._jobs = jobs
+        self._refits = profiles.refits
+        self._models = models
+        self._runner = runner
         self._submitted = asyncio.Event()
         self._next_search = 0.0
         self._watching_since = now()
@@ -45,7 +51,7 @@ class EnrolmentRunner:
     async def submit(
         self, store: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        """Runs what stores an upload and its job."""
+        """Runs a function that stores an upload and its job, then starts on that job."""
         result = await asyncio.wrap_future(self._copiers.submit(store, *args, **kwargs))
         self.wake()
         return result
@@ -68,23 +74,24 @@ class EnrolmentRunner:
         else:
             self._next_search = time.monotonic() + SEARCH_SECONDS
 
-    async def tend(self) -> None:
-        """Looks after the uploads once. Every replica must."""
+    async def check_uploads(self) -> None:
+        """Deletes stray uploads and fails lost ones, then waits. Every replica must run it."""
         try:
             await asyncio.to_thread(self._jobs.discard_stray_uploads)
-            await asyncio.to_thread(self._jobs.vouch_for_uploads)
-            await asyncio.to_thread(self._jobs.fail_the_stranded, self._watching_since)
+            await asyncio.to_thread(self._jobs.mark_uploads_seen)
+            await asyncio.to_thread(self._jobs.fail_lost_uploads, self._watching_since)
         except Exception:
             self._watching_since = now()  # the others may not have reached the database either
             raise
-        await asyncio.sleep(TEND_SECONDS)
+        await asyncio.sleep(CHECK_UPLOADS_SECONDS)
 
     async def _enrol(self, job: Profile) -> None:
-        files = list(zip(self._jobs.upload_paths(job), job.upload_names, strict=True))
+        paths = self._jobs.upload_paths(job)
+        files: Videos = list(zip(paths, job.upload_names, strict=True))
         try:
             if job.attempts > MAX_ATTEMPTS:
                 raise _failed("stopped unexpectedly; the server's log may say why")
-            if not all(path.exists() for path, _ in files):
+            if not all(path.exists() for path in paths):
                 raise UPLOAD_LOST
             if made := await self._fit(job, files, lambda done: self._jobs.renew(job, done)):
                 await asyncio.to_thread(self._jobs.finish, job, made)
@@ -93,10 +100,10 @@ class EnrolmentRunner:
                 await asyncio.to_thread(self._jobs.release, job, counts=False)
                 raise
             await asyncio.to_thread(self._jobs.fail, job, error)
-        except Overran as fault:
+        except ChildOverLimit as fault:
             log.warning("The enrolment of %s %s", job.id, fault)
             await asyncio.to_thread(self._jobs.fail, job, _failed(str(fault)))
-        except Died as fault:
+        except ChildDied as fault:
             log.warning("Attempt %s at enrolling %s failed: %s", job.attempts, job.id, fault)
             await asyncio.to_thread(self._jobs.release, job, counts=True)
         except asyncio.CancelledError:
@@ -115,29 +122,21 @@ class EnrolmentRunner:
             raise
 
     async def _fit(
-        self, profile: Profile, files: list[tuple[Path, str]] | None, renew: Callable[[float], bool]
+        self, profile: Profile, videos: Videos, renew: Callable[[float], bool]
     ) -> Enrolment | None:
-        """None if the lease is lost meanwhile, as when the profile is erased."""
-        settings, progress = self._workspace.settings, [0.0]
-        assignment = Assignment(
-            files=files,
-            device=settings.device,
-            checkpoint=settings.checkpoint,
-            checkpoint_id=self._workspace.weights.id,
-            calibration=settings.calibration,
-            checks_off=settings.checks_off,
-            flame=settings.flame,
-        )
-        clips = await asyncio.to_thread(self._workspace.profiles.readable_clips, profile.id)
-        inputs = [assignment.model_dump_json().encode(), *clips]
+        """Runs the child and renews the lease. None if that is lost, as after an erasure."""
+        log.debug("Fitting profile %s", profile.id)
+        progress = [0.0]
+        clips = await asyncio.to_thread(self._profiles.packed_clips, profile.id)
         fitting = asyncio.create_task(
-            run_child("profiles.enrolment.worker", inputs, self._runner, progress.append, NICENESS)
+            make_enrolment_in_child(self._models, self._runner, videos, clips, progress.append)
         )
         try:
             while not (await asyncio.wait([fitting], timeout=RENEW_SECONDS))[0]:
                 if not await asyncio.to_thread(renew, progress[-1]):
+                    log.debug("Lost the lease of profile %s", profile.id)
                     return None
-            return await asyncio.to_thread(enrolment_from, fitting.result())
+            return fitting.result()
         finally:
             fitting.cancel()
             await asyncio.gather(fitting, return_exceptions=True)

@@ -1,0 +1,172 @@
+"""What reaches both a person's profile and their sessions: erasure, export and retention."""
+
+import json
+from contextlib import suppress
+from datetime import timedelta
+from typing import IO, Any
+
+from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy.orm import Session
+
+from common.errors import MienError
+from common.times import now
+from profiles.additions import take_out
+from profiles.jobs import EnrolmentJobs
+from profiles.service import ProfileService
+from profiles.store import lock_profile
+from profiles.tables import Profile
+from server.fleet.leases import holder_of_call
+from server.people.enrolment_links import Invitation
+from server.people.export import write_export
+from server.sessions import store
+from server.sessions.lifecycle import Lifecycle
+from server.tables import ENDED, CallSession, Credential, Trace
+from storage import audit
+from storage.audit import RETENTION, AuditEntry
+from storage.database import Database, empty_log, snapshot
+from storage.outbox import Message
+
+ERASURES_A_SWEEP = 100
+LINK_GRACE = timedelta(days=1)
+
+_IS_OPEN = CallSession.state.not_in(ENDED)
+
+
+class PeopleService:
+    """Each method that ends sessions gives their ids, so that a server can hang up on them."""
+
+    def __init__(
+        self,
+        database: Database,
+        profiles: ProfileService,
+        jobs: EnrolmentJobs,
+        lifecycle: Lifecycle,
+    ) -> None:
+        self._database = database
+        self._profiles = profiles
+        self._jobs = jobs
+        self._lifecycle = lifecycle
+
+    def export(self, profile_id: str, file: IO[bytes], actor: str) -> None:
+        """Writes the person as they were at one moment, whatever is erased meanwhile."""
+        with snapshot(self._database) as db:
+            write_export(db, profile_id, file)
+        audit.record_alone(self._database, actor, "profile.export", profile_id)
+
+    def take_out_addition(
+        self, profile_id: str, addition_id: str, keep_clips: int | None, actor: str
+    ) -> list[str]:
+        """Deletes added clips and asks for a refit. Cancels the calls that are using them."""
+        still_open = select(CallSession).filter_by(profile_id=profile_id).where(_IS_OPEN)
+        with self._database.begin() as db:
+            take_out(db, lock_profile(db, profile_id), addition_id, keep_clips)
+            audit.record(db, actor, "profile.remove_clips", profile_id)
+            begun = [
+                session.id
+                for session in db.scalars(still_open).all()
+                if session.state == "live" or holder_of_call(db, session.id)
+            ]
+        for session_id in begun:
+            self._lifecycle.end(session_id, "cancelled")
+        self._profiles.refits.ask(profile_id)
+        empty_log(self._database)
+        return begun
+
+    def erase(self, profile_id: str, actor: str, with_sessions: bool = False) -> list[str]:
+        """Erases a person, and cancels their open sessions.
+
+        Sessions that are kept lose their notes, metadata, tokens and all that is biometric.
+        `with_sessions` also erases those that were kept when the person was erased earlier.
+        """
+        if with_sessions and self._erase_kept_sessions(profile_id, actor):
+            return []
+        # None may stay open, or it would go on storing fingerprints. Its last webhook must not
+        # carry the metadata.
+        clear = update(CallSession).where(CallSession.of(profile_id), _IS_OPEN).values(labels={})
+        ended: list[str] = []
+        while True:
+            with self._database.begin() as db:
+                profile = lock_profile(db, profile_id)
+                if not (still_open := db.scalars(clear.returning(CallSession.id)).all()):
+                    _erase(db, profile, actor, with_sessions)
+                    break
+            for session_id in still_open:
+                with suppress(MienError):  # it has just been erased
+                    self._lifecycle.end(session_id, "cancelled")
+            ended += still_open
+        self._jobs.discard_uploads(profile)
+        empty_log(self._database)
+        return ended
+
+    def sweep(self, keep_sessions: timedelta, keep_profiles: timedelta) -> None:
+        """Erases some of the records whose time is up."""
+        old = select(CallSession.id).where(CallSession.ended_at < now() - keep_sessions)
+        unused = select(Profile.id).where(Profile.last_used_at < now() - keep_profiles)
+        with self._database.begin() as db:
+            _drop_the_expired(db, max(keep_sessions, keep_profiles))
+            session_ids = db.scalars(old.limit(ERASURES_A_SWEEP)).all()
+            profile_ids = db.scalars(unused.limit(ERASURES_A_SWEEP)).all()
+        for session_id in session_ids:
+            with self._database.begin() as db:
+                store.erase(db, CallSession.id == session_id, RETENTION)
+        for profile_id in profile_ids:
+            with suppress(MienError):  # someone else has just done it
+                self.erase(profile_id, RETENTION)
+        empty_log(self._database)  # also for an erasure at which a reader was in the way
+
+    def _erase_kept_sessions(self, profile_id: str, actor: str) -> bool:
+        """Erases the sessions of a person who was erased before. False if there are none."""
+        with self._database.begin() as db:
+            count = store.erase(db, CallSession.erased_profile_id == profile_id, actor)
+        empty_log(self._database)
+        return count > 0
+
+
+def _erase(db: Session, profile: Profile, actor: str, with_sessions: bool) -> None:
+    theirs = CallSession.of(profile.id)
+    # A first contact whose failed profile was removed has only the name. While someone else has
+    # that name too, it could be theirs.
+    namesakes = select(Profile.id).filter_by(name=profile.name).where(Profile.status != "failed")
+    if not db.scalar(namesakes.where(Profile.id != profile.id)):
+        theirs |= CallSession.enrolled_as.is_(None) & (CallSession.enrolment_name == profile.name)
+    if with_sessions:
+        store.erase(db, theirs, actor)
+    else:
+        _remove_the_person(db, theirs, profile.id)
+    db.execute(delete(Message).filter_by(subject=profile.id))
+    db.delete(profile)
+    audit.record(db, actor, "profile.erase", profile.id)
+
+
+def _remove_the_person(db: Session, theirs: ColumnElement[bool], profile_id: str) -> None:
+    """Takes them out of their sessions, and out of the waiting webhooks about those."""
+    for session in db.scalars(select(CallSession).where(theirs).with_for_update(of=CallSession)):
+        session.erased_profile_id = profile_id
+        session.labels = {}
+        session.decisions = _without_notes(session.decisions)
+        session.enrolment_name = session.idempotency_key = session.tokens_issued_at = None
+        session.request_digest = ""
+    ids = select(CallSession.id).filter_by(erased_profile_id=profile_id)
+    db.execute(delete(Trace).where(Trace.session_id.in_(ids)))
+    db.execute(delete(Credential).where(Credential.subject.in_(ids)))
+    for message in db.scalars(select(Message).where(Message.subject.in_(ids)).with_for_update()):
+        body = json.loads(message.body)
+        data = body["data"]
+        data["metadata"] = {}
+        data["decisions"] = _without_notes(data["decisions"])
+        if data["decision"]:
+            data["decision"]["note"] = None
+        message.body = json.dumps(body)
+
+
+def _without_notes(decisions: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{**decision, "note": None} for decision in decisions]
+
+
+def _drop_the_expired(db: Session, keep_audit: timedelta) -> None:
+    db.execute(delete(Credential).where(Credential.expires_at < now()))
+    db.execute(delete(Invitation).where(Invitation.expires_at < now() - LINK_GRACE))
+    is_old = AuditEntry.created_at < now() - keep_audit
+    db.execute(delete(AuditEntry).where(is_old, ~AuditEntry.action.startswith("key.")))
+    stale = update(Trace).where(Trace.features_until <= now())
+    db.execute(stale.values(features=None, features_until=None))
