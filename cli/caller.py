@@ -15,8 +15,8 @@ from common.errors import MienError
 from profiles.names import only_match
 from server.people.views import ProfileView
 from server.sessions.views import Listing
-from server.sources.webrtc import turn
-from server.sources.webrtc.link import new_connection
+from server.sources.webrtc import ice
+from server.sources.webrtc.connection import new_connection
 
 CONNECT_SECONDS = 8
 REQUEST_SECONDS = 150  # ending a call waits until all of it is scored
@@ -93,7 +93,7 @@ class Caller:
     async def _publish(self, path: str, token: str, plug_in: PlugIn) -> None:
         # aiortc takes its TURN server before it makes an offer, so the answer's would come late.
         offered = await self._request("OPTIONS", f"{path}/whip", token)
-        relays = turn.best_of(offered.headers.get("Link", ""))
+        relays = ice.best_turn_server(offered.headers.get("Link", ""))
         connection = new_connection(relays)
         try:
             camera = plug_in(connection)

@@ -11,6 +11,7 @@ from aiortc import MediaStreamTrack, RTCPeerConnection
 from aiortc.codecs import vpx
 from aiortc.mediastreams import MediaStreamError
 
+from server.sources.webrtc.adapter import set_capture_time
 from server.sources.webrtc.sdp import START_KILOBITS
 from streaming.media.alignment import Kind
 from streaming.media.file_source import MediaFile
@@ -43,7 +44,7 @@ class _Track(MediaStreamTrack):
         if self.zero is not None and self._sent is not None:
             # aiortc's sender reports date a frame by when it left the encoder. On a busy machine
             # that would move the sound away from the picture, so they get the time it was taken.
-            self.sender._RTCRtpSender__rtp_time = self.zero + self._sent
+            set_capture_time(self.sender, self.zero + self._sent)
         frame = await self.frames.get()
         self._sent = _seconds_of(frame)
         return frame
@@ -104,7 +105,8 @@ def as_camera_gives(file: MediaFile) -> Iterator[tuple[float, av.AudioFrame | av
         if isinstance(media.frame, av.VideoFrame):
             picture = pictures.convert(media.frame, media.pixel_aspect)
             upright = av.VideoFrame.from_ndarray(picture, "rgb24")
-            upright.pts, upright.time_base = round(media.time * VIDEO_RATE), Fraction(1, VIDEO_RATE)
+            upright.pts = round(media.time * VIDEO_RATE)
+            upright.time_base = Fraction(1, VIDEO_RATE)
             yield media.time, upright
         else:
             yield from ((media.time, frame) for frame in resampler.resample(media.frame))

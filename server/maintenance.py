@@ -26,7 +26,7 @@ class Maintenance:
             await asyncio.to_thread(self._end_overdue_sessions)
         for session_id, guest in self._rooms.guests():
             if not await asyncio.to_thread(self._may_stay, session_id, guest.digest):
-                guest.link.hang_up()
+                guest.connection.hang_up()
         await asyncio.sleep(EVERY_SECONDS)
 
     async def erase_the_old(self) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends
@@ -24,7 +25,8 @@ from server.services import Services
 from server.sessions.feed import Feed
 from server.sessions.journal import Body
 from server.settings import Settings
-from server.sources.webrtc.ports import MediaPorts
+from server.sources.webrtc.guests import Speaker, Viewer
+from server.sources.webrtc.ice import MediaPorts
 from server.tables import State
 from server.telemetry import logs, metrics
 from server.telemetry.faults import log_fault
@@ -57,9 +59,9 @@ class Runtime(Services):
         self.enrolments = EnrolmentRunner(self.profiles, self.jobs, models, background)
         self.portrait_turn = asyncio.Lock()  # each takes a process
         ports = MediaPorts.of(settings)
-        self.rooms = Rooms(self.leases, ports)
+        self.rooms = Rooms(self.leases, partial(Viewer, ports), partial(Speaker, ports))
         self.calls = Calls(
-            self.lifecycle, self.rooms, self.scheduler, self.leases, ports, settings.calls_at_once
+            self.lifecycle, self.rooms, self.scheduler, self.leases, settings.calls_at_once
         )
         self.call_router = CallRouter(self.calls, self.rooms, self.leases, self._bus)
         url = str(settings.webhook_url) if settings.webhook_url else None

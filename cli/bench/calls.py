@@ -20,7 +20,7 @@ from cli.caller import Caller
 from common.errors import MienError
 from detector.units import Array
 from server.inference.capacity import usual_max_calls
-from server.sources.webrtc.link import new_connection
+from server.sources.webrtc.connection import new_connection
 from streaming.hints import SILENT
 from streaming.media.file_source import MediaFile
 

@@ -16,7 +16,7 @@ from cli.doctor import turn_probe
 from common.errors import MienError
 from server.network_settings import is_loopback
 from server.settings import Settings
-from server.sources.webrtc.ports import MediaPorts
+from server.sources.webrtc.ice import MediaPorts
 
 PORTS_A_CALL = 4  # the caller and one agent, each sending and receiving
 PATIENCE_SECONDS = 5

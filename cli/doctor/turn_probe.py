@@ -10,13 +10,14 @@ from aiortc.rtcicetransport import connection_kwargs
 
 from common.errors import MienError
 from server.network_settings import NetworkSettings
-from server.sources.webrtc import turn
-from server.sources.webrtc.ports import MediaPorts
+from server.sources.webrtc import ice
+from server.sources.webrtc.ice import MediaPorts
 
 PATIENCE_SECONDS = 4
 RESEND_SECONDS = 0.25
 YEAR_SECONDS = 365 * 86_400
-WRONG_CREDENTIALS, FORBIDDEN_PEER = 401, 403
+WRONG_CREDENTIALS = 401
+FORBIDDEN_PEER = 403
 
 
 class _Listener(asyncio.DatagramProtocol):
@@ -33,7 +34,7 @@ class _Listener(asyncio.DatagramProtocol):
 
 async def probe(settings: NetworkSettings, url: str) -> str:
     """Says what works, or raises what is wrong."""
-    if relay := await _allocate(settings, url, turn.LIFETIME_SECONDS):
+    if relay := await _allocate(settings, url, ice.TURN_CREDENTIAL_SECONDS):
         try:
             return await _send_to_ourselves(url, *relay, MediaPorts.of(settings))
         finally:
@@ -42,8 +43,8 @@ async def probe(settings: NetworkSettings, url: str) -> str:
     if relay := await _allocate(settings, url, YEAR_SECONDS):
         await _release(*relay)
         raise _fault(
-            f"The clock of {url} is over {turn.LIFETIME_SECONDS} s ahead of this machine's, so "
-            "it takes every credential for expired. Set both clocks by NTP."
+            f"The clock of {url} is over {ice.TURN_CREDENTIAL_SECONDS} s ahead of this "
+            "machine's, so it takes every credential for expired. Set both clocks by NTP."
         )
     raise _fault(
         f"{url} refuses our credentials. It needs use-auth-secret, with MIEN_TURN_SECRET as its "
@@ -55,7 +56,9 @@ async def _allocate(
     settings: NetworkSettings, url: str, seconds: int
 ) -> tuple[TurnTransport, _Listener] | None:
     """None where the credentials are refused."""
-    told = connection_kwargs([x for x in turn.relays(settings, "doctor", seconds) if x.urls == url])
+    told = connection_kwargs(
+        [x for x in ice.turn_servers(settings, "doctor", seconds) if x.urls == url]
+    )
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):
             return await create_turn_endpoint(

@@ -2,8 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -16,35 +19,40 @@ from server.fleet.leases import CALL, Leases
 from server.inference.capacity import has_room
 from server.inference.scheduler import Scheduler
 from server.sessions.lifecycle import Lifecycle
-from server.sources.webrtc.peer import Peer
-from server.sources.webrtc.ports import MediaPorts
+from server.sources.base import Source
 from server.telemetry.faults import log_fault
+
+# A closed tab sends no goodbye, and a dead link stays "connected" for half a minute.
+SILENCE_LIMIT_SECONDS = 10.0
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Call:
+    """One connection of a session's caller."""
+
     id: str
-    peer: Peer
+    source: Source[Any]
     worker: CallWorker
-    lifetime: asyncio.Task[None]
+    receiving: asyncio.Task[None]  # cancelling it hangs up
+    lifetime: asyncio.Task[None]  # ends once the last events are stored
 
 
 class Calls:
+    """Admits calls, holds each until its source ends, and then clears up."""
+
     def __init__(
         self,
         lifecycle: Lifecycle,
         rooms: Rooms,
         scheduler: Scheduler,
         leases: Leases,
-        ports: MediaPorts,
         max_calls: int,
     ) -> None:
         self._lifecycle = lifecycle.of_calls_on(leases.replica)
         self._rooms = rooms
         self._leases = leases
-        self._ports = ports
         self._scheduler = scheduler
         self.max_calls = max_calls
         self._calls: dict[str, Call] = {}
@@ -65,10 +73,11 @@ class Calls:
         if lifetimes := [call.lifetime for call in self._calls.values()]:
             await asyncio.wait(lifetimes, timeout=seconds)
 
-    async def start(
-        self, session_id: str, load_examiner: Callable[[], Examiner], offer: str
-    ) -> tuple[str, str]:
-        """The call's id and the SDP answer."""
+    @asynccontextmanager
+    async def admit(
+        self, session_id: str, source: Source[Any], load_examiner: Callable[[], Examiner]
+    ) -> AsyncIterator[Call]:
+        """Starts a call, or refuses it. The call outlives the block, unless the block fails."""
         self._require_room(session_id)
         if await self._leases.take(CALL + session_id) != self._leases.replica:
             raise _already_publishing()
@@ -76,26 +85,28 @@ class Calls:
         loop = asyncio.get_running_loop()
         worker = CallWorker(
             session_id,
+            source,
             self._lifecycle,
             self._scheduler,
             load_examiner,
-            hang_up=lambda: loop.call_soon_threadsafe(peer.hang_up),
+            hang_up=lambda: loop.call_soon_threadsafe(receiving.cancel),
         )
-        peer: Peer = Peer(worker.deliver, self._ports, session_id)
-        self._leases.keep(CALL + session_id, on_loss=peer.hang_up)
-        lifetime = asyncio.create_task(self._hold(session_id, peer, worker))
-        call = self._calls[session_id] = Call(new_id("call"), peer, worker, lifetime)
+        receiving: asyncio.Task[None] = asyncio.create_task(source.receive(worker.deliver))
+        self._leases.keep(CALL + session_id, on_loss=receiving.cancel)
+        lifetime = asyncio.create_task(self._hold(session_id))
+        call = Call(new_id("call"), source, worker, receiving, lifetime)
+        self._calls[session_id] = call
         log.info("Call %s of session %s began", call.id, session_id)
         try:
-            return call.id, await peer.answer(offer)
+            yield call
         except BaseException:
-            await self.end(session_id)
+            await self.end(session_id, call.id)
             raise
 
     def connected(self, session_id: str) -> Call:
         """The call, once its picture has begun."""
         call = self._calls.get(session_id)
-        if call is None or not call.peer.is_sending():
+        if call is None or call.receiving.done() or not call.worker.has_picture:
             raise MienError("not_publishing", "The caller is not connected. Wait until they are.")
         return call
 
@@ -103,7 +114,7 @@ class Calls:
         """Returns once the call's last events are stored. With an id, ends that call only."""
         call = self._calls.get(session_id)
         if call and call_id in (None, call.id):
-            call.peer.hang_up()
+            call.receiving.cancel()
             await asyncio.shield(call.lifetime)
 
     async def end_all(self) -> None:
@@ -117,14 +128,15 @@ class Calls:
             cause = "stopping" if self.is_draining else "full"
             raise MienError("server_full", f"The server is {cause}. Try again in a few seconds.")
 
-    async def _hold(self, session_id: str, peer: Peer, worker: CallWorker) -> None:
+    async def _hold(self, session_id: str) -> None:
+        call = self._calls[session_id]
         try:
-            await peer.until_gone()
-            peer.hang_up()
+            cause = await _until_gone(call)
+            log.debug("Call %s of session %s stops: %s", call.id, session_id, cause)
             _, _, was_scored = await asyncio.gather(
-                peer.close(),
+                call.source.close(),
                 self._rooms.clear(session_id, "watch"),
-                asyncio.to_thread(worker.finish),
+                asyncio.to_thread(call.worker.finish),
             )
             if was_scored and not self._shutting_down:
                 await asyncio.to_thread(self._lifecycle.note_hang_up, session_id)
@@ -135,8 +147,25 @@ class Calls:
             log_fault(log, f"Could not store the end of a call of session {session_id}", error)
         finally:
             self._leases.let_lapse(CALL + session_id)
-            call = self._calls.pop(session_id)
+            del self._calls[session_id]
             log.info("Call %s of session %s ended", call.id, session_id)
+
+
+async def _until_gone(call: Call) -> str:
+    """Waits until the source has stopped receiving, and says why it did."""
+    receiving = call.receiving
+    while not receiving.done():
+        patience = call.worker.last_arrival + SILENCE_LIMIT_SECONDS - time.monotonic()
+        if patience <= 0:
+            receiving.cancel()
+            await asyncio.wait([receiving])
+            return "no media came"
+        await asyncio.wait([receiving], timeout=patience)
+    if receiving.cancelled():
+        return "it was hung up"
+    if isinstance(error := receiving.exception(), Exception):
+        log_fault(log, f"The source of call {call.id} failed", error)
+    return "its connection ended"
 
 
 def _already_publishing() -> MienError:

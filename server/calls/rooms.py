@@ -1,27 +1,38 @@
 """Who else is connected to each session, beside its caller's camera."""
 
 import asyncio
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 from common.errors import MienError
 from common.ids import new_id
 from server.fleet.leases import TALKBACK, Leases
-from server.sources.webrtc.ports import MediaPorts
-from server.sources.webrtc.relay import Relay
-from server.sources.webrtc.side_links import Audience, Speaker
+from server.sources.relay import Relay
 
 Purpose = Literal["watch", "talk", "listen"]
 
 MAX_VIEWERS = 8
+
+log = logging.getLogger(__name__)
+
+
+class GuestConnection(Protocol):
+    async def answer(self, offer: str) -> str: ...
+
+    def hang_up(self) -> None: ...
+
+    async def until_gone(self) -> None: ...
+
+    async def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
 class Guest:
     purpose: Purpose
     digest: str  # of the credential that let them in
-    link: Audience | Speaker
+    connection: GuestConnection
     lifetime: asyncio.Task[None]
 
 
@@ -35,12 +46,21 @@ class Room:
 
     def end_talkback(self) -> None:
         for guest in self.talkback():
-            guest.link.hang_up()
+            guest.connection.hang_up()
 
 
 class Rooms:
-    def __init__(self, leases: Leases, ports: MediaPorts) -> None:
-        self._leases, self._ports = leases, ports
+    """For each session: those who watch its caller, and the two ends of the agent's voice."""
+
+    def __init__(
+        self,
+        leases: Leases,
+        new_viewer: Callable[[str, Sequence[Relay]], GuestConnection],
+        new_speaker: Callable[[str, Relay], GuestConnection],
+    ) -> None:
+        self._leases = leases
+        self._new_viewer = new_viewer
+        self._new_speaker = new_speaker
         self._rooms: dict[str, Room] = {}
 
     async def join(
@@ -49,30 +69,30 @@ class Rooms:
         purpose: Purpose,
         digest: str,
         offer: str,
-        stream: Sequence[Relay] = (),
+        relays: Sequence[Relay] = (),
     ) -> tuple[str, str]:
         """The guest's id and the SDP answer. One talks and one listens: the last who came."""
         room = self._rooms.setdefault(session_id, Room())
         others = [guest for guest in room.guests.values() if guest.purpose == purpose]
         if len(others) >= MAX_VIEWERS:
             raise MienError("too_many_viewers", f"{MAX_VIEWERS} are connected already. Close one.")
-        link = (
-            Speaker(room.voice, self._ports, session_id)
-            if purpose == "talk"
-            else Audience(stream or [room.voice], self._ports, session_id)
-        )
+        if purpose == "talk":
+            connection = self._new_speaker(session_id, room.voice)
+        else:
+            connection = self._new_viewer(session_id, relays or [room.voice])
         guest_id = new_id("peer")
-        lifetime = asyncio.create_task(self._hold(session_id, guest_id, link))
-        room.guests[guest_id] = Guest(purpose, digest, link, lifetime)
+        log.debug("Guest %s joins session %s to %s", guest_id, session_id, purpose)
+        lifetime = asyncio.create_task(self._hold(session_id, guest_id, connection))
+        room.guests[guest_id] = Guest(purpose, digest, connection, lifetime)
         if purpose != "watch":
             self._leases.keep(TALKBACK + session_id, room.end_talkback)
         try:
-            answer = await link.answer(offer)
+            answer = await connection.answer(offer)
         except BaseException:
-            link.hang_up()
+            connection.hang_up()
             raise
         for other in others if purpose != "watch" else ():
-            other.link.hang_up()
+            other.connection.hang_up()
         return guest_id, answer
 
     async def clear(
@@ -85,17 +105,17 @@ class Rooms:
             if purpose in (None, guest.purpose) and guest_id in (None, own_id)
         ]
         for guest in leaving:
-            guest.link.hang_up()
+            guest.connection.hang_up()
         await asyncio.shield(asyncio.gather(*(guest.lifetime for guest in leaving)))
 
     def guests(self) -> list[tuple[str, Guest]]:
         """Each with its session's id."""
         return [(key, guest) for key, room in self._rooms.items() for guest in room.guests.values()]
 
-    async def _hold(self, session_id: str, guest_id: str, link: Audience | Speaker) -> None:
+    async def _hold(self, session_id: str, guest_id: str, connection: GuestConnection) -> None:
         try:
-            await link.until_gone()
-            await link.close()
+            await connection.until_gone()
+            await connection.close()
         finally:
             room = self._rooms[session_id]
             del room.guests[guest_id]

@@ -7,13 +7,14 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from detector.examiner import Examiner
 from server.calls.challenger import Challenger
 from server.inference import heap
 from server.inference.scheduler import Client, Scheduler
 from server.sessions.lifecycle import Lifecycle
-from server.sources.webrtc.decoding import Decoder, Encoded, TooMuch
+from server.sources.base import Frame, Source
 from server.telemetry.faults import log_fault
 from streaming.pipeline import CALL, Faults, Pipeline, Second
 
@@ -25,42 +26,51 @@ log = logging.getLogger(__name__)
 
 
 class CallWorker:
-    """Never falls behind: it drops pictures that waited too long, and says so with a hint."""
+    """Runs a source's media through a pipeline, and stores the events.
+
+    It never falls behind: it drops pictures that waited too long, and says so with a hint.
+    """
 
     def __init__(
         self,
         session_id: str,
+        source: Source[Any],
         lifecycle: Lifecycle,
         scheduler: Scheduler,
         load_examiner: Callable[[], Examiner],
         hang_up: Callable[[], object],
     ) -> None:
         self.lag = 0.0  # seconds that its media waits here. A slow link is not the server's load
+        self.last_arrival = time.monotonic()
+        self.has_picture = False
         self._session_id = session_id
+        self._source = source
         self._lifecycle = lifecycle
         self.challenger = Challenger(partial(lifecycle.record_challenge, session_id))
         self._load_examiner = load_examiner
         self._hang_up = hang_up
         self._scheduler = scheduler
-        self._waiting: queue.Queue[tuple[Encoded, float]] = queue.Queue(
+        self._waiting: queue.Queue[tuple[Frame, float]] = queue.Queue(
             scheduler.lag_limits.waiting_frames
         )
-        self._began: float | None = None
+        self._began: float | None = None  # the monotonic time of the call's time zero
         self._stopping = False
         self._failed = False
         self._shed_until = -1.0  # the time in the call of the last frame that was dropped here
         self._thread = threading.Thread(target=self._run, name=session_id, daemon=True)
 
-    def deliver(self, encoded: Encoded, began: float) -> None:
-        """Never blocks. `began` is the monotonic time of the call's first media."""
+    def deliver(self, frame: Frame) -> None:
+        """Queues a frame for the thread, which the first frame starts. It never blocks."""
         if self._stopping:
             return
+        self.last_arrival = time.monotonic()
+        self.has_picture |= frame.kind == "video"
         try:
-            self._waiting.put_nowait((encoded, time.monotonic()))
+            self._waiting.put_nowait((frame, self.last_arrival))
         except queue.Full:
-            self._shed_until = encoded.time
+            self._shed_until = frame.time
         if self._began is None:
-            self._began = began
+            self._began = self.last_arrival - frame.time
             self._thread.start()
 
     def finish(self) -> bool:
@@ -87,8 +97,17 @@ class CallWorker:
         # Only now can the session's portrait no longer change.
         examiner = replace(self._load_examiner(), runner=runner)
         pipeline = Pipeline(CALL, examiner, before.history)
+        log.debug("Scoring of session %s begins at %g s", self._session_id, before.history.seconds)
         for second in self._seconds(pipeline, runner):
             self._lifecycle.record(self._session_id, before.connection, second)
+            # A log outlives erasure, so it gets no score and no verdict.
+            log.debug(
+                "Session %s at %g s: %s, %.2f s behind",
+                self._session_id,
+                second.event.window.end,
+                getattr(second.event, "code", "scored"),
+                self.lag,
+            )
             if second.answered:
                 self.challenger.settle(second.answered)
             if second.attempt_due and not self._stopping:  # digits must reach the caller
@@ -96,35 +115,30 @@ class CallWorker:
         self.challenger.hang_up(pipeline.cut_short())
 
     def _seconds(self, pipeline: Pipeline, runner: Client) -> Iterator[Second]:
-        decoder = Decoder()
         while not (self._stopping and self._waiting.empty()):
-            now = self._take_media(decoder, pipeline, runner)
+            now = self._take_media(pipeline, runner)
             if challenge := self.challenger.take_new(runner.media_arrival):
+                log.debug("Session %s listens for challenge %s", self._session_id, challenge.id)
                 pipeline.listen_for(challenge)
             yield from pipeline.advance(now)
         yield from pipeline.finish()
 
-    def _take_media(self, decoder: Decoder, pipeline: Pipeline, runner: Client) -> float:
+    def _take_media(self, pipeline: Pipeline, runner: Client) -> float:
         """Tracks the next frame, if one comes. Gives the call's time up to which all is taken."""
-        began = self._began or 0.0
         try:
-            encoded, runner.media_arrival = self._waiting.get(timeout=IDLE_TICK_SECONDS)
+            frame, runner.media_arrival = self._waiting.get(timeout=IDLE_TICK_SECONDS)
         except queue.Empty:
-            runner.media_arrival, self.lag = time.monotonic(), 0.0
-            return runner.media_arrival - began
+            runner.media_arrival = time.monotonic()
+            self.lag = 0.0
+            return runner.media_arrival - (self._began or 0.0)
         self.lag = time.monotonic() - runner.media_arrival
         is_late = self.lag > self._scheduler.lag_limits.picture
         if is_late:
-            self._shed_until = max(self._shed_until, encoded.time)
-        refused = encoded.follows_excess
-        try:
-            decoded = decoder.decode(encoded)  # a late picture too, as the next builds on it
-        except TooMuch:
-            refused, decoded = True, []
-        pipeline.note(Faults(self._shed_until, refused, encoded.lacks_pictures))
-        if not (is_late and encoded.kind == "video"):
-            size = len(encoded.data) if encoded.kind == "video" else None
-            for media in decoded:
-                pipeline.push(replace(media, encoded_bytes=size and size // len(decoded)))
+            self._shed_until = max(self._shed_until, frame.time)
+        decoded = self._source.decode(frame)  # a late picture too, as the next builds on it
+        pipeline.note(Faults(self._shed_until, decoded.refused, decoded.lacks_pictures))
+        if not (is_late and frame.kind == "video"):
+            for media in decoded.media:
+                pipeline.push(media)
         # While frames decode their timestamps keep time, however late they are.
-        return 0.0 if decoded else encoded.time
+        return 0.0 if decoded.media else frame.time

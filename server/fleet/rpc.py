@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar, TypeVarTuple, cast
 
 from common.errors import MienError
@@ -17,6 +17,7 @@ LOOK_EVERY_SECONDS = 0.5
 
 Arguments = TypeVarTuple("Arguments")
 Answer = TypeVar("Answer")
+Handler = Callable[..., Awaitable[Any]]
 
 log = logging.getLogger(__name__)
 
@@ -30,33 +31,45 @@ class Unreachable(MienError):
 
 
 class ReplicaRpc:
-    """Arguments and answers travel as JSON, and a `MienError` comes back as itself."""
+    """Runs a handler on another replica. On the bus it goes by its name in `handlers`.
 
-    def __init__(
-        self, bus: Bus, leases: Leases, errands: Iterable[Callable[..., Awaitable[Any]]]
-    ) -> None:
-        self._bus, self._leases = bus, leases
-        self._errands = {errand.__name__: errand for errand in errands}
+    Arguments and answers travel as JSON, and a `MienError` comes back as itself.
+    """
+
+    def __init__(self, bus: Bus, leases: Leases, handlers: Mapping[str, Handler]) -> None:
+        self._bus = bus
+        self._leases = leases
+        self._handlers = handlers
+        self._names = {handler: name for name, handler in handlers.items()}
         self._awaited: dict[str, asyncio.Future[dict[str, Any]]] = {}
         self._serving: set[asyncio.Task[None]] = set()
         bus.listen(leases.replica, self._hear)
 
     async def run(
+        self, lease: str, handler: Callable[[*Arguments], Awaitable[Answer]], *arguments: *Arguments
+    ) -> Answer:
+        return await self.run_on(await self._leases.holder(lease), lease, handler, *arguments)
+
+    async def run_on(
         self,
-        lease: str,
         holder: str | None,
-        errand: Callable[[*Arguments], Awaitable[Answer]],
+        lease: str,
+        handler: Callable[[*Arguments], Awaitable[Answer]],
         *arguments: *Arguments,
     ) -> Answer:
         """With no holder it runs here, where it finds nothing held."""
         if not holder or holder == self._leases.replica:
-            return await errand(*arguments)
+            return await handler(*arguments)
         if not self._bus.reaches_others:
             raise Unreachable
-        own_id, until = new_id("errand"), now().timestamp() + PATIENCE_SECONDS
-        reply = self._awaited[own_id] = asyncio.get_running_loop().create_future()
+        own_id = new_id("rpc")
+        name = self._names[handler]
+        until = now().timestamp() + PATIENCE_SECONDS
+        reply = asyncio.get_running_loop().create_future()
+        self._awaited[own_id] = reply
         request = {"id": own_id, "from": self._leases.replica, "until": until}
-        self._bus.send(holder, {**request, "errand": errand.__name__, "arguments": arguments})
+        log.debug("Sends %s to replica %s, which holds %s", name, holder, lease)
+        self._bus.send(holder, {**request, "name": name, "arguments": arguments})
         try:
             while not (await asyncio.wait([reply], timeout=LOOK_EVERY_SECONDS))[0]:
                 is_lost = now().timestamp() > until or await self._leases.holder(lease) != holder
@@ -71,7 +84,7 @@ class ReplicaRpc:
     def _hear(self, message: dict[str, Any] | None) -> None:
         if message is None:
             return
-        if "errand" not in message:
+        if "name" not in message:
             if (reply := self._awaited.get(message["id"])) and not reply.done():
                 reply.set_result(message)
         elif message["until"] > now().timestamp():  # or its sender has given up
@@ -80,10 +93,10 @@ class ReplicaRpc:
 
     async def _serve(self, request: dict[str, Any]) -> None:
         try:
-            reply = {"answer": await self._errands[request["errand"]](*request["arguments"])}
+            reply = {"answer": await self._handlers[request["name"]](*request["arguments"])}
         except MienError as error:
             reply = error.body()
         except Exception as error:
-            log_fault(log, "Could not do another replica's errand", error)
+            log_fault(log, f"Could not do {request['name']} for another replica", error)
             reply = Unreachable().body()
         self._bus.send(request["from"], {"id": request["id"], **reply})

@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 from cli.doctor import network
 from common.errors import MienError
 from server.settings import load_settings
-from server.sources.webrtc import turn
+from server.sources.webrtc import ice
 from streaming.synthetic import OWNER
 from tests.client.fixtures.camera import browser_filming, new_page
 from tests.deploy.internet import ADDRESSES, GATEWAY, HOST_IP, PUBLIC_IP, Internet
@@ -197,7 +197,7 @@ def test_the_relay_reaches_only_mien_and_outlasts_its_credentials(internet):
     settings = load_settings(
         turn_urls=f"turn:{PUBLIC_IP}", turn_secret=internet.settings()["MIEN_TURN_SECRET"]
     )
-    [relay] = turn.relays(settings, "test", seconds=3)
+    [relay] = ice.turn_servers(settings, "test", seconds=3)
     server = (PUBLIC_IP, 3478)
 
     async def allocate():

@@ -12,7 +12,8 @@ from server.api.openapi import SDP_ANSWER
 from server.runtime import Injected, Runtime
 from server.sessions import consent
 from server.sessions.journal import require_open
-from server.sources.webrtc import turn
+from server.sources.webrtc import ice
+from server.sources.webrtc.source import WebRtcSource
 from server.tables import CallSession
 
 SDP = "application/sdp"
@@ -49,7 +50,9 @@ async def publish(_: Caller, session_id: str, request: Request, services: Inject
     consent.require(session, is_foreign)
     load_examiner = partial(services.sessions.examiner, session_id)
     await asyncio.to_thread(load_examiner)  # refuses a profile that cannot be used
-    return _answer(request, *await services.calls.start(session_id, load_examiner, offer))
+    source = WebRtcSource(ice.MediaPorts.of(services.settings), session_id)
+    async with services.calls.admit(session_id, source, load_examiner) as call:
+        return _answer(request, call.id, await source.answer(offer))
 
 
 @router.delete("/whip/{peer_id}", response_class=Response)
@@ -122,5 +125,5 @@ async def _open_session_and_offer(
 
 def _answer(request: Request, peer_id: str, sdp: str) -> Response:
     settings = request.state.services.settings
-    relays = turn.link_header(settings, request.path_params["session_id"])
+    relays = ice.link_header(settings, request.path_params["session_id"])
     return SdpResponse(sdp, 201, {"Location": f"{request.url.path}/{peer_id}", **relays})

@@ -7,7 +7,7 @@ from server.api.openapi import ICE_SERVERS_HEADER
 from server.auth.credentials import DECIDERS, WATCHERS
 from server.runtime import Injected
 from server.sessions.journal import require_open
-from server.sources.webrtc import turn
+from server.sources.webrtc import ice
 
 router = APIRouter(
     prefix="/v1/sessions/{session_id}",
@@ -24,5 +24,5 @@ router = APIRouter(
 def list_relays(session_id: str, services: Injected) -> Response:
     """Get the TURN servers before making an offer."""
     require_open(services.sessions.get(session_id))
-    links = turn.link_header(services.settings, session_id)
+    links = ice.link_header(services.settings, session_id)
     return Response(headers={"Accept-Post": "application/sdp", **links})

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from tempfile import TemporaryDirectory
 from typing import NoReturn
-from unittest.mock import patch
 
 from common.errors import MienError
 from detector.runners.devices import DeviceChoice
@@ -45,20 +44,23 @@ def local_ray() -> Iterator[str]:
     import ray
     from ray._private.node import Node
 
+    # Ray has no setting for either. Even with no dashboard and no usage reports, the API server
+    # asks three clouds' metadata addresses where it is. The monitor only adds machines.
+    for start in ("start_api_server", "start_monitor"):
+        getattr(Node, start)  # a Ray that has moved it must fail here
+        setattr(Node, start, lambda *_, **__: None)
+
     # A short path, because Ray puts sockets under it.
     with TemporaryDirectory(prefix="mien-", dir="/tmp", ignore_cleanup_errors=True) as folder:
         try:
-            # Even with no dashboard and no usage reports, the API server asks three clouds'
-            # metadata addresses where it is. The monitor only adds machines.
-            with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
-                ray.init(
-                    "local",
-                    include_dashboard=False,
-                    resources={"TPU": 0},  # their labels come from a metadata address too
-                    object_store_memory=OBJECT_STORE_BYTES,
-                    logging_level=logging.WARNING,
-                    _temp_dir=folder,
-                )
+            ray.init(
+                "local",
+                include_dashboard=False,
+                resources={"TPU": 0},  # their labels come from a metadata address too
+                object_store_memory=OBJECT_STORE_BYTES,
+                logging_level=logging.WARNING,
+                _temp_dir=folder,
+            )
             yield ray.get_runtime_context().gcs_address
         finally:
             ray.shutdown()

@@ -1,1 +1,1 @@
-"""WebRTC: offers and answers, the peer of a call, and sender reports."""
+"""WebRTC, by aiortc: the caller as a source, and the connections of viewers and of the agent."""

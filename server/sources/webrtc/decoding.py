@@ -9,6 +9,7 @@ from aiortc import RTCRtpCodecParameters
 from aiortc.codecs import get_decoder, is_keyframe
 from aiortc.jitterbuffer import JitterFrame
 
+from server.sources.base import Frame
 from server.sources.webrtc.limits import DECODING_CORES, MAX_PIXELS, Allowance
 from streaming.media.alignment import Kind
 from streaming.media.frames import Media
@@ -19,11 +20,8 @@ MICROSECONDS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Encoded:
-    time: float  # on the call's timeline
-    kind: Kind
+class RtpFrame(Frame):
     codec: RTCRtpCodecParameters
-    data: bytes
     number: int  # one more than that of the frame before, unless some were lost
     ask_for_key_frame: Callable[[], None]
     follows_excess: bool = False  # packets were dropped for being too many
@@ -35,11 +33,13 @@ class TooMuch(Exception):
 
 
 class Decoder:
+    """Decodes both tracks of one caller, within its share of the CPU."""
+
     def __init__(self) -> None:
         self._tracks: dict[Kind, tuple[str, _Sound | _Pictures]] = {}
         self._cpu = {kind: Allowance(cores) for kind, cores in DECODING_CORES.items()}
 
-    def decode(self, encoded: Encoded) -> list[Media]:
+    def decode(self, encoded: RtpFrame) -> list[Media]:
         """Gives nothing for a frame that is damaged, or builds on one that is missing."""
         if self._cpu[encoded.kind].is_spent():
             raise TooMuch
@@ -49,8 +49,9 @@ class Decoder:
         finally:
             self._cpu[encoded.kind].spend(time.thread_time() - before)
 
-    def _track(self, encoded: Encoded) -> "_Sound | _Pictures":
-        kind, codec = encoded.kind, encoded.codec
+    def _track(self, encoded: RtpFrame) -> "_Sound | _Pictures":
+        kind = encoded.kind
+        codec = encoded.codec
         if kind not in self._tracks or self._tracks[kind][0] != codec.name:
             self._tracks[kind] = codec.name, (_Sound if kind == "audio" else _Pictures)(codec)
         return self._tracks[kind][1]
@@ -62,12 +63,13 @@ class _Sound:
         self._expected: int | None = None
         self._end = 0.0
 
-    def decode(self, encoded: Encoded) -> list[Media]:
+    def decode(self, encoded: RtpFrame) -> list[Media]:
         try:
             frames = self._decoder.decode(JitterFrame(encoded.data, 0))
         except av.FFmpegError:
             return []
-        media, at = [], encoded.time
+        media = []
+        at = encoded.time
         for frame in frames:
             assert isinstance(frame, av.AudioFrame)
             unsent = round((at - self._end) * frame.sample_rate)
@@ -75,7 +77,8 @@ class _Sound:
             if is_silence and encoded.number == self._expected:  # so nothing was lost
                 media.append(Media(self._end, _silence(unsent, like=frame)))
             media.append(Media(at, frame))
-            self._end = at = at + frame.samples / frame.sample_rate
+            at += frame.samples / frame.sample_rate
+            self._end = at
         self._expected = encoded.number + 1
         return media
 
@@ -85,18 +88,20 @@ class _Pictures:
         # FFmpeg's own decoders look at the size first. libvpx, which aiortc takes, does not.
         context = av.CodecContext.create(codec.name.lower(), "r")
         assert isinstance(context, av.VideoCodecContext)
-        context.options, context.thread_count = {"max_pixels": str(MAX_PIXELS)}, 1
+        context.options = {"max_pixels": str(MAX_PIXELS)}
+        context.thread_count = 1
         self._context = context
         self._expected: int | None = None
         self._is_too_large = False
         self._asked = -float("inf")
 
-    def decode(self, encoded: Encoded) -> list[Media]:
+    def decode(self, encoded: RtpFrame) -> list[Media]:
         if encoded.number == self._expected or is_keyframe(encoded.codec, encoded.data):
             frames = self._frames(encoded)
             if frames is not None:
                 self._expected = encoded.number + 1
-                return [Media((frame.pts or 0) / MICROSECONDS, frame) for frame in frames]
+                size = len(encoded.data) // max(1, len(frames))
+                return [Media((x.pts or 0) / MICROSECONDS, x, encoded_bytes=size) for x in frames]
         self._expected = None
         if self._is_too_large:  # a smaller picture will begin with a key frame unasked
             raise TooMuch
@@ -105,7 +110,7 @@ class _Pictures:
             encoded.ask_for_key_frame()
         return []
 
-    def _frames(self, encoded: Encoded) -> list[av.VideoFrame] | None:
+    def _frames(self, encoded: RtpFrame) -> list[av.VideoFrame] | None:
         packet = av.Packet(encoded.data)
         packet.pts = round(encoded.time * MICROSECONDS)  # H.264 may give a picture later
         try:

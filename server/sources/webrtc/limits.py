@@ -20,7 +20,8 @@ class Allowance:
     """So much a second. What is unspent is saved for a burst, and a debt must be waited off."""
 
     def __init__(self, rate: float, clock: Callable[[], float] = time.monotonic) -> None:
-        self._rate, self._clock = rate, clock
+        self._rate = rate
+        self._clock = clock
         self._paid_until = -float("inf")
 
     def is_spent(self) -> bool:
@@ -36,7 +37,8 @@ class Meter:
 
     def __init__(self) -> None:
         self.dropped = 0
-        self._bits, self._cpu = Allowance(MAX_BITS_A_SECOND), Allowance(PACKET_CORES)
+        self._bits = Allowance(MAX_BITS_A_SECOND)
+        self._cpu = Allowance(PACKET_CORES)
         self._sources: set[bytes] = set()
 
     def around(self, receive: Receive) -> Receive:

@@ -10,8 +10,8 @@ import pytest
 from cli.doctor import network
 from common.errors import MienError
 from server.settings import load_settings
-from server.sources.webrtc import turn
-from server.sources.webrtc.ports import MediaPorts
+from server.sources.webrtc import ice
+from server.sources.webrtc.ice import MediaPorts
 from tests.server.fixtures.calling import make_offer, post_offer
 from tests.support import Mien, bearer, code_of
 
@@ -92,7 +92,7 @@ def test_a_call_takes_a_port_of_the_range_until_it_ends(public, port):
     answer = post_offer(public, first, offer, Origin=PUBLIC)  # our own page, so not foreign
     assert answer.status_code == 201, answer.text
     assert set(re.findall(r"a=candidate:.* (\S+ \d+) typ", answer.text)) == {f"203.0.113.10 {port}"}
-    assert turn.best_of(answer.headers["Link"])[0].urls == RELAYS[1]
+    assert ice.best_turn_server(answer.headers["Link"])[0].urls == RELAYS[1]
 
     refusal = post_offer(public, second, offer)
     assert (refusal.status_code, code_of(refusal)) == (503, "server_full")
@@ -109,8 +109,8 @@ def test_relays_are_lent_briefly_and_only_to_an_open_session(public):
     offered = public.http.options(f"{path}/whip", headers=token | shop)
     assert "Link" in offered.headers["Access-Control-Expose-Headers"]
     assert re.findall("<(.*?)>", offered.headers["Link"]) == list(RELAYS)
-    expiry, user = turn.best_of(offered.headers["Link"])[0].username.split(":")
-    assert user == session["id"] and 0 < int(expiry) - time.time() <= turn.LIFETIME_SECONDS
+    expiry, user = ice.best_turn_server(offered.headers["Link"])[0].username.split(":")
+    assert user == session["id"] and 0 < int(expiry) - time.time() <= ice.TURN_CREDENTIAL_SECONDS
 
     asks = {"Access-Control-Request-Method": "OPTIONS", **shop}
     preflight = public.http.options(f"{path}/whip", headers=asks)

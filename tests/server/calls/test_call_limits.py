@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from server.sources.webrtc import limits
-from server.sources.webrtc.decoding import Decoder, Encoded, TooMuch
+from server.sources.webrtc.decoding import Decoder, RtpFrame, TooMuch
 from server.sources.webrtc.limits import Allowance, Meter
 from streaming.gates.bitrate import BitrateGate
 from streaming.pipeline import RECORDING, Pipeline
@@ -27,7 +27,7 @@ def widths(codec, frames):
     decoder, found = Decoder(), []
     for number, data in enumerate(frames):
         try:
-            [media] = decoder.decode(Encoded(0, "video", codec, data, number, pytest.fail))
+            [media] = decoder.decode(RtpFrame(0, "video", data, codec, number, pytest.fail))
             found.append(media.frame.width)
         except TooMuch:
             found.append(None)
@@ -46,7 +46,7 @@ def test_a_small_frame_that_claims_a_vast_picture_is_given_no_memory():
     vast[6:10] = (16_000).to_bytes(2, "little") * 2
     decoder, before = Decoder(), psutil.Process().memory_info().vms
     with pytest.raises(TooMuch):
-        decoder.decode(Encoded(0, "video", VP8, bytes(vast), 0, pytest.fail))
+        decoder.decode(RtpFrame(0, "video", bytes(vast), VP8, 0, pytest.fail))
     assert psutil.Process().memory_info().vms - before < 50e6  # the picture would take 384e6
 
 
@@ -66,12 +66,12 @@ def test_damaged_frames_raise_nothing_and_the_next_key_frame_is_shown(codec, fra
     for number, (which, cut, junk) in enumerate(frames):
         data = good[which][:cut] + junk
         for encoded in (
-            Encoded(0, "video", codec, data, number, lambda: None),
-            Encoded(0, "audio", OPUS, data, number, pytest.fail),
+            RtpFrame(0, "video", data, codec, number, lambda: None),
+            RtpFrame(0, "audio", data, OPUS, number, pytest.fail),
         ):
             with suppress(TooMuch):
                 decoder.decode(encoded)
-    again = (Encoded(9, "video", codec, x, n, pytest.fail) for n, x in enumerate(good, 1000))
+    again = (RtpFrame(9, "video", x, codec, n, pytest.fail) for n, x in enumerate(good, 1000))
     assert [media.time for x in again for media in decoder.decode(x)][-1] == 9
 
 

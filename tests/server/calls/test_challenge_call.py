@@ -15,7 +15,7 @@ from server.calls import challenger
 from server.listener import Listener
 from server.services import Services
 from server.settings import load_settings, open_models
-from server.sources.webrtc.link import new_connection
+from server.sources.webrtc.connection import new_connection
 from streaming.media.file_source import MediaFile
 from streaming.synthetic import OWNER
 from streaming.wording import LIVENESS

@@ -8,7 +8,6 @@ from contextlib import closing
 from itertools import takewhile
 
 import pytest
-from aiortc import RTCSessionDescription
 from aiortc.codecs.vpx import Vp8Encoder
 
 from cli.bench.encoded_video import EncodedVideo
@@ -17,11 +16,13 @@ from server.calls.worker import CallWorker
 from server.inference.capacity import MAX_LAG_SECONDS
 from server.inference.scheduler import Scheduler
 from server.settings import load_settings
-from server.sources.webrtc.decoding import Encoded
-from server.sources.webrtc.link import new_connection
-from server.sources.webrtc.peer import Peer
+from server.sources.webrtc.connection import new_connection
+from server.sources.webrtc.decoding import RtpFrame
+from server.sources.webrtc.ice import MediaPorts
+from server.sources.webrtc.source import WebRtcSource
 from streaming.media.alignment import TrackAligner
 from streaming.media.file_source import MediaFile
+from tests.server.fixtures.calling import connect_directly, receiving
 from tests.server.fixtures.frames import OPUS, VIDEO_CODECS
 
 
@@ -39,14 +40,12 @@ def test_a_slow_encoder_does_not_move_the_sound_from_the_picture(clip, monkeypat
 
     async def run():
         sender = new_connection()
-        peer = Peer(lambda encoded, began: None)
         playback = Playback(MediaFile(clip()), sender)
-        await sender.setLocalDescription(await sender.createOffer())
-        answer = await peer.answer(sender.localDescription.sdp)
-        await sender.setRemoteDescription(RTCSessionDescription(answer, "answer"))
-        await playback.until_connected()
-        await playback.play()
-        await asyncio.gather(sender.close(), peer.close())
+        async with receiving(lambda frame: None) as source:
+            await connect_directly(sender, source)
+            await playback.until_connected()
+            await playback.play()
+        await sender.close()
 
     monkeypatch.setattr(Vp8Encoder, "encode", encode_slowly)
     monkeypatch.setattr(TrackAligner, "place", place)
@@ -73,17 +72,17 @@ def held_up(services, new_session, runner, examiner, tape, monkeypatch):
         with closing(Scheduler(runner, lanes=1, max_lag=limit)) as scheduler:
             worker = CallWorker(
                 session_id,
+                WebRtcSource(MediaPorts(), session_id),
                 services.lifecycle,
                 scheduler,
                 lambda: may_start.wait() and examiner,
                 hang_up=pytest.fail,
             )
-            began = time.monotonic()
             for at, kind, packet in takewhile(lambda timed: timed[0] < seconds, tape.packets):
                 numbers[kind] += 1
                 codec = OPUS if kind == "audio" else VIDEO_CODECS[0]
-                frame = Encoded(at, kind, codec, bytes(packet), numbers[kind], pytest.fail)
-                worker.deliver(frame, began)
+                frame = RtpFrame(at, kind, bytes(packet), codec, numbers[kind], pytest.fail)
+                worker.deliver(frame)
             threading.Timer(late, may_start.set).start()
             assert worker.finish()
         return services.sessions.events(session_id, 0)[1:]

@@ -15,7 +15,7 @@ from websockets.asyncio.client import connect
 
 from cli.bench.encoded_video import EncodedVideo
 from cli.playback import Tracks
-from server.sources.webrtc.link import new_connection
+from server.sources.webrtc.connection import new_connection
 from streaming.media.file_source import MediaFile
 from tests.server.fixtures.calling import complete, get_answer, negotiate, vanish
 from tests.support import bearer

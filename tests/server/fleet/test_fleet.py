@@ -52,6 +52,10 @@ async def running_bus(database):
     await asyncio.gather(task, return_exceptions=True)
 
 
+def refused(code):
+    return pytest.raises(MienError, check=lambda error: error.code == code)
+
+
 async def listening(bus, topic):
     bus.listen(topic, (heard := asyncio.Queue()).put_nowait)
     assert await heard.get() is None
@@ -92,7 +96,7 @@ def test_a_shared_database_never_gets_a_secret_made_on_the_spot(postgres, tmp_pa
         open_with(None)
     assert not (tmp_path / "secret.key").exists()
     open_with("a" * 32)
-    with pytest.raises(MienError, match="another secret"):
+    with refused("wrong_secret"):
         open_with("b" * 32)
 
 
@@ -163,7 +167,7 @@ def test_a_listener_that_was_cut_off_is_told_to_catch_up(shared, postgres):
     asyncio.run(run())
 
 
-def test_an_errand_gives_its_answer_or_its_error_or_gives_up(shared, travel):
+def test_a_request_to_a_replica_gives_its_answer_or_its_error_or_gives_up(shared, travel):
     async def double(text):
         if not text:
             raise MienError("bad_offer", "It is empty.")
@@ -172,18 +176,18 @@ def test_an_errand_gives_its_answer_or_its_error_or_gives_up(shared, travel):
     async def run():
         here, there, dead = Leases(shared), Leases(shared), Leases(shared)
         async with running_bus(shared) as own_bus, running_bus(shared) as other_bus:
-            errands = ReplicaRpc(own_bus, here, [])
-            ReplicaRpc(other_bus, there, [double])
+            rpc = ReplicaRpc(own_bus, here, {"double": double})
+            ReplicaRpc(other_bus, there, {"double": double})
             for topic in ("up", "and so is what was asked for before"):
                 await asyncio.gather(listening(own_bus, topic), listening(other_bus, topic))
-            holder = await there.take("a")
-            assert await errands.run("a", holder, double, "x") == "xx"
-            with pytest.raises(MienError, match="It is empty"):
-                await errands.run("a", holder, double, "")
-            waiting = asyncio.create_task(errands.run("b", await dead.take("b"), double, "x"))
+            await there.take("a")
+            assert await rpc.run("a", double, "x") == "xx"
+            with refused("bad_offer"):
+                await rpc.run("a", double, "")
+            waiting = asyncio.create_task(rpc.run_on(await dead.take("b"), "b", double, "x"))
             await asyncio.sleep(0)
             travel(seconds=TERM.seconds + 1)
-            with pytest.raises(MienError, match="does not answer"):
+            with refused("replica_unreachable"):
                 await waiting
 
     asyncio.run(run())

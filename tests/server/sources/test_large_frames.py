@@ -2,12 +2,10 @@
 
 import asyncio
 import random
-import time
 from fractions import Fraction
 
 import av
 import pytest
-from aiortc import RTCSessionDescription
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -16,10 +14,12 @@ from server.calls.worker import CallWorker
 from server.inference.scheduler import Scheduler
 from server.sources.webrtc import limits
 from server.sources.webrtc.buffers import PictureBuffer
-from server.sources.webrtc.decoding import Decoder, Encoded
+from server.sources.webrtc.connection import new_connection
+from server.sources.webrtc.decoding import Decoder, RtpFrame
+from server.sources.webrtc.ice import MediaPorts
 from server.sources.webrtc.limits import MAX_PICTURE_PACKETS, Meter
-from server.sources.webrtc.link import new_connection
-from server.sources.webrtc.peer import Peer, PictureWatch
+from server.sources.webrtc.source import PictureWatch, WebRtcSource
+from tests.server.fixtures.calling import connect_directly, receiving
 from tests.server.fixtures.frames import OPUS, encoded_pictures, opus_packets
 from tests.server.fixtures.packets import SEQUENCE_STARTS, packet
 from tests.support import wait_for
@@ -108,12 +108,14 @@ def test_the_caller_is_told_of_the_camera_only_if_it_sends_nothing(
 ):
     session_id = new_session()
     scheduler = Scheduler(runner, lanes=1, max_lag=120)
-    worker = CallWorker(session_id, services.lifecycle, scheduler, lambda: examiner, pytest.fail)
-    began = time.monotonic() + 3600  # so that only the sound keeps the time
+    source = WebRtcSource(MediaPorts(), session_id)
+    worker = CallWorker(
+        session_id, source, services.lifecycle, scheduler, lambda: examiner, pytest.fail
+    )
     for number, data in enumerate(opus_packets(250)):
         faults = was_refused and not number, lacks_pictures
-        sound = Encoded(number * 0.02, "audio", OPUS, data, number, pytest.fail, *faults)
-        worker.deliver(sound, began)
+        sound = RtpFrame(number * 0.02, "audio", data, OPUS, number, pytest.fail, *faults)
+        worker.deliver(sound)
     assert worker.finish()
     scheduler.close()
     hints = [event["code"] for event in services.sessions.events(session_id, 0) if "code" in event]
@@ -128,12 +130,7 @@ def test_a_key_frame_of_a_megabyte_crosses_a_real_connection(monkeypatch):
     async def run():
         sender = new_connection()
         tracks = Tracks(sender, 1)
-        receiver = Peer(lambda encoded, _: arrived.append(encoded))
-        await sender.setLocalDescription(await sender.createOffer())
-        answer = await receiver.answer(sender.localDescription.sdp)
-        await sender.setRemoteDescription(RTCSessionDescription(answer, "answer"))
-        await tracks.until_connected()
-        transport = sender.getSenders()[1].transport.transport
+        transport = sender.getSenders()[0].transport.transport
         send = transport._send
 
         async def paced(data):
@@ -144,11 +141,12 @@ def test_a_key_frame_of_a_megabyte_crosses_a_real_connection(monkeypatch):
         frame = av.Packet(key_frame)
         frame.pts = 0
         frame.time_base = Fraction(1, 30)
-        tracks.send("video", frame)
-        try:
+        async with receiving(arrived.append) as source:
+            await connect_directly(sender, source)
+            await tracks.until_connected()
+            tracks.send("video", frame)
             await asyncio.to_thread(wait_for, lambda: arrived)
-        finally:
-            await asyncio.gather(sender.close(), receiver.close())
+        await sender.close()
 
     asyncio.run(run())
     [picture] = Decoder().decode(arrived[0])

@@ -14,13 +14,21 @@ from playwright.sync_api import sync_playwright
 
 from cli.playback import Playback
 from common.errors import MienError
-from server.sources.webrtc.link import new_connection
-from server.sources.webrtc.peer import Peer
+from server.sources.webrtc.connection import new_connection
+from server.sources.webrtc.ice import MediaPorts
 from server.sources.webrtc.sdp import accept_offer, accept_side_offer
+from server.sources.webrtc.source import WebRtcSource
 from streaming.media.file_source import MediaFile
 from tests.client.fixtures.camera import launch
 from tests.fixtures.hosts import Network
-from tests.server.fixtures.calling import get_answer, make_offer, negotiate, post_offer, vanish
+from tests.server.fixtures.calling import (
+    get_answer,
+    make_offer,
+    negotiate,
+    post_offer,
+    receiving,
+    vanish,
+)
 from tests.support import code_of, wait_for
 
 LINE_ENDS = "\r\n", *"\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
@@ -105,8 +113,9 @@ def test_a_host_that_an_offer_names_gets_no_packet():
         return connection
 
     async def mien(offer):
-        await (peer := Peer(pytest.fail)).answer(offer)
-        return peer
+        source = WebRtcSource(MediaPorts(), "sess_test")
+        await source.answer(offer)
+        return source
 
     async def gets_a_packet(answer):
         links = [await answer(naming(offer, "10.9.1.2", end)) for end in ("\r\n", "\r")]
@@ -129,8 +138,9 @@ def test_a_host_that_an_offer_names_gets_no_packet():
 
 
 def test_several_sizes_in_one_track_are_refused():
-    with pytest.raises(MienError, match="several sizes"):
+    with pytest.raises(MienError) as refusal:
         accept_offer(make_offer("audio", "video") + "a=ssrc-group:SIM 1 2 3\r\n")
+    assert refusal.value.code == "bad_offer"
 
 
 def test_a_safari_style_offer_with_extra_tracks_sends_only_what_is_scored(clip):
@@ -138,18 +148,18 @@ def test_a_safari_style_offer_with_extra_tracks_sends_only_what_is_scored(clip):
 
     async def run():
         sender = new_connection()
-        peer = Peer(lambda encoded, began: codecs.update([encoded.codec.name]))
         playback, extra = (Playback(MediaFile(clip(seconds=1)), sender) for _ in range(2))
         channel = sender.createDataChannel("chat")
         await sender.setLocalDescription(await sender.createOffer())
         session, *sections = re.split("(?=m=)", sender.localDescription.sdp)
         offer = like_safari("".join([session, *sections[:2]])) + "".join(sections[2:])
-        answer = await peer.answer(offer)
-        await sender.setRemoteDescription(RTCSessionDescription(answer, "answer"))
-        await playback.until_connected()
-        await asyncio.gather(playback.play(), extra.play())
-        assert channel.readyState != "open"
-        await asyncio.gather(sender.close(), peer.close())
+        async with receiving(lambda frame: codecs.update([frame.codec.name])) as source:
+            answer = await source.answer(offer)
+            await sender.setRemoteDescription(RTCSessionDescription(answer, "answer"))
+            await playback.until_connected()
+            await asyncio.gather(playback.play(), extra.play())
+            assert channel.readyState != "open"
+        await sender.close()
         return answer
 
     answer = asyncio.run(run())

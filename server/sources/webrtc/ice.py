@@ -1,16 +1,27 @@
-"""Where the server takes media: its UDP ports, and the addresses that it tells callers."""
+"""How media reaches the server: its UDP ports, the addresses that it names, and TURN servers."""
 
+import base64
 import errno
+import hmac
 import random
+import re
 import socket
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
 from typing import Self
 
+from aiortc import RTCIceServer
+
 from common.errors import MienError
 from server.network_settings import DYNAMIC_PORTS, NetworkSettings
-from server.sources.webrtc.internals import media_addresses
+from server.sources.webrtc.adapter import media_addresses
+
+# coturn looks at the time only when a relay is set up, so a call may last longer.
+TURN_CREDENTIAL_SECONDS = 300
+# A sender may put a whole key frame on the wire at once. Linux gives at most net.core.rmem_max.
+RECEIVE_BUFFER_BYTES = 4 * 2**20
 
 _NOT_OURS = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 
@@ -50,15 +61,13 @@ class MediaPorts:
         raise _full(f"Every UDP port of MIEN_MEDIA_PORTS ({self}) is in use.")
 
 
-ANY_PORT = MediaPorts()
-
-
 def _bind(address: str, port: int) -> socket.socket | None:
     """None for an address that is not this machine's."""
     with ExitStack() as stack:
         try:
             family = socket.AF_INET6 if ":" in address else socket.AF_INET
             opened = stack.enter_context(socket.socket(family, socket.SOCK_DGRAM))
+            opened.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER_BYTES)
             opened.bind((address, port))
         except OSError as error:
             if error.errno in _NOT_OURS:
@@ -70,3 +79,34 @@ def _bind(address: str, port: int) -> socket.socket | None:
 
 def _full(cause: str) -> MienError:
     return MienError("server_full", f"{cause} Try again in a few seconds.")
+
+
+def turn_servers(
+    settings: NetworkSettings, user: str, seconds: int = TURN_CREDENTIAL_SECONDS
+) -> list[RTCIceServer]:
+    """Each with a short-lived credential, made from coturn's shared secret."""
+    if not settings.turn_secret:
+        return []
+    username = f"{int(time.time()) + seconds}:{user}"
+    secret = settings.turn_secret.get_secret_value().encode()
+    password = base64.b64encode(hmac.digest(secret, username.encode(), "sha1")).decode()
+    return [RTCIceServer(url, username, password) for url in settings.turn_urls]
+
+
+def link_header(settings: NetworkSettings, session_id: str) -> dict[str, str]:
+    """The TURN servers, if any, as RFC 9725 has them. coturn counts its quota by session."""
+    links = ", ".join(
+        f'<{x.urls}>; rel="ice-server"; username="{x.username}"; credential="{x.credential}"'
+        for x in turn_servers(settings, session_id)
+    )
+    return {"Link": links} if links else {}
+
+
+def best_turn_server(header: str) -> list[RTCIceServer]:
+    """aiortc uses one relay only, so take the one most likely to pass where UDP does not."""
+    # httpx keeps one link of each `rel`, and drops a value with a "=" in it.
+    links = re.findall(
+        r'<(turn[^>]+)>; rel="ice-server"; username="(.*?)"; credential="(.*?)"', header
+    )
+    links.sort(key=lambda link: (not link[0].startswith("turns:"), not link[0].endswith("=tcp")))
+    return [RTCIceServer(*link) for link in links[:1]]

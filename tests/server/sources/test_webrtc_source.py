@@ -4,18 +4,17 @@ import asyncio
 
 import numpy as np
 import pytest
-from aiortc import RTCSessionDescription
 from aiortc.codecs.vpx import VpxPayloadDescriptor
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from cli.playback import Playback
 from server.sources.webrtc.buffers import PictureBuffer, SoundBuffer
-from server.sources.webrtc.decoding import Decoder, Encoded
-from server.sources.webrtc.link import new_connection
-from server.sources.webrtc.peer import Peer
+from server.sources.webrtc.connection import new_connection
+from server.sources.webrtc.decoding import Decoder, RtpFrame
 from streaming.media.clock import AudioClock
 from streaming.media.file_source import MediaFile
+from tests.server.fixtures.calling import connect_directly, receiving
 from tests.server.fixtures.frames import OPUS, VIDEO_CODECS, encoded_pictures, opus_packets
 from tests.server.fixtures.packets import SEQUENCE_STARTS, packet
 
@@ -59,7 +58,7 @@ def test_silence_that_opus_leaves_out_is_heard_and_sound_that_is_lost_is_not(was
     decoder, clock = Decoder(), AudioClock()
     kept = [(n, data) for n, data in enumerate(opus_packets(60)) if not 10 <= n < 30]
     for count, (n, data) in enumerate(kept):
-        encoded = Encoded(n * 0.02, "audio", OPUS, data, n if was_sent else count, pytest.fail)
+        encoded = RtpFrame(n * 0.02, "audio", data, OPUS, n if was_sent else count, pytest.fail)
         for media in decoder.decode(encoded):
             clock.place(media.time, media.frame)
     samples, heard = clock.take(0)
@@ -78,8 +77,8 @@ def pictures_shown(codec, lost=(), first=0, outage=0):
             sent = packet(first + sequence, round(at * 90_000), piece.tobytes(), marker=part == 2)
             for frame in buffer.add(sent)[1]:
                 time = frame.timestamp / 90_000
-                encoded = Encoded(
-                    time, "video", codec, frame.data, frame.number, lambda: requests.append(1)
+                encoded = RtpFrame(
+                    time, "video", frame.data, codec, frame.number, lambda: requests.append(1)
                 )
                 for media in decoder.decode(encoded):
                     taken = round(30 * (media.time - outage * (media.time >= 1)))
@@ -126,26 +125,25 @@ def test_sender_reports_align_tracks_that_arrive_apart(clip):
 
     async def run():
         sender = new_connection()
-        peer = Peer(lambda encoded, began: placed[encoded.kind].append(encoded.time))
         playback = Playback(MediaFile(clip()), sender)
-        await sender.setLocalDescription(await sender.createOffer())
-        answer = await peer.answer(sender.localDescription.sdp)
-        receiver, waiting = peer._connection.getReceivers()[1], set()
-        handle = receiver._handle_rtp_packet
+        waiting = set()
+        async with receiving(lambda frame: placed[frame.kind].append(frame.time)) as source:
+            await connect_directly(sender, source)
+            receiver = source._peer.getReceivers()[1]
+            handle = receiver._handle_rtp_packet
 
-        async def later(*packet, **arrival):
-            await asyncio.sleep(0.4)
-            await handle(*packet, **arrival)
+            async def later(*packet, **arrival):
+                await asyncio.sleep(0.4)
+                await handle(*packet, **arrival)
 
-        async def delay(*packet, **arrival):
-            waiting.add(asyncio.create_task(later(*packet, **arrival)))
+            async def delay(*packet, **arrival):
+                waiting.add(asyncio.create_task(later(*packet, **arrival)))
 
-        receiver._handle_rtp_packet = delay
-        await sender.setRemoteDescription(RTCSessionDescription(answer, "answer"))
-        await playback.until_connected()
-        await playback.play()
-        await asyncio.gather(*waiting)
-        await asyncio.gather(sender.close(), peer.close())
+            receiver._handle_rtp_packet = delay
+            await playback.until_connected()
+            await playback.play()
+            await asyncio.gather(*waiting)
+        await sender.close()
 
     asyncio.run(run())
     audio, video = placed.values()
