@@ -177,7 +177,6 @@ def _complete(schema: dict[str, Any]) -> None:
     for webhook in schema["webhooks"].values():
         webhook["post"]["responses"] = {
             "2XX": {"description": "Delivered, if this comes within 15 s."},
-            "410": {"description": "The replica sends nothing more until it is restarted."},
             "default": {"description": "mien tries nine more times, over three to four days."},
         }
     schema["paths"][ORIGIN_CHECK] = {"get": ORIGIN_CHECK_OPERATION}
