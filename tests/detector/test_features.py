@@ -7,7 +7,8 @@ from detector.features import Features
 
 def numbered(has_mouth):
     """Every row holds its frame's number."""
-    frames, has_mouth = np.arange(len(has_mouth)), np.array(has_mouth, bool)
+    frames = np.arange(len(has_mouth))
+    has_mouth = np.array(has_mouth, bool)
     return Features(*[frames] * 6, has_mouth, {"flow": frames, "mouths": frames[has_mouth]})
 
 

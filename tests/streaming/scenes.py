@@ -57,15 +57,19 @@ class Vp8:
         self._encoder = av.CodecContext.create("libvpx", "w")
         self._decoder = av.CodecContext.create("vp8", "r")
         self._encoder.options = {"deadline": "realtime", "cpu-used": "-6", "lag-in-frames": "0"}
-        self._encoder.pix_fmt, self._encoder.time_base = "yuv420p", Fraction(1, FPS)
-        self._encoder.bit_rate, self._encoder.gop_size = 1000 * kbps, 3000
+        self._encoder.pix_fmt = "yuv420p"
+        self._encoder.time_base = Fraction(1, FPS)
+        self._encoder.bit_rate = 1000 * kbps
+        self._encoder.gop_size = 3000
         self._encoder.thread_count = self._decoder.thread_count = 1
         self._frames = 0
 
     def passed(self, frame):
         if not self._encoder.is_open:
-            self._encoder.width, self._encoder.height = frame.width, frame.height
-        frame.pts, frame.time_base = self._frames, self._encoder.time_base
+            self._encoder.width = frame.width
+            self._encoder.height = frame.height
+        frame.pts = self._frames
+        frame.time_base = self._encoder.time_base
         self._frames += 1
         [packet] = self._encoder.encode(frame)
         return self._decoder.decode(packet)[0]
@@ -109,7 +113,8 @@ def leaving(start, end):
 def hand_over_the_mouth(picture, time, top=180):
     """Four shaded fingers in the colour of the nose, which are never quite still."""
     skin = picture[top - 60 : top - 20, 130:190].mean((0, 1))
-    x, y = round(4 * math.sin(2.3 * time)), round(3 * math.sin(3.1 * time))
+    x = round(4 * math.sin(2.3 * time))
+    y = round(3 * math.sin(3.1 * time))
     picture = picture.copy()
     for finger, tip in enumerate((108, 96, 102, 120)):
         height = top + 21 * finger + y
@@ -146,7 +151,8 @@ def turning(start, end):
     """Onto its side within half a second, and back in the same way."""
 
     def paint(picture, time):
-        size, degrees = picture.shape[1::-1], 180 * min(0.5, time - start, end - time)
+        size = picture.shape[1::-1]
+        degrees = 180 * min(0.5, time - start, end - time)
         turn = cv2.getRotationMatrix2D(np.divide(size, 2), degrees, 1)
         return cv2.warpAffine(picture, turn, size, borderMode=cv2.BORDER_REPLICATE)
 
@@ -160,7 +166,8 @@ def upright_in_portrait(picture, time):
 
 def road(voice=0.0, seed=0):
     """A rumble that swells as cars pass, an engine's drone and a bump now and then."""
-    random, time = np.random.default_rng(seed), np.arange(60 * SAMPLE_RATE) / SAMPLE_RATE
+    random = np.random.default_rng(seed)
+    time = np.arange(60 * SAMPLE_RATE) / SAMPLE_RATE
     hertz = np.fft.rfftfreq(len(time), 1 / SAMPLE_RATE)
     rumble = np.fft.irfft(np.fft.rfft(random.standard_normal(len(time))) / (hertz + 60))
     swell = 1 + 3 * np.sin(time * np.pi / 4.3) ** 8

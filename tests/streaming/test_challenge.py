@@ -47,7 +47,8 @@ def answer(runner, checkpoint, filmed):
     """Plays sound, then silence. Gives the status, and the seconds that it took."""
 
     def play(samples, features=None, digits="48217", recognises=lambda features: True):
-        listener, gate = Answer(digits, runner, checkpoint, recognises), VoiceGate()
+        listener = Answer(digits, runner, checkpoint, recognises)
+        gate = VoiceGate()
         padded = np.concatenate([samples, silence(ANSWER_SECONDS)])
         for at in range(ANSWER_SECONDS):
             heard = padded[at * SAMPLE_RATE :][:SAMPLE_RATE]
@@ -160,7 +161,9 @@ def test_whisper_waits_for_the_end_of_an_utterance(runner):
             asked.append(network)
             return runner.run(network, **inputs)
 
-    transcript, gate, passes = Transcript(Counting()), VoiceGate(), []
+    transcript = Transcript(Counting())
+    gate = VoiceGate()
+    passes = []
     for second in soundtrack(RIGHT, 7, 1.2).reshape(7, -1):
         transcript.add(second, gate.mark(second), is_last=False)
         passes.append(asked.count("speech_encoder"))

@@ -88,7 +88,8 @@ def test_no_timestamp_or_report_moves_a_frame_far_from_its_arrival(frames):
 @given(st.lists(st.tuples(st.floats(-2, 20), st.integers(1, 6000)) | st.none(), max_size=40))
 def test_sound_in_any_order_is_whole_where_it_is_marked_as_heard(pieces):
     """None closes the next second, as may happen at any time."""
-    clock, second = AudioClock(), 0
+    clock = AudioClock()
+    second = 0
     for piece in [*pieces, *[None] * 21]:
         if piece:
             clock.place(piece[0], tone(piece[1]))
@@ -107,11 +108,13 @@ def placed_call(seconds=12, delay=lambda kind, at: 0, stamp=lambda kind, at: at,
     """
     sent = [(at, "audio") for at in np.arange(0, seconds, 0.02)]
     sent += [(at, "video") for at in np.arange(late_video, seconds, 0.04)]
-    arrivals, newest = [], {"audio": 0, "video": 0}
+    arrivals = []
+    newest = {"audio": 0, "video": 0}
     for at, kind in sent:
         newest[kind] = max(newest[kind], at + delay(kind, at))  # a jitter buffer keeps the order
         arrivals.append((newest[kind], at, kind))
-    aligner, rows = TrackAligner(), {"audio": [], "video": []}
+    aligner = TrackAligner()
+    rows = {"audio": [], "video": []}
     for arrival, at, kind in sorted(arrivals):
         start = 1e9 + int(at) - stamp(kind, int(at)) if at >= 1 else None
         rows[kind].append((at, arrival, aligner.place(kind, stamp(kind, at), arrival, start)))

@@ -49,7 +49,8 @@ def moment():
 
 
 def pictures_of(path):
-    maker, videos = PictureConverter(), (x for x in MediaFile(path) if hasattr(x.frame, "width"))
+    maker = PictureConverter()
+    videos = (x for x in MediaFile(path) if hasattr(x.frame, "width"))
     return {round(x.time, 3): maker.convert(x.frame, x.pixel_aspect) for x in videos}
 
 
@@ -87,7 +88,8 @@ def test_tones_and_shapes_are_those_of_the_scene(moment, tmp_path, variant):
 def test_a_large_picture_is_shrunk_with_its_colours(moment, tmp_path, side, variant):
     path = variant.write(moment.keeping([0, 1]), tmp_path)
     frame = next(x.frame for x in MediaFile(path) if isinstance(x.frame, av.VideoFrame))
-    whole, shrunk = PictureConverter().convert(frame, 1), PictureConverter(side).convert(frame, 1)
+    whole = PictureConverter().convert(frame, 1)
+    shrunk = PictureConverter(side).convert(frame, 1)
     expected = cv2.resize(whole, (side, round(side * 3 / 4)), interpolation=cv2.INTER_AREA)
     assert difference(shrunk, expected) < 2.5
 
@@ -154,7 +156,8 @@ def test_the_pixels_of_a_whole_file_are_limited(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def whole_files(moment, tmp_path_factory):
-    folder, small = tmp_path_factory.mktemp("whole"), resized(64, 48)
+    folder = tmp_path_factory.mktemp("whole")
+    small = resized(64, 48)
     names = "browser", "fragmented", "mov", "mkv", "avi", "mpeg-ts", "opposite phase"
     variants = (VARIANTS[name] for name in names)
     shrunk = (replace(x, recorder=replace(x.recorder, lens=small)) for x in variants)
@@ -168,7 +171,8 @@ def test_a_damaged_file_is_read_or_refused(whole_files, random):
     for _ in range(random.choice([1, 10, 100])):
         content[random.randrange(len(content))] = random.randrange(256)
     path.write_bytes(content[: random.randrange(1, 4 * len(content))])
-    pictures, sound = PictureConverter(), AudioClock()
+    pictures = PictureConverter()
+    sound = AudioClock()
     with suppress(MienError):
         for media in MediaFile(path):
             assert -1 <= media.time <= 30 * 60
@@ -208,14 +212,17 @@ def test_8k_is_read_and_anything_larger_refused_within_a_gigabyte(tmp_path):
     ids=["phone", "browser"],
 )
 def test_ten_minutes_of_flashes_and_clicks_stay_in_step(tmp_path, recorder):
-    times, every = np.arange(round(600 * NTSC)) / float(NTSC), 300
+    times = np.arange(round(600 * NTSC)) / float(NTSC)
+    every = 300
     dark, flash = (np.full((32, 32, 3), level, np.uint8) for level in (0, 255))
     sound = np.zeros((1, 600 * SAMPLE_RATE), np.float32)
     for time in times[every::every]:
         sound[0, round(time * SAMPLE_RATE) :][:800] = 0.5 * np.sin(np.arange(800) / 2)
     pictures = [flash if i >= every and i % every < 5 else dark for i in range(len(times))]
 
-    video, audio, lit = VideoClock(), AudioClock(), np.zeros(601 * FPS, bool)
+    video = VideoClock()
+    audio = AudioClock()
+    lit = np.zeros(601 * FPS, bool)
     for media in MediaFile(recorder.write(Take(times, pictures, sound), tmp_path)):
         if isinstance(media.frame, av.AudioFrame):
             audio.place(media.time, media.frame)

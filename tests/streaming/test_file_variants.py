@@ -99,7 +99,8 @@ def real(corpus, examiner, tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ON_REAL_FACES)
 def test_real_faces_keep_their_verdicts(name, real, corpus, tmp_path):
-    (examiner, call, clean), variant = real, ON_REAL_FACES[name]
+    (examiner, call, clean) = real
+    variant = ON_REAL_FACES[name]
     assert_alike(hear(variant.write(call, tmp_path), examiner), clean, score_within=0.1)
     impostor = Take.read(corpus / "dev/d05/genuine/same-session-1.mp4", 6)
     assert hear(variant.write(impostor, tmp_path), examiner).result.verdict == "suspect"

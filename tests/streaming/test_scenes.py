@@ -20,8 +20,11 @@ from tests.streaming.scenes import Scene
 pytestmark = pytest.mark.slow
 
 OWNERS = {"d01": "other-session-1", "d06": "same-session-1", "d10": "same-session-1"}
-FORGED, FORGERY = "d06", "dev/d06/fake/dfrf-2.mp4"
-START, END, SECONDS = 5.4, 11.4, 16
+FORGED = "d06"
+FORGERY = "dev/d06/fake/dfrf-2.mp4"
+START = 5.4
+END = 11.4
+SECONDS = 16
 DURING = slice(7, 11)  # the seconds that show nothing else, and follow no word
 
 

@@ -12,7 +12,9 @@ from streaming.events import CallEvent, Challenge, Hint, Score, Span
 from streaming.hints import SILENT, HintCode
 from streaming.verdict.tally import Tally
 
-OWNER, UNSURE, STRANGER = 4.0, 0.0, -5.0
+OWNER = 4.0
+UNSURE = 0.0
+STRANGER = -5.0
 any_call = st.lists(st.floats(-11, 5) | st.sampled_from(HintCode), max_size=60)
 
 

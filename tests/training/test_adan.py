@@ -11,7 +11,9 @@ def test_adan_follows_its_published_update():
     optimiser = Adan([parameter], lr=0.01, weight_decay=0.1)
 
     expected = np.ones(5)
-    (b1, b2, b3) = (0.02, 0.08, 0.01)
+    b1 = 0.02
+    b2 = 0.08
+    b3 = 0.01
     m = v = n = 0
     for k, g in enumerate(gradients, 1):
         difference = g - gradients[max(0, k - 2)]

@@ -124,7 +124,8 @@ def test_accuracy_on_real_forgeries_has_not_dropped(corpus, runner, tmp_path):
     assert "fitted on 3 of these 3 people" in done.stdout
 
     tables = tables_of(tmp_path / "out")
-    contests, verdicts = tables["Owners against others"], tables["Verdicts"]
+    contests = tables["Owners against others"]
+    verdicts = tables["Verdicts"]
     assert contests["Impostors"]["AUC"]["value"] >= 97
     assert contests["Fakes"]["AUC"]["value"] >= 88
     assert tables["Each part alone"]["Impostors"]["diffusion alone"]["value"] >= 93

@@ -40,7 +40,8 @@ def test_more_clips_of_the_same_people_do_not_narrow_an_interval():
 
 def test_a_line_is_recovered_and_a_wrong_sign_is_dropped():
     random = np.random.default_rng(0)
-    inputs, ones = random.standard_normal((20_000, 2)), np.ones(20_000)
+    inputs = random.standard_normal((20_000, 2))
+    ones = np.ones(20_000)
     is_owner = random.logistic(size=20_000) < inputs @ [-1.5, 0.2] + 1
     line = fit_line(inputs, is_owner, ones, ones, sign=-1)
     assert [*line.slopes, line.bias] == pytest.approx([-1.5, 0, 1], abs=0.1)

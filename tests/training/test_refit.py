@@ -45,7 +45,9 @@ def simulate(person, label, random, method="", blur=0, clip=0, position=None, cu
 
 @pytest.fixture(scope="module")
 def trials(tmp_path_factory):
-    folder, random, found = tmp_path_factory.mktemp("people"), np.random.default_rng(0), []
+    folder = tmp_path_factory.mktemp("people")
+    random = np.random.default_rng(0)
+    found = []
     for name in "abcdef":
         (folder / name).write_text(name)
         person = Person(name, folder, (folder / name,), (folder / name,), ())
@@ -94,7 +96,8 @@ def test_it_learns_forgeries_and_not_blur(whole, trials, tmp_path):
 
 
 def test_a_held_out_fit_never_sees_its_people_or_its_family(refit, whole, trials):
-    random, changed = np.random.default_rng(1), []
+    random = np.random.default_rng(1)
+    changed = []
     for t in trials:
         if t.person.name == "a" or t.method == "hallo3":
             both = simulate(t.person, t.label, random, t.method, position=-1, cues=-FORGED)

@@ -28,7 +28,8 @@ QUICK = ("--steps", 6, "--batch-frames", 400, "--save-every", 3)
 def splice(out, *videos):
     """One after the other, as an editor cuts between two speakers."""
     with av.open(out, "w") as target:
-        streams, start = {}, 0
+        streams = {}
+        start = 0
         for video in videos:
             with av.open(video) as source:
                 for stream in source.streams if not streams else ():
@@ -36,7 +37,8 @@ def splice(out, *videos):
                 for packet in source.demux():
                     if packet.size and (packet.pts >= 0 or not start):
                         shift = round(start / packet.time_base)
-                        packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+                        packet.pts = packet.pts + shift
+                        packet.dts = packet.dts + shift
                         packet.stream = streams[packet.stream.type]
                         target.mux(packet)
                 start += source.duration / av.time_base + 0.1
@@ -85,7 +87,8 @@ def test_tracking_again_does_only_what_is_unfinished_whatever_the_basis(tracked,
 
 
 def test_a_run_that_was_interrupted_ends_with_the_same_weights(tracked, mien, flame, tmp_path):
-    cache, recipe = tracked[0] / "cache", Recipe("small", 6, 400, 0)
+    cache = tracked[0] / "cache"
+    recipe = Recipe("small", 6, 400, 0)
     with join_process_group("cpu") as group:
 
         def run(name, flame=None):

@@ -15,7 +15,8 @@ from streaming.gates.obstacles import picture_obstacle
 from streaming.media.file_source import MediaFile
 from training.footage.degradation import Degradation
 
-RESIDUAL, STRAIN = 0, PIXEL_MEASURES
+RESIDUAL = 0
+STRAIN = PIXEL_MEASURES
 
 
 @pytest.fixture(scope="module")

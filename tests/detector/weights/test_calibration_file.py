@@ -36,7 +36,8 @@ def test_it_keeps_all_that_it_was_fitted_to_and_gains_generated_face(tmp_path, c
     safetensors.save_file(arrays, tmp_path / "old", {"calibration": json.dumps(contents)})
 
     opened = CalibrationFile.load(tmp_path / "old")
-    weights, probe = opened.calibration.weights, opened.calibration.face_probe
+    weights = opened.calibration.weights
+    probe = opened.calibration.face_probe
     assert (opened.checkpoint, opened.false_alarms, opened.folds) == (checkpoint, 0.02, {"a": 0})
     assert (weights.severity, opened.leaving_out(0, None).weights.severity) == (1.35, 0.5)
     assert weights.model_dump()["checks"].items() >= WEIGHTS["checks"].items()
