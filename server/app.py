@@ -19,7 +19,6 @@ from server.api.routes import (
     media,
     pages,
     profiles,
-    relays,
     sessions,
 )
 from server.runtime import Runtime
@@ -44,7 +43,6 @@ def create_app(settings: Settings, models: Models) -> FastAPI:
         sessions,
         evidence,
         media,
-        relays,
         events,
         administration,
         health,

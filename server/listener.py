@@ -16,12 +16,11 @@ from detector.models import Models
 from server.api.http_protocol import http_protocol
 from server.api.routes.pages import headers_for
 from server.app import create_app
+from server.network_settings import MAX_MESSAGE_BYTES, listen_on
 from server.services import Services
 from server.settings import Settings
-from server.sockets import listen_on
 from storage.database import is_shared
 
-MAX_MESSAGE_BYTES = 4096  # subscribers send only their token
 SHUTDOWN_SECONDS = 5
 TICK_SECONDS = 0.1
 OPEN_FILES = 65_536  # the usual 1,024 are fewer than the sockets that we admit
@@ -77,7 +76,8 @@ class _DrainingServer(uvicorn.Server):
 
     def __init__(self, config: uvicorn.Config, drain_seconds: float) -> None:
         super().__init__(config)
-        self._drain_seconds, self._must_drain = drain_seconds, False
+        self._drain_seconds = drain_seconds
+        self._must_drain = False
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         if sig == signal.SIGTERM and not self._must_drain:

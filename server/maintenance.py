@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from common.errors import MienError
 from server.calls.rooms import Rooms
-from server.fleet.leases import CALL, CHORES, Leases
+from server.fleet.leases import CALL, MAINTENANCE, Leases
 from server.services import Services
 from server.sessions.journal import require_open
 from storage.database import is_shared
@@ -41,9 +41,9 @@ class Maintenance:
         if not is_shared(self._services.database):
             return True  # with no lease, so that an idle laptop writes nothing
         leases = self._leases
-        if (await leases.holder(CHORES) or await leases.take(CHORES)) != leases.replica:
+        if (await leases.holder(MAINTENANCE) or await leases.take(MAINTENANCE)) != leases.replica:
             return False
-        leases.keep(CHORES)
+        leases.keep(MAINTENANCE)
         return True
 
     def _end_overdue_sessions(self) -> None:

@@ -1,13 +1,17 @@
 """The settings that say where the server listens, and how the world reaches it."""
 
 import re
+import socket
 from ipaddress import ip_address, ip_network
 from typing import Annotated
 
 from pydantic import Field, HttpUrl, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode
 
+from common.errors import MienError
+
 DYNAMIC_PORTS = range(49152, 65536)
+MAX_MESSAGE_BYTES = 4096  # that a WebSocket may send: subscribers send only their token
 
 # RFC 7065, without what aiortc or a browser would refuse.
 _TURN_URL = r"turn(s)?:[\w.-]+(?::(\d{1,5}))?(?:\?transport=(?:tcp|(?(1)tcp|udp)))?"
@@ -89,6 +93,19 @@ class NetworkSettings(BaseSettings):
         """Browsers open the camera over plain HTTP only on a loopback address."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
         return f"http://{with_port(host, port or self.port)}"
+
+
+def listen_on(host: str, port: int) -> socket.socket:
+    """Takes a TCP port, or says why it cannot."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise MienError(
+            "cannot_listen",
+            f"Cannot listen on {host} port {port}: {error.strerror}. "
+            "Choose another with --host or --port.",
+        ) from error
 
 
 def with_port(host: str, port: int) -> str:

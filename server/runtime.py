@@ -15,9 +15,9 @@ from profiles.runner import EnrolmentRunner
 from server.calls.registry import Calls
 from server.calls.rooms import Rooms
 from server.calls.router import CallRouter
+from server.capacity import lanes
 from server.fleet.bus import bus_of
 from server.fleet.leases import Leases
-from server.inference.capacity import lanes
 from server.inference.pool.client import PoolRunner, link_to_pool
 from server.inference.scheduler import Scheduler
 from server.maintenance import Maintenance
@@ -51,10 +51,13 @@ class Runtime(Services):
             self.pool = PoolRunner(link_to_pool(settings, self.keyring.pool_key, models.store))
         chosen = models.device
         self.scheduler = Scheduler(
-            chosen.runner, lanes(chosen.device), self.pool, settings.max_lag_seconds
+            chosen.runner,
+            lanes(chosen.device),
+            self.pool,
+            settings.max_lag_seconds,
+            on_batch=metrics.count_batch,
+            on_skip=metrics.SKIPPED.inc,
         )
-        self.scheduler.on_batch = metrics.count_batch
-        self.scheduler.on_skip = metrics.SKIPPED.inc
         background = self.scheduler.background()
         self.enrolments = EnrolmentRunner(self.profiles, self.jobs, models, background)
         self.portrait_turn = asyncio.Lock()  # each takes a process

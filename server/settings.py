@@ -17,7 +17,7 @@ from detector.models import Models, ModelSettings
 from detector.runners.devices import DeviceChoice
 from detector.weights.calibration_file import SHIPPED_CALIBRATION
 from detector.weights.checkpoint import SHIPPED
-from server.inference.capacity import MAX_LAG_SECONDS, usual_max_calls
+from server.capacity import MAX_LAG_SECONDS, usual_max_calls
 from server.network_settings import NetworkSettings
 
 _BASE64 = "[A-Za-z0-9+/]"
@@ -54,6 +54,7 @@ class Settings(NetworkSettings):
     requests_per_minute: int = Field(6000, ge=1)
     drain_seconds: float = Field(25, ge=0, le=7200)
     log_format: Literal["text", "json"] = "text"
+    log_level: Literal["info", "debug"] = "info"
     checks_off: Annotated[frozenset[str], NoDecode] = frozenset()
 
     @model_validator(mode="before")

@@ -16,7 +16,7 @@ import httpx
 import psutil
 from websockets.sync.client import connect
 
-from server.inference.capacity import MAX_RECEIVED_CALLS
+from server.capacity import MAX_RECEIVED_CALLS
 from server.tables import Credential
 
 CALL_CHECKS = ("face_match", "challenge", "replay")  # none runs on a file by default

@@ -19,7 +19,7 @@ from cli.bench.scratch_mien import PERSON, ScratchMien
 from cli.caller import Caller
 from common.errors import MienError
 from detector.units import Array
-from server.inference.capacity import usual_max_calls
+from server.capacity import usual_max_calls
 from server.sources.webrtc.connection import new_connection
 from streaming.hints import SILENT
 from streaming.media.file_source import MediaFile

@@ -25,7 +25,7 @@ from detector.runners.pytorch import open_torch
 from detector.runtime import Inputs, Skipped
 from detector.units import FPS, WINDOW_SECONDS, Array
 from detector.weights.checkpoint import SIZES
-from server.inference.capacity import MAX_LAG_SECONDS, lanes
+from server.capacity import MAX_LAG_SECONDS, lanes
 from server.inference.scheduler import Scheduler
 
 CPU_LOAD = 0.7  # of the cores, going by the networks' own times: the rest is for taking turns

@@ -24,15 +24,15 @@ def serve(
     port: Annotated[int | None, typer.Option(show_default="8000")] = None,
 ) -> None:
     """Run the server, and print a sign-in link to its console."""
-    from server.inference import heap
+    from server.capacity import share_one_heap
     from server.listener import Listener
     from server.services import Services
     from server.settings import load_settings, open_models
     from server.telemetry import logs
 
-    heap.share_one_heap()
+    share_one_heap()
     settings = load_settings(host=host, port=port)
-    logs.configure(settings.log_format)
+    logs.configure(settings.log_format, settings.log_level)
     models = open_models(settings, settings.calls_at_once)
     listener = Listener(settings, models)
     models.warm_up()
@@ -75,8 +75,8 @@ def pool(
 
     from server.auth.keyring import Keyring
     from server.inference.pool import cluster
+    from server.network_settings import listen_on
     from server.settings import open_models
-    from server.sockets import listen_on
 
     settings = _with_the_secret_of("the servers that will use the pool", host=host)
     models = open_models(settings)

@@ -15,8 +15,8 @@ from common.ids import new_id
 from detector.examiner import Examiner
 from server.calls.rooms import Rooms
 from server.calls.worker import CallWorker
+from server.capacity import has_room
 from server.fleet.leases import CALL, Leases
-from server.inference.capacity import has_room
 from server.inference.scheduler import Scheduler
 from server.sessions.lifecycle import Lifecycle
 from server.sources.base import Source
@@ -126,6 +126,7 @@ class Calls:
             raise _already_publishing()
         if not self.has_room():
             cause = "stopping" if self.is_draining else "full"
+            log.debug("A call of session %s is refused: the server is %s", session_id, cause)
             raise MienError("server_full", f"The server is {cause}. Try again in a few seconds.")
 
     async def _hold(self, session_id: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from detector.examiner import Examiner
 from server.calls.challenger import Challenger
-from server.inference import heap
+from server.capacity import free_memory
 from server.inference.scheduler import Client, Scheduler
 from server.sessions.lifecycle import Lifecycle
 from server.sources.base import Frame, Source
@@ -90,7 +90,7 @@ class CallWorker:
             if getattr(error, "code", None) not in _ENDED_ELSEWHERE:
                 log_fault(log, f"Scoring failed in session {self._session_id}", error)
             self._hang_up()
-        heap.give_back()
+        free_memory()
 
     def _score(self, runner: Client) -> None:
         before = self._lifecycle.go_live(self._session_id)

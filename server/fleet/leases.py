@@ -19,7 +19,7 @@ RENEW_EVERY_SECONDS = 1.0
 # When it was the database that stalled, every holder gets time to renew.
 ABANDONED_AFTER = timedelta(seconds=5)
 
-CHORES = "chores"
+MAINTENANCE = "maintenance"
 CALL = "call/"  # and a session's id: its caller, with those who watch
 TALKBACK = "talkback/"  # likewise. It may begin before the call, so it has a holder of its own
 
@@ -30,6 +30,8 @@ def holder_of_call(db: Session, session_id: str) -> str | None:
 
 
 class Leases:
+    """This replica's side of the leases: it takes, renews and releases its own."""
+
     def __init__(self, database: Database) -> None:
         self.replica = new_id("rep")  # new at each start: a restart holds nothing
         self._database = database

@@ -15,7 +15,7 @@ from detector.networks.catalogue import BY_NAME
 from detector.runners.base import DeviceRunner
 from detector.runtime import Runner, Skipped, rows_of
 from detector.units import Array
-from server.inference.capacity import MAX_LAG_SECONDS, LagLimits
+from server.capacity import MAX_LAG_SECONDS, LagLimits
 
 BACKGROUND_SECONDS = 0.5  # after which it stops giving way, or a busy server would enrol nobody
 
@@ -68,16 +68,18 @@ class Scheduler:
         lanes: int,
         pool: Runner | None = None,
         max_lag: float = MAX_LAG_SECONDS,
+        on_batch: Callable[[str, int, float], None] = lambda network, requests, seconds: None,
+        on_skip: Callable[[], None] = lambda: None,
     ) -> None:
         self.pool = pool
         self.lag_limits = LagLimits(max_lag)
-        # Hears of each batch: its network, its requests and the seconds that it took.
-        self.on_batch: Callable[[str, int, float], None] = lambda *_: None
-        self.on_skip: Callable[[], None] = lambda: None
+        self.on_skip = on_skip
+        self._on_batch = on_batch
         self._runner = runner
         self._queues: dict[tuple[str, bool], list[_Request]] = defaultdict(list)
         self._changed = threading.Condition()
-        self._calls = self._busy_lanes = 0
+        self._calls = 0
+        self._busy_lanes = 0
         self._is_closed = False
         for _ in range(lanes):
             threading.Thread(target=self._serve, name="networks", daemon=True).start()
@@ -142,7 +144,8 @@ class Scheduler:
         return min(self._calls, self._runner.max_batch[network])
 
     def _take(self, network: str, is_live: bool) -> list[_Request]:
-        queue, size = self._queues.pop((network, is_live)), self._runner.max_batch[network]
+        queue = self._queues.pop((network, is_live))
+        size = self._runner.max_batch[network]
         if queue[size:]:
             self._queues[network, is_live] = queue[size:]
         if self._queues:
@@ -150,7 +153,8 @@ class Scheduler:
         return queue[:size]
 
     def _answer(self, network: str, taken: list[_Request]) -> None:
-        began, batch = time.monotonic(), []
+        began = time.monotonic()
+        batch = []
         for request in taken:
             if BY_NAME[network].may_skip and self._is_old(request.media_arrival):
                 request.answer.put(Skipped())
@@ -163,7 +167,7 @@ class Scheduler:
         for request, answer in zip(batch, answers, strict=True):
             request.answer.put(answer)
         if batch:
-            self.on_batch(network, len(batch), time.monotonic() - began)
+            self._on_batch(network, len(batch), time.monotonic() - began)
 
     def _run_together(self, network: str, batch: list[_Request]) -> list[list[Array]]:
         if len(batch) < 2:

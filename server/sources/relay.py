@@ -36,7 +36,7 @@ class Relay:
 
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
-        self.mime_type = "audio/opus" if kind == "audio" else None  # its sender sets it
+        self.mime_type: str | None = None  # such as video/H264: the sender sets it
         self.subscribers: set[Subscriber] = set()
         self.created = time.monotonic()
         self._key_frame_due = 0.0

@@ -40,13 +40,13 @@ def formatter(style: Literal["text", "json"]) -> logging.Formatter:
     return _Json(_FIELDS, rename_fields=names) if style == "json" else _Plain(_FIELDS)
 
 
-def configure(style: Literal["text", "json"]) -> None:
+def configure(style: Literal["text", "json"], level: Literal["info", "debug"]) -> None:
     """Libraries are heard only from warnings up: below that they log addresses and URLs."""
     handler = logging.StreamHandler()
     handler.setFormatter(formatter(style))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for package in ("server", "profiles", "storage"):
-        logging.getLogger(package).setLevel(logging.INFO)
+        logging.getLogger(package).setLevel(level.upper())
     logging.captureWarnings(True)
 
 

@@ -99,7 +99,7 @@ async def subscribe(
     await socket.accept()
     with suppress(WebSocketDisconnect, TimeoutError):
         try:
-            token = await _read_token(socket)
+            token = await read_token(socket)
             quotas = quotas_of(socket)
             authorise = partial(services.credentials.authorise, token, PARTIES, session_id)
             who = await asyncio.to_thread(quotas.admit, socket, token, authorise)
@@ -168,7 +168,7 @@ class Subscriber:
         ]
 
 
-async def _read_token(socket: WebSocket) -> str:
+async def read_token(socket: WebSocket) -> str:
     waiting = quotas_of(socket).ungreeted
     deadline = asyncio.timeout(None)
     waiting.enter(dismiss := partial(deadline.reschedule, 0))

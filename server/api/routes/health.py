@@ -12,10 +12,10 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from common.errors import MienError
 from server.api.access import allow
+from server.api.gauges import exposition
 from server.auth.credentials import STAFF
 from server.runtime import Injected
 from server.tables import Credential
-from server.telemetry.gauges import exposition
 
 router = APIRouter(tags=["health"])
 

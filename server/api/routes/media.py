@@ -1,20 +1,25 @@
-"""WHIP (RFC 9725) and WHEP: the caller's media in and out again, and the agent's voice back."""
+"""The routes of the media sources, of viewers and of the agent's voice. WHIP is RFC 9725."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from starlette.requests import HTTPConnection
 
-from server.api.access import Caller, Decider, Watcher
+from server.api.access import Caller, Decider, Watcher, allow
 from server.api.bodies import body_schema, limited, require_media_type
-from server.api.openapi import SDP_ANSWER
+from server.api.openapi import ICE_SERVERS_HEADER, SDP_ANSWER
+from server.auth.credentials import DECIDERS, WATCHERS
+from server.calls.registry import Call
 from server.runtime import Injected, Runtime
 from server.sessions import consent
 from server.sessions.journal import require_open
+from server.sources.base import Source
 from server.sources.webrtc import ice
 from server.sources.webrtc.source import WebRtcSource
-from server.tables import CallSession
 
 SDP = "application/sdp"
 MAX_OFFER_BYTES = 65_536
@@ -32,6 +37,25 @@ _TAKES_AN_OFFER: dict[str, Any] = {
     "responses": {201: SDP_ANSWER},
     "openapi_extra": body_schema({"type": "string", "description": "An SDP offer."}, SDP),
 }
+_relays_of = partial(
+    router.options, response_class=Response, responses={200: {"headers": ICE_SERVERS_HEADER}}
+)
+
+
+@asynccontextmanager
+async def start_call(
+    caller: HTTPConnection, services: Runtime, session_id: str, source: Source[Any]
+) -> AsyncIterator[Call]:
+    """Scores a source as the session's call, if the session, its consent and the load allow it."""
+    session = await asyncio.to_thread(services.sessions.get, session_id)
+    require_open(session)
+    origin = caller.headers.get("origin")
+    is_own = f"{origin}/" == str(caller.base_url)
+    consent.require(session, origin in services.settings.allowed_origins and not is_own)
+    load_examiner = partial(services.sessions.examiner, session_id)
+    await asyncio.to_thread(load_examiner)  # refuses a profile that cannot be used
+    async with services.calls.admit(session_id, source, load_examiner) as call:
+        yield call
 
 
 @router.post("/whip", **_TAKES_AN_OFFER)
@@ -42,16 +66,9 @@ async def publish(_: Caller, session_id: str, request: Request, services: Inject
     client must be able to reach one of the answer's. One caller publishes at a time. A connection
     ends after 10 s without media. The caller may connect again, and the evidence carries over.
     """
-    session, offer = await _open_session_and_offer(session_id, request, services)
-    origin = request.headers.get("origin")
-    is_foreign = origin in services.settings.allowed_origins and f"{origin}/" != str(
-        request.base_url
-    )
-    consent.require(session, is_foreign)
-    load_examiner = partial(services.sessions.examiner, session_id)
-    await asyncio.to_thread(load_examiner)  # refuses a profile that cannot be used
+    offer = await _read_offer(request)
     source = WebRtcSource(ice.MediaPorts.of(services.settings), session_id)
-    async with services.calls.admit(session_id, source, load_examiner) as call:
+    async with start_call(request, services, session_id, source) as call:
         return _answer(request, call.id, await source.answer(offer))
 
 
@@ -70,7 +87,7 @@ async def watch(who: Watcher, session_id: str, request: Request, services: Injec
 
     It needs a connected caller, and ends with that connection.
     """
-    offer = (await _open_session_and_offer(session_id, request, services))[1]
+    offer = await _offer_of_guest(session_id, request, services)
     answer = _answer(request, *await services.call_router.watch(session_id, who.digest, offer))
     await asyncio.to_thread(services.sessions.note_live_act, session_id, "watch", who)
     return answer
@@ -88,7 +105,7 @@ async def talk(who: Decider, session_id: str, request: Request, services: Inject
 
     A new connection replaces the last.
     """
-    offer = (await _open_session_and_offer(session_id, request, services))[1]
+    offer = await _offer_of_guest(session_id, request, services)
     joined = await services.call_router.join_talkback(session_id, "talk", who.digest, offer)
     return _answer(request, *joined)
 
@@ -102,7 +119,7 @@ async def stop_talking(_: Decider, session_id: str, peer_id: str, services: Inje
 @router.post("/talkback/whep", **_TAKES_AN_OFFER)
 async def listen(who: Caller, session_id: str, request: Request, services: Injected) -> Response:
     """Receive the agent's voice, whenever there is one."""
-    offer = (await _open_session_and_offer(session_id, request, services))[1]
+    offer = await _offer_of_guest(session_id, request, services)
     joined = await services.call_router.join_talkback(session_id, "listen", who.digest, offer)
     return _answer(request, *joined)
 
@@ -113,14 +130,27 @@ async def stop_listening(_: Caller, session_id: str, peer_id: str, services: Inj
     await services.call_router.leave(session_id, "listen", peer_id)
 
 
-async def _open_session_and_offer(
-    session_id: str, request: Request, services: Runtime
-) -> tuple[CallSession, str]:
+@_relays_of("/whip", name="list_relays_to_publish", dependencies=[allow("caller")])
+@_relays_of("/whep", name="list_relays_to_watch", dependencies=[allow(*WATCHERS)])
+@_relays_of("/talkback/whip", name="list_relays_to_talk", dependencies=[allow(*DECIDERS)])
+@_relays_of("/talkback/whep", name="list_relays_to_listen", dependencies=[allow("caller")])
+def list_relays(session_id: str, services: Injected) -> Response:
+    """Get the TURN servers before making an offer."""
+    require_open(services.sessions.get(session_id))
+    links = ice.link_header(services.settings, session_id)
+    return Response(headers={"Accept-Post": "application/sdp", **links})
+
+
+async def _read_offer(request: Request) -> str:
     require_media_type(request, SDP)
     offer = await limited(request, MAX_OFFER_BYTES, "Offer fewer tracks and codecs.").body()
-    session = await asyncio.to_thread(services.sessions.get, session_id)
-    require_open(session)
-    return session, offer.decode(errors="replace")
+    return offer.decode(errors="replace")
+
+
+async def _offer_of_guest(session_id: str, request: Request, services: Runtime) -> str:
+    offer = await _read_offer(request)
+    require_open(await asyncio.to_thread(services.sessions.get, session_id))
+    return offer
 
 
 def _answer(request: Request, peer_id: str, sdp: str) -> Response:

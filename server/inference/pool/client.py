@@ -12,7 +12,7 @@ from detector.networks.catalogue import BY_NAME
 from detector.runners.model_store import ModelStore
 from detector.runtime import Skipped
 from detector.units import Array
-from server.inference.capacity import LagLimits
+from server.capacity import LagLimits
 from server.inference.pool import wire
 from server.settings import Settings
 from server.telemetry import metrics
@@ -65,17 +65,20 @@ class PoolRunner:
 
     def __init__(self, link: PoolLink) -> None:
         self.is_up = True
-        self._link, self._faults = link, 0
+        self._link = link
+        self._faults = 0
         # httpx limits each step of a request, but neither their sum nor the look-up of a name.
         self._senders = ThreadPoolExecutor(REQUESTS_AT_ONCE, "pool")
-        self._is_doubted, self._is_closed = threading.Event(), threading.Event()
+        self._is_doubted = threading.Event()
+        self._is_closed = threading.Event()
         self._is_doubted.set()  # a wrong setting shows at the start, and not at the first call
         threading.Thread(target=self._watch, name="pool", daemon=True).start()
 
     def run(self, network: str, **inputs: Array) -> list[Array]:
         if not self.is_up:
             raise Skipped
-        began, answer = time.monotonic(), self._senders.submit(self._link.score, inputs)
+        began = time.monotonic()
+        answer = self._senders.submit(self._link.score, inputs)
         try:
             errors = answer.result(self._link.patience)
         except (MienError, TimeoutError) as error:
@@ -99,7 +102,8 @@ class PoolRunner:
             self._is_doubted.wait()
             self._is_doubted.clear()
             self._probe_until_it_answers()
-            self._faults, self.is_up = 0, True
+            self._faults = 0
+            self.is_up = True
         self._senders.shutdown()
         self._link.close()
 

@@ -40,7 +40,9 @@ class Worker:
         sizes = models.checkpoint.sizes
         chosen = open_device(device, {"scorer": models.graphs()["scorer"]}, sizes, MOST_CALLS)
         log.warning(chosen.why)
-        self._key, self._runner, self._scorer = key, chosen.runner, wire.scorer_name(models)
+        self._key = key
+        self._runner = chosen.runner
+        self._scorer = wire.scorer_name(models)
         self._blank = BY_NAME["scorer"].blank_inputs(sizes)
         self._max_bytes = len(wire.seal(key, self._blank, b""))
         self._runner.run("scorer", **self._blank)

@@ -99,5 +99,6 @@ class Speaker(Connection):
 
 
 def _codecs_of(relay: Relay) -> list[Any]:
+    sent = relay.mime_type or "audio/opus"  # the agent may not have spoken yet
     known = RTCRtpSender.getCapabilities(relay.kind).codecs
-    return [codec for codec in known if codec.mimeType in (relay.mime_type, "video/rtx")]
+    return [codec for codec in known if codec.mimeType in (sent, "video/rtx")]

@@ -1,5 +1,6 @@
 """A caller who publishes by WebRTC."""
 
+import logging
 import time
 from collections.abc import Callable
 from functools import partial
@@ -19,6 +20,8 @@ from server.sources.webrtc.sdp import accept_offer, bad_offer, with_start_bitrat
 from streaming.media.alignment import Kind, TrackAligner
 
 RECENT_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
 
 
 class PictureWatch:
@@ -84,6 +87,8 @@ class WebRtcSource(Connection, Source[RtpFrame]):
         ask = partial(adapter.note_picture_loss, receiver)
 
         def take(codec: RTCRtpCodecParameters, frame: NumberedFrame) -> None:
+            if not relay.mime_type:
+                log.debug("Session %s receives %s", self._session_id, codec.mimeType)
             self._began = self._began or frame.arrived
             placed = self._aligner.place(
                 kind,

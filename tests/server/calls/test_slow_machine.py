@@ -13,7 +13,7 @@ from aiortc.codecs.vpx import Vp8Encoder
 from cli.bench.encoded_video import EncodedVideo
 from cli.playback import Playback
 from server.calls.worker import CallWorker
-from server.inference.capacity import MAX_LAG_SECONDS
+from server.capacity import MAX_LAG_SECONDS
 from server.inference.scheduler import Scheduler
 from server.settings import load_settings
 from server.sources.webrtc.connection import new_connection

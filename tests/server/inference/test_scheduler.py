@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from detector.networks.catalogue import BY_NAME
 from detector.runtime import Skipped
+from server.capacity import LagLimits, has_room
 from server.inference import scheduler as scheduling
-from server.inference.capacity import LagLimits, has_room
 from server.inference.scheduler import Scheduler
 from tests.support import wait_for
 

@@ -1,7 +1,8 @@
-"""A real face and a forgery of it call over a bad link, from a host of their own."""
+"""Calls over a bad link, from a host of their own. The slow tests use a real face and a forgery."""
 
 import asyncio
 import json
+import shutil
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
@@ -9,6 +10,7 @@ from contextlib import ExitStack, suppress
 import pytest
 from playwright.sync_api import sync_playwright
 
+from streaming import synthetic
 from tests.client.fixtures.camera import launch, new_page, write_devices
 from tests.fixtures.bad_link import DEVICE, BadLink, Faults
 from tests.fixtures.hosts import Network
@@ -16,11 +18,15 @@ from tests.server.fixtures.calling import complete, connected
 from tests.server.fixtures.renumbering import Renumbering
 from tests.support import Mien
 
-pytestmark = pytest.mark.slow
-
-SERVER, CALLER, ELSEWHERE = "10.9.0.1", "10.9.0.2", "10.9.0.3"
-OWNER, FORGERY = "dev/d03/genuine/other-session-1.mp4", "dev/d03/fake/wav2lip-1.mp4"
-GOOD, DOWN = Faults(), Faults(loss=1)
+SERVER = "10.9.0.1"
+CALLER = "10.9.0.2"
+ELSEWHERE = "10.9.0.3"
+PERSON = "d01"  # clearly genuine in every second of a clean link
+OWNER = f"dev/{PERSON}/genuine/other-session-1.mp4"
+FORGERY = f"dev/{PERSON}/fake/wav2lip-1.mp4"
+SECONDS = 20
+GOOD = Faults()
+DOWN = Faults(loss=1)
 LINK_HINTS = {"poor_connection", "no_video", "no_audio", "no_media"}
 HARMLESS_HINTS = {"listening", "overloaded"}  # the machine may be busy with something else
 
@@ -45,14 +51,17 @@ def hosts():
 
 
 @pytest.fixture(scope="module")
-def server(models, corpus, hosts, tmp_path_factory):
-    home = tmp_path_factory.mktemp("server") / "home"
-    home.mkdir()
+def server(enrolled_home, hosts, tmp_path_factory):
+    home = shutil.copytree(enrolled_home, tmp_path_factory.mktemp("server") / "home")
     mien = Mien(home, MIEN_CHECKS_OFF="replay")
-    mien.run("enroll", "owner", corpus / "dev/d03/enrol/1.mp4", "--consent", expect=0)
     with mien.serve(hosts[0].prefix, SERVER) as running:
         running.http.headers["Connection"] = "close"  # an idle one may end while a request travels
         yield running
+
+
+@pytest.fixture(scope="module")
+def real_face(server, corpus):
+    server.mien.run("enroll", PERSON, corpus / f"dev/{PERSON}/enrol/1.mp4", "--consent", expect=0)
 
 
 @pytest.fixture
@@ -77,12 +86,14 @@ class Outcome:
         assert "genuine" in self.verdicts[-4:]
 
 
-def call(server, videos, link=None, script=(), prepare=lambda playback: None, **options):
+def call(
+    server, videos, link=None, script=(), prepare=lambda playback: None, name=PERSON, **options
+):
     """All at once. `script` has the seconds at which the link's faults change, with the faults."""
-    sessions = [server.new_session() for _ in videos]
+    sessions = [server.new_session(name) for _ in videos]
 
     async def one(session, video):
-        async with connected(server, session, video, **options) as playback:
+        async with connected(server, session, video, seconds=SECONDS, **options) as playback:
             prepare(playback)
             for at, faults in script:
                 asyncio.get_running_loop().call_later(at, setattr, link, "faults", faults)
@@ -95,6 +106,21 @@ def call(server, videos, link=None, script=(), prepare=lambda playback: None, **
     return [Outcome(server, session) for session in sessions]
 
 
+def test_loss_and_reordering_still_tell_the_owner_from_a_stranger(server, link, clip):
+    link.faults = Faults(loss=0.03, delay=0.02, jitter=0.03, reorders=True)
+    videos = clip(synthetic.OWNER, 7), clip(synthetic.STRANGER, 7)
+    owner, stranger = call(server, videos, name="owner")
+    assert link.lost and link.overtaken
+    owner.assert_owner_recovers()
+    assert "genuine" not in (*stranger.verdicts, stranger.result["verdict"])
+
+
+def test_counters_may_wrap(server, owner_call):
+    [owner] = call(server, [owner_call], prepare=Renumbering(), name="owner")
+    owner.assert_owner_recovers(hints=set())
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("faults", "codec"),
     [
@@ -106,7 +132,9 @@ def call(server, videos, link=None, script=(), prepare=lambda playback: None, **
         pytest.param(Faults(delay=0.02, jitter=0.06, reorders=True), "VP8", id="reordering"),
     ],
 )
-def test_a_poor_link_still_tells_the_owner_from_a_forgery(server, corpus, link, faults, codec):
+def test_a_poor_link_still_tells_the_owner_from_a_forgery(
+    server, real_face, corpus, link, faults, codec
+):
     link.faults = faults
     videos = corpus / OWNER, corpus / FORGERY
     owner, forgery = call(server, videos, codec=f"video/{codec}")
@@ -115,7 +143,8 @@ def test_a_poor_link_still_tells_the_owner_from_a_forgery(server, corpus, link, 
     assert "genuine" not in (*forgery.verdicts, forgery.result["verdict"])
 
 
-def test_an_outage_is_named_and_helps_no_forgery(server, corpus, link):
+@pytest.mark.slow
+def test_an_outage_is_named_and_helps_no_forgery(server, real_face, corpus, link):
     script = (6, DOWN), (11, GOOD)
     owner, forgery = call(server, [corpus / OWNER, corpus / FORGERY], link, script)
     owner.assert_owner_recovers()
@@ -124,15 +153,19 @@ def test_an_outage_is_named_and_helps_no_forgery(server, corpus, link):
     assert "genuine" not in (*forgery.verdicts, forgery.result["verdict"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps", [(0, -2), (0, 1.2), (-60, 0)], ids=["time back", "time on", "sequence back"]
 )
-def test_counters_may_wrap_and_step(server, corpus, steps):
+def test_counters_may_wrap_and_step(server, real_face, corpus, steps):
     [owner] = call(server, [corpus / OWNER], prepare=Renumbering(steps))
     owner.assert_owner_recovers(LINK_HINTS if steps[0] else set())
 
 
-def test_a_late_picture_and_a_silence_that_is_not_sent_get_their_own_hints(server, corpus):
+@pytest.mark.slow
+def test_a_late_picture_and_a_silence_that_is_not_sent_get_their_own_hints(
+    server, real_face, corpus
+):
     def prepare(playback):
         Renumbering(quiet=5)(playback)
         send, began = playback.send, time.monotonic()
@@ -166,9 +199,9 @@ def browser(server, hosts, corpus, chromium_path, tmp_path_factory):
 
 
 @pytest.fixture
-def page_call(server, hosts, browser):
+def page_call(server, real_face, hosts, browser):
     """The caller's page, on a call, and a way to wait for a new event that is as wanted."""
-    session = server.new_session()
+    session = server.new_session(PERSON)
     with new_page(browser) as page, ExitStack() as stack:
         with hosts[0].entered():  # the agent's side of the link is sound
             events = stack.enter_context(server.subscribe(session["id"], server.key))
@@ -189,6 +222,7 @@ def page_call(server, hosts, browser):
         yield page, session, until
 
 
+@pytest.mark.slow
 def test_chromium_with_loss_and_then_little_bandwidth(server, link, page_call):
     page, session, until = page_call
     link.faults = Faults(loss=0.05, delay=0.02)
@@ -202,7 +236,6 @@ def test_chromium_with_loss_and_then_little_bandwidth(server, link, page_call):
         page.wait_for_timeout(500)
     until(code="poor_connection")
     page.wait_for_timeout(8000)
-    print("Width", width, "became", page.evaluate(WIDTH_SENT))
     link.faults = GOOD
     until(verdict="genuine")
     Outcome(server, session).assert_owner_recovers(
@@ -210,6 +243,7 @@ def test_chromium_with_loss_and_then_little_bandwidth(server, link, page_call):
     )
 
 
+@pytest.mark.slow
 def test_chromium_comes_back_from_another_address(server, hosts, page_call):
     _, session, until = page_call
     until(verdict="genuine")

@@ -1,5 +1,5 @@
 # For `promtool test rules`. All is well for half an hour, and then everything goes wrong.
-rule_files: [../../deploy/alerts.yml]
+rule_files: [../../../deploy/alerts.yml]
 tests:
   - interval: 1m
     input_series:

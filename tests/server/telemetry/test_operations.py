@@ -21,7 +21,8 @@ PROBES = "/healthz", "/readyz", "/readyz/calls"
 @pytest.fixture(scope="module")
 def server(enrolled_home, tmp_path_factory):
     home = shutil.copytree(enrolled_home, tmp_path_factory.mktemp("server") / "home")
-    with Mien(home, MIEN_MAX_CALLS="1", MIEN_LOG_FORMAT="json").serve() as running:
+    mien = Mien(home, MIEN_MAX_CALLS="1", MIEN_LOG_FORMAT="json", MIEN_LOG_LEVEL="debug")
+    with mien.serve() as running:
         yield running
 
 
@@ -91,12 +92,18 @@ def test_the_log_tells_of_the_call_and_of_no_person(server, call):
     server.http.get("/v1/sessions/x%0Aforged")
     text = server.log.read_text().partition("#key=")[2].partition("\n")[2]
     entries = [json.loads(line) for line in text.splitlines()]
-    ours = [
-        x["message"].split()[-1] for x in entries if x.get("session_id") == call["session"]["id"]
+    ours = [x for x in entries if x.get("session_id") == call["session"]["id"]]
+    assert [x.get("state") for x in ours if x["level"] == "INFO"] == [
+        None,
+        "live",
+        None,
+        "completed",
     ]
-    assert ours == ["began", "live", "ended", "completed"]
-    refusals = [x["code"] for x in entries if x.get("session_id") == call["second"]["id"]]
-    assert refusals == ["server_full"]
+    seconds = sum("window" in event for event in call["events"])
+    assert sum(x["logger"] == "server.calls.worker" for x in ours) > seconds
+    theirs = [x for x in entries if x.get("session_id") == call["second"]["id"]]
+    assert [x["code"] for x in theirs if x["level"] == "INFO"] == ["server_full"]
+    assert "genuine" not in text
     metrics = server.http.get("/metrics").text
     for word in ("owner", "case 7", "forged", server.key, call["session"]["caller_token"]):
         assert word not in text + metrics

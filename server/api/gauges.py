@@ -29,7 +29,8 @@ async def exposition(services: Runtime) -> bytes:
 
 
 def _of_this_process(services: Runtime) -> Iterator[Metric]:
-    calls, lags = services.calls, services.calls.lags()
+    calls = services.calls
+    lags = services.calls.lags()
     yield GaugeMetricFamily("mien_calls", "Calls that this process holds", len(lags))
     yield GaugeMetricFamily("mien_max_calls", "Calls that it may hold", calls.max_calls)
     yield GaugeMetricFamily("mien_has_room", "1 while it takes calls", calls.has_room())

@@ -1,5 +1,6 @@
-"""How much work this process takes, and when it sheds some."""
+"""How much work this process takes, when it sheds some, and how it frees memory afterwards."""
 
+import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,10 @@ MAX_RECEIVED_CALLS = 12  # all their packets pass through one event loop
 GPU_LANES = 2  # one batch is copied while another runs
 MAX_LAG_SECONDS = 1.5
 FRAMES_A_SECOND = 100  # 50 of sound and 50 pictures
+
+_M_ARENA_MAX = -8
+_libc = ctypes.CDLL(None)
+_is_glibc = hasattr(_libc, "malloc_trim")
 
 
 @dataclass(frozen=True)
@@ -55,3 +60,15 @@ def has_room(lags: Sequence[float], max_calls: int, limits: LagLimits) -> bool:
     """
     behind = sum(lag > limits.behind for lag in lags)
     return len(lags) < max_calls and (behind < 2 or behind < len(lags) / 2)
+
+
+def share_one_heap() -> None:
+    """Call it before threads start. The end of a thread's own heap cannot be given back."""
+    if _is_glibc:
+        _libc.mallopt(_M_ARENA_MAX, 1)
+
+
+def free_memory() -> None:
+    """Keeps glibc from holding on to the memory that the busiest moment needed."""
+    if _is_glibc:
+        _libc.malloc_trim(0)
