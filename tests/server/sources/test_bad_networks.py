@@ -21,9 +21,9 @@ from tests.support import Mien
 SERVER = "10.9.0.1"
 CALLER = "10.9.0.2"
 ELSEWHERE = "10.9.0.3"
-PERSON = "d01"  # clearly genuine in every second of a clean link
-OWNER = f"dev/{PERSON}/genuine/other-session-1.mp4"
-FORGERY = f"dev/{PERSON}/fake/wav2lip-1.mp4"
+# Each is the name of a profile, and a video. The owner is clearly genuine on a clean link.
+OWNER = "d01", "dev/d01/genuine/other-session-1.mp4"
+FORGERY = "d03", "dev/d03/fake/wav2lip-1.mp4"
 SECONDS = 20
 GOOD = Faults()
 DOWN = Faults(loss=1)
@@ -60,8 +60,11 @@ def server(enrolled_home, hosts, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def real_face(server, corpus):
-    server.mien.run("enroll", PERSON, corpus / f"dev/{PERSON}/enrol/1.mp4", "--consent", expect=0)
+def real_callers(server, corpus):
+    """The owner and the forgery, with their profiles enrolled."""
+    for name, _ in (OWNER, FORGERY):
+        server.mien.run("enroll", name, corpus / f"dev/{name}/enrol/1.mp4", "--consent", expect=0)
+    return [(name, corpus / video) for name, video in (OWNER, FORGERY)]
 
 
 @pytest.fixture
@@ -86,11 +89,10 @@ class Outcome:
         assert "genuine" in self.verdicts[-4:]
 
 
-def call(
-    server, videos, link=None, script=(), prepare=lambda playback: None, name=PERSON, **options
-):
+def call(server, callers, link=None, script=(), prepare=lambda playback: None, **options):
     """All at once. `script` has the seconds at which the link's faults change, with the faults."""
-    sessions = [server.new_session(name) for _ in videos]
+    sessions = [server.new_session(name) for name, _ in callers]
+    videos = [video for _, video in callers]
 
     async def one(session, video):
         async with connected(server, session, video, seconds=SECONDS, **options) as playback:
@@ -109,14 +111,14 @@ def call(
 def test_loss_and_reordering_still_tell_the_owner_from_a_stranger(server, link, clip):
     link.faults = Faults(loss=0.03, delay=0.02, jitter=0.03, reorders=True)
     videos = clip(synthetic.OWNER, 7), clip(synthetic.STRANGER, 7)
-    owner, stranger = call(server, videos, name="owner")
+    owner, stranger = call(server, [("owner", video) for video in videos])
     assert link.lost and link.overtaken
     owner.assert_owner_recovers()
     assert "genuine" not in (*stranger.verdicts, stranger.result["verdict"])
 
 
 def test_counters_may_wrap(server, owner_call):
-    [owner] = call(server, [owner_call], prepare=Renumbering(), name="owner")
+    [owner] = call(server, [("owner", owner_call)], prepare=Renumbering())
     owner.assert_owner_recovers(hints=set())
 
 
@@ -133,20 +135,19 @@ def test_counters_may_wrap(server, owner_call):
     ],
 )
 def test_a_poor_link_still_tells_the_owner_from_a_forgery(
-    server, real_face, corpus, link, faults, codec
+    server, real_callers, link, faults, codec
 ):
     link.faults = faults
-    videos = corpus / OWNER, corpus / FORGERY
-    owner, forgery = call(server, videos, codec=f"video/{codec}")
+    owner, forgery = call(server, real_callers, codec=f"video/{codec}")
     assert (link.lost > 50, link.overtaken > 50) == (faults.loss > 0, faults.reorders)
     owner.assert_owner_recovers()
     assert "genuine" not in (*forgery.verdicts, forgery.result["verdict"])
 
 
 @pytest.mark.slow
-def test_an_outage_is_named_and_helps_no_forgery(server, real_face, corpus, link):
+def test_an_outage_is_named_and_helps_no_forgery(server, real_callers, link):
     script = (6, DOWN), (11, GOOD)
-    owner, forgery = call(server, [corpus / OWNER, corpus / FORGERY], link, script)
+    owner, forgery = call(server, real_callers, link, script)
     owner.assert_owner_recovers()
     assert owner.hints["no_media"] >= 3
     assert "genuine" not in owner.verdicts[7:11]
@@ -157,15 +158,13 @@ def test_an_outage_is_named_and_helps_no_forgery(server, real_face, corpus, link
 @pytest.mark.parametrize(
     "steps", [(0, -2), (0, 1.2), (-60, 0)], ids=["time back", "time on", "sequence back"]
 )
-def test_counters_may_wrap_and_step(server, real_face, corpus, steps):
-    [owner] = call(server, [corpus / OWNER], prepare=Renumbering(steps))
+def test_counters_may_wrap_and_step(server, real_callers, steps):
+    [owner] = call(server, real_callers[:1], prepare=Renumbering(steps))
     owner.assert_owner_recovers(LINK_HINTS if steps[0] else set())
 
 
 @pytest.mark.slow
-def test_a_late_picture_and_a_silence_that_is_not_sent_get_their_own_hints(
-    server, real_face, corpus
-):
+def test_a_late_picture_and_a_silence_that_is_not_sent_get_their_own_hints(server, real_callers):
     def prepare(playback):
         Renumbering(quiet=5)(playback)
         send, began = playback.send, time.monotonic()
@@ -179,7 +178,7 @@ def test_a_late_picture_and_a_silence_that_is_not_sent_get_their_own_hints(
 
         playback.send = send_some
 
-    [owner] = call(server, [corpus / OWNER], prepare=prepare)
+    [owner] = call(server, real_callers[:1], prepare=prepare)
     owner.assert_owner_recovers({"no_video", "poor_connection", "no_speech"})
     assert {"no_video", "no_speech"} <= set(owner.hints)
 
@@ -187,7 +186,7 @@ def test_a_late_picture_and_a_silence_that_is_not_sent_get_their_own_hints(
 @pytest.fixture(scope="module")
 def browser(server, hosts, corpus, chromium_path, tmp_path_factory):
     hosts[1].ip(f"route add default dev {DEVICE}")
-    camera, microphone = write_devices(corpus / OWNER, tmp_path_factory.mktemp("devices"))
+    camera, microphone = write_devices(corpus / OWNER[1], tmp_path_factory.mktemp("devices"))
     flags = (
         f"--use-file-for-fake-video-capture={camera}",
         f"--use-file-for-fake-audio-capture={microphone}",
@@ -199,9 +198,9 @@ def browser(server, hosts, corpus, chromium_path, tmp_path_factory):
 
 
 @pytest.fixture
-def page_call(server, real_face, hosts, browser):
+def page_call(server, real_callers, hosts, browser):
     """The caller's page, on a call, and a way to wait for a new event that is as wanted."""
-    session = server.new_session(PERSON)
+    session = server.new_session(OWNER[0])
     with new_page(browser) as page, ExitStack() as stack:
         with hosts[0].entered():  # the agent's side of the link is sound
             events = stack.enter_context(server.subscribe(session["id"], server.key))
