@@ -1,11 +1,9 @@
 """The interface through which everything else runs a network."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
-from detector.networks.catalogue import NETWORKS
 from detector.units import Array
-from detector.weights.checkpoint import Sizes
 
 Inputs: TypeAlias = Mapping[str, Array]
 
@@ -26,11 +24,3 @@ class Runner(Protocol):
 
 def rows_of(inputs: Inputs) -> int:
     return len(next(iter(inputs.values())))
-
-
-# Until their callers read the catalogue.
-Network: TypeAlias = Any
-
-
-def blank_inputs(sizes: Sizes, batch: int) -> dict[str, dict[str, Array]]:
-    return {network.name: network.blank_inputs(sizes, batch) for network in NETWORKS}

@@ -22,7 +22,7 @@ class Score(BaseModel):
     type: Literal["score"] = "score"
     window: Span
     score: float = Field(description="This window's, from 0 to 1; higher is more authentic")
-    rolling: float = 0.5
+    rolling: float = Field(default=0.5, description="The recent scores, averaged")
     verdict: Verdict = "inconclusive"
     checks: dict[str, Outcome]
     evidence: dict[str, float] = Field(description="Log-odds for the owner, of each check that ran")
@@ -69,9 +69,9 @@ class Challenge(BaseModel):
     type: Literal["challenge"] = "challenge"
     id: str
     status: ChallengeStatus = "pending"
-    digits: str
+    digits: str = Field(description="For the caller to say")
     seconds: int = Field(description="In which to answer")
-    attempt: int
+    attempt: int = Field(description="Counted from 1")
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -1,4 +1,4 @@
-"""ConcurrencyLimit the callers in a room and yields the frames."""
+"""Places the callers in a room, and yields the frames."""
 
 from collections.abc import Iterator
 

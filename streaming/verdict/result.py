@@ -41,9 +41,9 @@ class Reason(BaseModel):
 
 class Result(BaseModel):
     verdict: Verdict
-    score: float | None
+    score: float | None = Field(description="From 0 to 1, if any speech was scored")
     checks: dict[str, Outcome]
-    speech_seconds: float
+    speech_seconds: float = Field(description="Of speech that was scored")
     speech_needed: float = Field(description="Seconds of scored speech that are still missing")
     reason: Reason | None = Field(description="Unless genuine")
     next_step: NextStep | None = Field(description="Once the call has ended, unless genuine")

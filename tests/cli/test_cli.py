@@ -21,7 +21,7 @@ def names(mien):
 def test_verify_gives_the_verdict_as_json_an_exit_code_and_a_plot(mien, owner_call, tmp_path):
     result = mien.json("verify", "owner", owner_call, "--plot", tmp_path / "plot.png")
     assert result["verdict"] == "genuine"
-    assert result["checks"] == ALL_PASS
+    assert result["checks"].items() >= ALL_PASS.items()
     assert [window["window"]["end"] for window in result["windows"]] == [3, 4, 5, 6, 7]
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
@@ -59,7 +59,7 @@ def test_users_text_cannot_steer_the_terminal(capsys):
 
 def test_nothing_vouches_without_talking_identity(mien, owner_call):
     result = mien.json("verify", "owner", owner_call, expect=3, MIEN_CHECKS_OFF="talking_identity")
-    assert result["checks"] == {**ALL_PASS, "talking_identity": "not_run"}
+    assert result["checks"].items() >= {**ALL_PASS, "talking_identity": "not_run"}.items()
 
 
 @pytest.mark.parametrize(

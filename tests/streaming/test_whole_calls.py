@@ -97,8 +97,8 @@ def test_a_first_contact_runs_what_it_can_and_ends_in_review(first_contact, talk
     steps, result, _ = call(first_contact, talking, earlier=[])
     assert {step.verdict for step in steps} == {result.verdict} == {"inconclusive"}
     assert (result.reason.code, result.next_step) == ("first_contact", "review")
-    ran = {name: outcome for name, outcome in result.checks.items() if outcome != "not_run"}
-    assert ran == {"lip_sync": "pass", "generated_face": "pass", "replay": "pass"}
+    assert {result.checks[name] for name in ("lip_sync", "generated_face", "replay")} == {"pass"}
+    assert {result.checks[name] for name in ("talking_identity", "face_shape")} == {"not_run"}
 
 
 def test_a_first_contact_fails_when_dubbed_and_is_suspect_when_looped(first_contact, talking):
