@@ -8,9 +8,9 @@ from pathlib import Path
 
 from cli import output
 from cli.caller import Caller
+from cli.installation import scratch_settings
 from cli.output import out
 from cli.playback import Playback
-from cli.scratch import scratch_settings
 from server.listener import Listener
 from server.services import Services
 from streaming.media.file_source import MediaFile

@@ -3,6 +3,7 @@
 from functools import partial
 
 from alembic.util import CommandError
+from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from common.errors import MienError
@@ -20,7 +21,7 @@ from server.sessions.lifecycle import Lifecycle
 from server.sessions.service import SessionService
 from server.settings import Settings, load_settings, open_models
 from storage.audit import AuditLog
-from storage.backup.snapshot import Backups
+from storage.backup import Backups
 from storage.database import Database, cause_of, connect
 
 
@@ -62,8 +63,14 @@ def open_backups(settings: Settings) -> Backups:
 
 
 def open_database(settings: Settings, keyring: Keyring) -> Database:
+    settings.prepare_home()
+    if settings.database_url:
+        url = settings.database_url.get_secret_value()
+    else:
+        settings.database_file.touch(mode=0o600)
+        url = URL.create("sqlite", database=str(settings.database_file)).render_as_string()
     try:
-        return connect(settings.prepare_database_url(), keyring.database_key)
+        return connect(url, keyring.database_key)
     except (SQLAlchemyError, CommandError, ImportError, ValueError) as error:
         raise MienError(
             "no_database",

@@ -126,15 +126,6 @@ class Settings(NetworkSettings):
         """Makes the data folder, for its owner's eyes only."""
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-    def prepare_database_url(self) -> str:
-        from sqlalchemy import URL  # training and benchmarks run where it is not installed
-
-        self.prepare_home()
-        if self.database_url:
-            return self.database_url.get_secret_value()
-        self.database_file.touch(mode=0o600)
-        return URL.create("sqlite", database=str(self.database_file)).render_as_string()
-
 
 def load_settings(**flags: object) -> Settings:
     """Flags that were given take precedence over variables."""

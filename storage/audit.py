@@ -1,7 +1,5 @@
 """The audit log: who did what to which record. It holds ids and names of keys, nothing else."""
 
-import getpass
-
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from common.ids import new_id
@@ -43,11 +41,3 @@ def record_alone(database: Database, actor: str, action: str, subject: str) -> N
     """Adds an entry for an act that has no transaction, such as an export."""
     with database.begin() as db:
         record(db, actor, action, subject)
-
-
-def command_line_user() -> str:
-    """The actor of a command."""
-    try:
-        return f"{getpass.getuser()} (command line)"
-    except (KeyError, OSError):  # a container's user may have no name
-        return "command line"

@@ -23,7 +23,7 @@ from streaming.synthetic import OWNER, STRANGER, write_clip
 from tests.fixtures.postgres import Postgres, programs
 from tests.support import SMALL, Mien, Server
 
-pytest_plugins = ["tests.fixtures.installation"]
+pytest_plugins = ["tests.fixtures.installation", "tests.fixtures.webhook_receiver"]
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import httpx
 
-from cli.scratch import scratch_environment, scratch_settings
+from cli.installation import scratch_environment, scratch_settings
 from common.errors import MienError
 from detector.runners.devices import DeviceChoice
 

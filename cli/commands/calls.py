@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cli import output
+from cli.installation import actor, open_services
 from cli.output import AsJson
 
 app = typer.Typer()
@@ -29,9 +30,7 @@ def call(
     from cli.caller import Caller
     from cli.playback import Playback
     from common.times import now
-    from server.services import Services
     from server.settings import load_settings
-    from storage.audit import command_line_user
     from streaming.media.file_source import MAX_MINUTES, MediaFile
 
     *names, file = arguments
@@ -45,9 +44,9 @@ def call(
         if settings.api_key:
             key = settings.api_key.get_secret_value()
         else:  # a server that shares this data folder accepts a key made in it
-            credentials = Services(settings).credentials
+            credentials = open_services(settings).credentials
             until = now() + timedelta(minutes=MAX_MINUTES + 1)
-            key_id, key = credentials.issue("agent", command_line_user(), until)
+            key_id, key = credentials.issue("agent", actor(), until)
             stack.callback(credentials.revoke, key_id)
         caller = Caller(url or settings.local_url(), key)
         session = asyncio.run(caller.call(name, partial(Playback, recording), show))

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from cli import output
+from cli.installation import load_models
 from cli.output import Jobs, out
 from common.errors import MienError
 
@@ -62,7 +63,6 @@ def evaluate(
     ] = None,
 ) -> None:
     """Enrol each person of a corpus, run every trial, and report the error rates."""
-    from server.settings import load_settings, open_models
     from training import evaluate as evaluation
     from training.calibration.refit import check_enough_people
     from training.evaluation.corpus import read_background, read_corpora
@@ -72,7 +72,7 @@ def evaluate(
     from training.footage.workers import workers
 
     people = read_corpora(corpora)
-    models = open_models(load_settings())
+    models = load_models()
     calibrations = models.calibration_file
     checks_off = models.settings.checks_off
     degradation = Degradation(

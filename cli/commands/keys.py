@@ -1,12 +1,15 @@
 """The commands that list, create and revoke API keys."""
 
+from datetime import timedelta
 from typing import Annotated, Literal
 
 import typer
 
 from cli import output
+from cli.installation import actor, open_services
 from cli.output import AsJson, out
 from common.errors import MienError
+from common.times import timestamp
 
 app = typer.Typer()
 keys = typer.Typer(help="List, create or revoke API keys.")
@@ -22,12 +25,9 @@ def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
 @keys.command("list")
 def list_keys(as_json: AsJson = False) -> None:
     """List the keys that work. MIEN_API_KEY is not stored, and so is not among them."""
-    from common.times import timestamp
-    from server.services import Services
-
     rows = [
         (key.id, key.name, key.role, timestamp(key.expires_at) if key.expires_at else None)
-        for key in Services().credentials.valid_keys()
+        for key in open_services().credentials.valid_keys()
     ]
     if as_json:
         fields = "id", "name", "role", "expires_at"
@@ -50,14 +50,10 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a key, and print it this once."""
-    from datetime import timedelta
 
-    from server.services import Services
-    from storage.audit import command_line_user
-
-    services = Services()
+    services = open_services()
     lifetime = timedelta(days) if days else None
-    key, secret = services.credentials.create_key(role, name, lifetime, command_line_user())
+    key, secret = services.credentials.create_key(role, name, lifetime, actor())
     if as_json:
         return output.print_json({"id": key.id, "name": key.name, "role": role, "key": secret})
     out.print(f"The {role}'s key for {key.name} ({key.id}), shown only this once:\n  {secret}")
@@ -69,15 +65,12 @@ def create(
 @keys.command()
 def revoke(key: Annotated[str, typer.Argument(help="Its id or name.")]) -> None:
     """Stop a key from working."""
-    from server.services import Services
-    from storage.audit import command_line_user
-
-    services = Services()
+    services = open_services()
     found = [one for one in services.credentials.valid_keys() if key in (one.id, one.name)]
     if not found:
         raise MienError("key_not_found", f"There is no key {key!r}. `mien keys` lists them.")
     for one in found:
-        if links := services.invitations.withdraw_made_with(one, command_line_user()):
+        if links := services.invitations.withdraw_made_with(one, actor()):
             out.print(f"Enrolment links of this key that were withdrawn: {links}.")
-        services.credentials.revoke(one.id, command_line_user())
+        services.credentials.revoke(one.id, actor())
         out.print(f"Revoked {one.name} ({one.id}).")

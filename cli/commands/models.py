@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cli import output
+from cli.installation import load_models
 from cli.output import out
 from common.errors import MienError
 
@@ -24,9 +25,8 @@ def list_by_default(context: typer.Context) -> None:
 def list_models() -> None:
     """Show each network, where its weights come from, and whether it is ready."""
     from detector.networks.catalogue import NETWORKS
-    from server.settings import load_settings, open_models
 
-    store = open_models(load_settings()).store
+    store = load_models().store
     origins = {network.name: network.weights.origin for network in NETWORKS if network.weights}
     origins |= {x.name: store.checkpoint.path.name for x in NETWORKS if not x.weights}
     states = {
@@ -49,9 +49,7 @@ def fetch(
     ] = None,
 ) -> None:
     """Download and convert what is missing. After this mien needs no internet."""
-    from server.settings import load_settings, open_models
-
-    store = open_models(load_settings()).store
+    store = load_models().store
     if face_match or source:
         store.install("face_encoder", source)
     store.fetch(again=True)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from cli import output
+from cli.installation import actor, open_services
 from cli.output import AsJson, Person, out
 from common.errors import MienError
 
@@ -26,11 +27,8 @@ def enroll(
     ] = False,
 ) -> None:
     """Make a profile from at least 10 s of speech. 60 s or more, from two days, is advised."""
-    from server.services import Services
-    from storage.audit import command_line_user
-
     with output.progress_bar("Enrolling") as progress:
-        profile = Services().profiles.enrol(name, files, consent, command_line_user(), progress)
+        profile = open_services().profiles.enrol(name, files, consent, actor(), progress)
     speech = profile.speech_seconds or 0
     out.print(f"Enrolled {profile.name} ({profile.id}) from {speech:.0f} s of speech.")
     if speech < ADVISED_SPEECH_SECONDS:
@@ -47,9 +45,8 @@ def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
 def list_profiles(as_json: AsJson = False) -> None:
     """List everyone who is enrolled."""
     from server.people.views import ProfileView
-    from server.services import Services
 
-    views = [ProfileView.of(profile) for profile in Services().profiles.all()]
+    views = [ProfileView.of(profile) for profile in open_services().profiles.all()]
     if as_json:
         output.print_json({"data": [view.model_dump() for view in views]})
     elif not views:
@@ -65,23 +62,19 @@ def list_profiles(as_json: AsJson = False) -> None:
 def show(name: Person) -> None:
     """Print one profile as JSON, with its record of consent and its additions."""
     from server.people.views import ProfileView
-    from server.services import Services
 
-    out.print(ProfileView.of(Services().profiles.find(name)).model_dump_json(indent=2))
+    out.print(ProfileView.of(open_services().profiles.find(name)).model_dump_json(indent=2))
 
 
 @profiles.command()
 def export(name: Person, file: Annotated[Path, typer.Argument(metavar="OUT.zip")]) -> None:
     """Write all that is held on a person."""
-    from server.services import Services
-    from storage.audit import command_line_user
-
-    services = Services()
+    services = open_services()
     profile = services.profiles.find(name)
     file.touch(mode=0o600, exist_ok=False)
     try:
         with file.open("wb") as archive:
-            services.people.export(profile.id, archive, command_line_user())
+            services.people.export(profile.id, archive, actor())
     except BaseException:
         file.unlink()  # a part of an export would pass for a whole one
         raise
@@ -97,10 +90,7 @@ def delete(
     ] = "keep",
 ) -> None:
     """Erase a person."""
-    from server.services import Services
-    from storage.audit import command_line_user
-
-    services = Services()
+    services = open_services()
     with_sessions = sessions == "erase"
     if with_sessions and re.fullmatch("prof_[0-9a-f]{24}", name):
         profile_id = name  # the sessions of someone who was erased before can still go
@@ -109,7 +99,7 @@ def delete(
         profile = services.profiles.find(name)
         profile_id = profile.id
         person = f"{profile.name} ({profile.id})"
-    services.people.erase(profile_id, command_line_user(), with_sessions)
+    services.people.erase(profile_id, actor(), with_sessions)
     if with_sessions:
         out.print(f"Deleted {person}, with their sessions.")
     else:
@@ -129,12 +119,9 @@ def take_out(
     ] = None,
 ) -> None:
     """Take added clips out of a profile, and fit it again without them."""
-    from server.services import Services
-    from storage.audit import command_line_user
-
-    services = Services()
+    services = open_services()
     profile = services.profiles.find(name)
-    ended = services.people.take_out_addition(profile.id, addition, keep_clips, command_line_user())
+    ended = services.people.take_out_addition(profile.id, addition, keep_clips, actor())
     out.print(f"Took {addition} out of {profile.name}. Calls ended: {len(ended)}.")
     with output.progress_bar("Fitting the profile again") as progress:
         services.profiles.refit(services.profiles.get(profile.id), progress)
@@ -144,9 +131,7 @@ def take_out(
 @profiles.command()
 def refit() -> None:
     """Fit the profiles that other weights made to the current ones, from their stored features."""
-    from server.services import Services
-
-    services = Services()
+    services = open_services()
     refitted = 0
     unreadable = 0
     for profile in services.profiles.all():

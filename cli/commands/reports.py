@@ -1,16 +1,14 @@
 """The commands `mien report` and `mien webhooks`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from cli import output
+from cli.installation import open_services, settings_with_secret
 from cli.output import AsJson, out
-from common.errors import MienError
-
-if TYPE_CHECKING:
-    from server.auth.keyring import Keyring
+from common.times import timestamp
 
 app = typer.Typer()
 report = typer.Typer(help="Verify a signed report.", no_args_is_help=True)
@@ -51,13 +49,11 @@ def verify(
 def list_waiting(context: typer.Context) -> None:
     if context.invoked_subcommand:
         return
-    from common.times import timestamp
-    from server.services import Services
     from storage import outbox
 
     rows = [
         (x.type, x.subject, str(x.attempts), x.last_fault or "", timestamp(x.due_at))
-        for x in outbox.waiting(Services().database)
+        for x in outbox.waiting(open_services().database)
     ]
     output.print_table(("Type", "About", "Tries", "Last fault", "Next try"), rows)
 
@@ -65,25 +61,11 @@ def list_waiting(context: typer.Context) -> None:
 @webhooks.command()
 def secret() -> None:
     """Print the secret with which a receiver verifies them."""
-    print(_own_keyring().webhook_secret)
+    print(open_services(settings_with_secret("the server")).keyring.webhook_secret)
 
 
 def _own_key() -> str:
     from server.reports.signing import SigningKey
 
-    return SigningKey.of(_own_keyring().signing_key).public_key
-
-
-def _own_keyring() -> "Keyring":
-    """The installation's keys. They must not come from a secret that is wrong or made up now."""
-    from server.services import Services
-    from server.settings import load_settings
-
-    settings = load_settings()
-    if not settings.has_secret:
-        raise MienError(
-            "no_secret",
-            f"There is no {settings.secret_file}. Use the server's MIEN_HOME and "
-            "MIEN_SECRET_KEY, or start it once. To verify a report elsewhere, give --key.",
-        )
-    return Services(settings).keyring  # opening the database refuses a wrong secret
+    settings = settings_with_secret("the server", " To verify a report elsewhere, give --key.")
+    return SigningKey.of(open_services(settings).keyring.signing_key).public_key

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cli.installation import actor, open_services, settings_with_secret
 from cli.output import out
-from common.errors import MienError
 from common.files import write_private
+from common.times import now
 
 if TYPE_CHECKING:
     from server.services import Services
-    from server.settings import Settings
 
 app = typer.Typer()
 
@@ -51,11 +51,8 @@ def serve(
 @app.command()
 def sign_in() -> None:
     """Print a link that signs an admin in to the console, once."""
-    from server.services import Services
-    from storage.audit import command_line_user
-
-    settings = _with_the_secret_of("the server")
-    code = Services(settings).credentials.issue_code(command_line_user())
+    settings = settings_with_secret("the server")
+    code = open_services(settings).credentials.issue_code(actor())
     _print_one_time_link([settings.public_url or settings.local_url()], code)
 
 
@@ -78,7 +75,7 @@ def pool(
     from server.network_settings import listen_on
     from server.settings import open_models
 
-    settings = _with_the_secret_of("the servers that will use the pool", host=host)
+    settings = settings_with_secret("the servers that will use the pool", host=host)
     models = open_models(settings)
     models.own_calibration()  # refuses a foreign one
     key = Keyring(settings).pool_key
@@ -100,10 +97,9 @@ def pool(
 def backup(file: Path) -> None:
     """Copy the whole database into one encrypted file. The server may be running."""
     from server.services import open_backups
-    from storage.audit import command_line_user
 
-    settings = _with_the_secret_of("the installation")
-    counts = open_backups(settings).create(file, command_line_user())
+    settings = settings_with_secret("the installation")
+    counts = open_backups(settings).create(file, actor())
     secret = "MIEN_SECRET_KEY" if settings.secret_key else settings.secret_file
     out.print(f"Wrote {file} ({_described(counts)}).")
     out.print(f"It opens only with {secret}, which is not in it. Keep a copy of that elsewhere.")
@@ -113,20 +109,17 @@ def backup(file: Path) -> None:
 def restore(file: Path) -> None:
     """Put a backup into an empty installation that has the same secret."""
     from server.services import open_backups
-    from storage.audit import command_line_user
 
-    settings = _with_the_secret_of("the installation that made the backup")
-    made_at, counts = open_backups(settings).restore(file, command_line_user())
+    settings = settings_with_secret("the installation that made the backup")
+    made_at, counts = open_backups(settings).restore(file, actor())
     out.print(f"Restored the installation as it was at {made_at} ({_described(counts)}).")
     out.print("Whatever was erased or revoked after that is back. Erase or revoke it again.")
 
 
 def _greet_a_terminal(services: "Services", urls: Iterable[str]) -> None:
-    from common.times import now
     from server.auth.credentials import OPERATOR, SIGN_IN_LIFETIME
-    from storage.audit import command_line_user
 
-    if key := services.credentials.issue_first_key(command_line_user()):
+    if key := services.credentials.issue_first_key(actor()):
         out.print(f"Your API key, shown only this once:\n  {key}\n")
     hours = SIGN_IN_LIFETIME.total_seconds() / 3600
     out.print(f"mien is running. Sign in to the console (valid for {hours:.0f} hours):")
@@ -135,10 +128,8 @@ def _greet_a_terminal(services: "Services", urls: Iterable[str]) -> None:
 
 def _greet_a_log(services: "Services", urls: Iterable[str]) -> None:
     """Prints no secret that lasts, because others may read a log much later."""
-    from storage.audit import command_line_user
-
     settings = services.settings
-    if key := services.credentials.issue_first_key(command_line_user()):
+    if key := services.credentials.issue_first_key(actor()):
         write_private(settings.first_key_file, f"{key}\n")
         out.print(f"Your API key is in {settings.first_key_file}, which only its owner can read.")
     if settings.public_url and settings.api_key:
@@ -159,20 +150,6 @@ def _print_one_time_link(urls: Iterable[str], code: str) -> None:
 def _print_links(urls: Iterable[str], secret: str) -> None:
     for url in urls:
         out.print(f"  {url}/#key={secret}", style="bold")
-
-
-def _with_the_secret_of(whom: str, **flags: object) -> "Settings":
-    """The settings, for a command to which a secret that is made up now would be of no use."""
-    from server.settings import load_settings
-
-    settings = load_settings(**flags)
-    if not settings.has_secret:
-        raise MienError(
-            "no_secret",
-            f"This needs the secret of {whom}. Set MIEN_SECRET_KEY, or put the secret.key in "
-            f"{settings.home}.",
-        )
-    return settings
 
 
 def _described(counts: Mapping[str, int]) -> str:

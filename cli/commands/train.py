@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from cli import output
+from cli.installation import load_models
 from cli.output import Jobs, err, out
 from common.errors import MienError
 
@@ -22,12 +23,11 @@ def track(
     jobs: Jobs = None,
 ) -> None:
     """Turn footage into cached features. What is already cached is skipped."""
-    from server.settings import load_settings, open_models
     from training.footage.tracking import Tracker, find_videos
     from training.footage.workers import workers
 
     videos = find_videos(footage, people or ["*"])
-    models = open_models(load_settings())
+    models = load_models()
     tracker = Tracker(footage, cache, models.runner, models.weights.front_end.basis)
     tracked = 0
     with output.progress_bar("Tracking") as progress, workers(jobs) as pool:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli import output
+from cli.installation import load_models, open_services
 from cli.output import AsJson, Person
 
 if TYPE_CHECKING:
@@ -20,11 +21,10 @@ app = typer.Typer()
 @app.command()
 def verify(name: Person, file: Path, as_json: AsJson = False, plot: Plot = None) -> None:
     """Score a recording. Exits with 0 if genuine, 1 if suspect, 2 on error, 3 if inconclusive."""
-    from server.services import Services
     from streaming.media.file_source import MediaFile
 
     recording = MediaFile(file)
-    services = Services()
+    services = open_services()
     profile = services.profiles.find(name)
     services.models.own_calibration()  # refuses a foreign one before a slow refit
     with output.progress_bar("Fitting the profile to new weights") as progress:
@@ -35,12 +35,9 @@ def verify(name: Person, file: Path, as_json: AsJson = False, plot: Plot = None)
 @app.command()
 def screen(file: Path, as_json: AsJson = False, plot: Plot = None) -> None:
     """Judge a recording with no enrolment. Exits with 1 if suspect, 2 on error, else 3."""
-    from server.settings import load_settings, open_models
     from streaming.media.file_source import MediaFile
 
-    _judge(
-        MediaFile(file), open_models(load_settings()).examiner(), "a first contact", as_json, plot
-    )
+    _judge(MediaFile(file), load_models().examiner(), "a first contact", as_json, plot)
 
 
 def _judge(

@@ -8,7 +8,7 @@ import asyncio
 import h11
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from server.api.concurrency import PendingConnections
+from server.api.quotas import PendingConnections
 
 HEADER_SECONDS = 20  # also how long the rest of a refused body is read, and thrown away
 MAX_IDLE_CONNECTIONS = 2000
@@ -20,28 +20,28 @@ def http_protocol() -> type[asyncio.Protocol]:
     class Protocol(H11Protocol):
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
             super().connection_made(transport)
-            idle.enter(self._hang_up)
+            idle.enter(self._close)
 
         def handle_events(self) -> None:
             super().handle_events()
             if self.conn.our_state is h11.SEND_RESPONSE:  # a request or an upgrade has come
-                idle.leave(self._hang_up)
+                idle.leave(self._close)
 
         def on_response_complete(self) -> None:
-            idle.enter(self._hang_up)
+            idle.enter(self._close)
             super().on_response_complete()  # type: ignore[no-untyped-call, unused-ignore]
 
         def connection_lost(self, exc: Exception | None) -> None:
-            idle.leave(self._hang_up)
+            idle.leave(self._close)
             super().connection_lost(exc)
 
         def shutdown(self) -> None:
             if self.conn.their_state is h11.SEND_BODY:  # nothing of it is acknowledged yet
-                self._hang_up()
+                self._close()
             else:
                 super().shutdown()
 
-        def _hang_up(self) -> None:
+        def _close(self) -> None:
             self.transport.close()
 
     return Protocol

@@ -1,8 +1,11 @@
-"""What one client may ask of this process."""
+"""What one client may ask of this process, so that none can shut the others out."""
 
+import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 
 from limits import RateLimitItem, RateLimitItemPerMinute
 from limits.storage import MemoryStorage
@@ -10,7 +13,6 @@ from limits.strategies import FixedWindowRateLimiter
 from starlette.requests import HTTPConnection
 
 from common.errors import MienError
-from server.api.concurrency import ConcurrencyLimit, PendingConnections
 from server.auth.credentials import digest_of_secret
 from server.tables import Credential, Role
 
@@ -29,7 +31,67 @@ class RateLimited(MienError):
         self.seconds = seconds
 
 
+class ConcurrencyLimit:
+    """Limits the holders of something, in all and for each party. For the event loop only."""
+
+    def __init__(self, size: int, code: str, what: str) -> None:
+        self.taken = 0
+        self._size = size
+        self._code = code
+        self._what = what
+        self._by_party: Counter[Hashable] = Counter()
+
+    @contextmanager
+    def take(self, party: Hashable, share: int) -> Iterator[None]:
+        if self._by_party[party] >= share:
+            raise MienError(
+                self._code, f"There are {share} such {self._what} already. Wait for one to end."
+            )
+        if self.taken >= self._size:
+            raise MienError(
+                "server_full", f"The server has too many {self._what}. Try again in a few seconds."
+            )
+        self.taken += 1
+        self._by_party[party] += 1
+        try:
+            yield
+        finally:
+            self.taken -= 1
+            self._by_party[party] -= 1
+            if not self._by_party[party]:
+                del self._by_party[party]
+
+
+class PendingConnections:
+    """Connections that have not said who they are yet. Each is closed after a time.
+
+    When there are too many the oldest is closed, so that idle ones cannot keep new ones out.
+    """
+
+    def __init__(self, size: int, seconds: float) -> None:
+        self._size = size
+        self._seconds = seconds
+        self._timers: dict[Callable[[], object], asyncio.TimerHandle] = {}
+
+    def enter(self, dismiss: Callable[[], object]) -> None:
+        self.leave(dismiss)
+        if len(self._timers) >= self._size:
+            self._dismiss(next(iter(self._timers)))
+        loop = asyncio.get_running_loop()
+        self._timers[dismiss] = loop.call_later(self._seconds, self._dismiss, dismiss)
+
+    def leave(self, dismiss: Callable[[], object]) -> None:
+        if timer := self._timers.pop(dismiss, None):
+            timer.cancel()
+
+    def _dismiss(self, dismiss: Callable[[], object]) -> None:
+        self.leave(dismiss)
+        dismiss()
+
+
 class Quotas:
+    """The limits of one server, on requests, uploads and subscribers."""
+
     def __init__(self, requests_per_minute: int) -> None:
         self.uploads = ConcurrencyLimit(MAX_UPLOADS, "too_many_uploads", "uploads")
         self.subscribers = ConcurrencyLimit(MAX_SUBSCRIBERS, "too_many_subscribers", "subscribers")

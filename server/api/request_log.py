@@ -20,12 +20,15 @@ class RequestLog:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        began, status, code = time.monotonic(), 500, "internal_error"  # unless it is answered
+        began = time.monotonic()
+        status = 500
+        code = "internal_error"  # unless it is answered
 
         async def noting(message: Message) -> None:
             nonlocal status, code
             if message["type"] == "http.response.start":
-                status, code = message["status"], "other"
+                status = message["status"]
+                code = "other"
             elif status >= 400:
                 with suppress(ValueError, LookupError):
                     code = json.loads(message["body"])["error"]["code"]

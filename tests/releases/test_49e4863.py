@@ -2,9 +2,7 @@
 
 import gzip
 import json
-import threading
 from datetime import datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -41,25 +39,6 @@ def assert_holds(found, known, where="the answer"):
             assert_holds(*pair, f"{where}[{number}]")
     else:
         assert found == known, where
-
-
-@pytest.fixture
-def receiver(monkeypatch):
-    class Receiver(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            server.messages[self.headers["webhook-id"]] = json.loads(body)
-            self.send_response_only(204)
-            self.end_headers()
-
-    monkeypatch.setattr(ThreadingHTTPServer, "request_queue_size", len(KNOWN["webhooks"]))
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.messages = {}
-        server.url = f"http://127.0.0.1:{server.server_port}/"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -135,8 +114,8 @@ def test_everything_is_there_and_works(source, request, tmp_path, receiver, call
         assert_knows_the_owner_and_their_earlier_call(services, calls)
         travel(hours=1)
         waiting = KNOWN["webhooks"].keys()
-        wait_for(lambda: receiver.messages.keys() >= waiting or travel(minutes=10))
-        assert_holds(receiver.messages, KNOWN["webhooks"])
+        wait_for(lambda: dict(receiver.messages()).keys() >= waiting or travel(minutes=10))
+        assert_holds(dict(receiver.messages()), KNOWN["webhooks"])
         left = f"/v1/sessions/{SESSIONS['live']['id']}"
         wait_for(lambda: http.get(left).json()["state"] == "completed")
         assert http.get(f"{left}/report").json()["report"]["speech_seconds"] > 4

@@ -2,12 +2,10 @@
 
 import asyncio
 import errno
-import json
 import secrets
 import shutil
 import subprocess
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
@@ -21,45 +19,24 @@ from tests.server.fixtures.calling import complete, play
 from tests.server.fixtures.raw import FILE_PART, begin, on_call, refusal, until_scored
 from tests.support import Mien, Server, bearer, code_of, is_running, wait_for
 
-pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def receiver():
-    """It takes each webhook, and answers only when it may."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            server.messages.append((body["type"], body["data"]["id"], self.headers["webhook-id"]))
-            if server.may_answer.is_set():
-                self.send_response_only(204)
-                self.end_headers()
-            server.may_answer.wait()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.messages, server.may_answer = [], threading.Event()
-        server.may_answer.set()
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.may_answer.set()
-        server.shutdown()
-
 
 def children(server):
     return psutil.Process(server.process.pid).children()
 
 
+@pytest.mark.slow
 def test_a_kill_during_a_call_an_enrolment_an_upload_and_a_webhook(mien, clip, receiver):
-    hook = f"http://127.0.0.1:{receiver.server_port}"
-    mien.environment |= {"MIEN_WEBHOOK_URL": hook, "NO_PROXY": "127.0.0.1"}
+    mien.environment |= {"MIEN_WEBHOOK_URL": receiver.url, "NO_PROXY": "127.0.0.1"}
+    receiver.hangs_on = b"session.cancelled"
     videos = clip(OWNER, 20, seed=3), clip(STRANGER, 16, seed=5)
 
     def deliveries(kind, subject):
-        return [message[2] for message in receiver.messages if message[:2] == (kind, subject)]
+        about = ((key, x) for key, x in receiver.messages() if x["data"]["id"] == subject)
+        return [key for key, message in about if message["type"] == kind]
 
     with mien.serve() as server:
-        session, cancelled = server.new_session(), server.new_session()
+        session = server.new_session()
+        cancelled = server.new_session()
         with (
             server.subscribe(session["id"], server.key) as socket,
             on_call(server, session, videos[0]),
@@ -69,11 +46,10 @@ def test_a_kill_during_a_call_an_enrolment_an_upload_and_a_webhook(mien, clip, r
             half_sent.sendall(FILE_PART + bytes(10**7))
             profile_id = server.upload("new", videos[1]).json()["id"]
             [child] = wait_for(lambda: children(server))
-            receiver.may_answer.clear()
             server.http.post(f"/v1/sessions/{cancelled['id']}/cancel")
             wait_for(lambda: deliveries("session.cancelled", cancelled["id"]))
             server.kill()
-    receiver.may_answer.set()
+    receiver.released.set()
     wait_for(lambda: not is_running(child))
 
     with mien.serve() as server:
@@ -86,6 +62,7 @@ def test_a_kill_during_a_call_an_enrolment_an_upload_and_a_webhook(mien, clip, r
         assert first == again and len(deliveries("profile.ready", profile_id)) == 1
     kept = [path for path in mien.home.rglob("*") if path.is_file() and path.stat().st_size]
     assert {path.name.removesuffix("-wal").removesuffix("-shm") for path in kept} == {
+        "api.key",
         "mien.db",
         "secret.key",
     }
@@ -103,8 +80,10 @@ def test_an_enrolment_whose_process_keeps_dying_fails_and_the_next_is_served(ser
     assert not list(server.mien.home.glob("uploads/*"))
 
 
+@pytest.mark.slow
 def test_commands_and_the_server_share_a_home_during_a_call(server, clip):
-    session, mien = server.new_session(), server.mien
+    session = server.new_session()
+    mien = server.mien
     with on_call(server, session, clip(OWNER, 20, seed=3)):
         key = mien.json("keys", "create", "a desk", "--role", "agent")["key"]
         mien.run("enroll", "second", clip(STRANGER, 16, seed=5), "--consent", expect=0)
@@ -117,6 +96,7 @@ def test_commands_and_the_server_share_a_home_during_a_call(server, clip):
     assert any(event["type"] == "score" for event in server.events(session["id"], server.key))
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_all_goes_on_once_there_is_room(mien, clip, owner_call):
     if not shutil.which("unshare") or subprocess.run(["unshare", "--mount", "true"]).returncode:
         pytest.skip("needs to mount a small file system, in a namespace of its own")
@@ -169,7 +149,8 @@ def test_a_full_disk_is_named_and_all_goes_on_once_there_is_room(mien, clip, own
 def test_a_scorer_that_fails_passes_nobody_and_the_caller_can_come_back(
     services, clip, owner_call, monkeypatch
 ):
-    working, is_broken = services.models.runner.run, threading.Event()
+    working = services.models.runner.run
+    is_broken = threading.Event()
 
     def run(network, **inputs):
         if network == "scorer" and is_broken.is_set():
@@ -207,6 +188,7 @@ def test_a_scorer_that_fails_passes_nobody_and_the_caller_can_come_back(
     asyncio.run(serve())
 
 
+@pytest.mark.slow
 def test_an_upload_stays_with_its_replica_and_goes_when_another_erases_it(postgres, clip, tmp_path):
     shared = {"MIEN_DATABASE_URL": postgres.new_url(), "MIEN_SECRET_KEY": secrets.token_hex()}
     homes = [tmp_path / name for name in "ab"]

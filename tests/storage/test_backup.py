@@ -12,8 +12,8 @@ from profiles.tables import Clip
 from server.services import Services, open_backups
 from server.sessions.store import SessionRequest
 from server.settings import load_settings
-from storage.backup import snapshot
-from storage.backup.file import MAGIC, read_parts, write_parts
+from storage.backup import parts_of
+from storage.backup_file import MAGIC, read_parts, write_parts
 from tests.support import DESK, Mien
 
 
@@ -82,7 +82,8 @@ def refusal(services, path):
 
 
 def test_a_restored_installation_scores_the_same(mien, secret, owner_call, tmp_path):
-    file, empty = tmp_path / "backup", Mien(tmp_path)
+    file = tmp_path / "backup"
+    empty = Mien(tmp_path)
     assert "secret.key, which is not in it" in mien.run("backup", file, expect=0).stdout
     assert file.stat().st_mode & 0o077 == 0
     assert "(profiles: 1," in empty.run("restore", file, expect=0, MIEN_SECRET_KEY=secret).stdout
@@ -92,7 +93,8 @@ def test_a_restored_installation_scores_the_same(mien, secret, owner_call, tmp_p
 
 
 def test_every_row_goes_to_either_database_and_back(services, backup, installation, database_url):
-    there, back = installation(database_url), installation()
+    there = installation(database_url)
+    back = installation()
     restore(there, backup)
     back_up(there, backup)
     restore(back, backup)
@@ -104,7 +106,8 @@ def test_every_row_goes_to_either_database_and_back(services, backup, installati
 def test_it_holds_one_moment_and_lets_writers_go_on(
     backup, installation, database_url, monkeypatch
 ):
-    busy, restored, parts_of = installation(database_url), installation(), snapshot.parts_of
+    busy = installation(database_url)
+    restored = installation()
     restore(busy, backup)
     before = contents(busy)
 
@@ -112,18 +115,16 @@ def test_it_holds_one_moment_and_lets_writers_go_on(
         busy.sessions.create(SessionRequest(), DESK)
         return parts_of(connection, table)
 
-    monkeypatch.setattr(snapshot, "parts_of", after_a_write)
+    monkeypatch.setattr("storage.backup.parts_of", after_a_write)
     back_up(busy, backup)
     restore(restored, backup)
     assert contents(restored) == before != contents(busy)
 
 
 def test_a_faulty_file_changes_nothing(services, backup, installation, database_url):
-    empty, whole, key = (
-        installation(database_url),
-        backup.read_bytes(),
-        services.keyring.database_key,
-    )
+    empty = installation(database_url)
+    whole = backup.read_bytes()
+    key = services.keyring.database_key
     header, *parts = read_parts(backup, key)
     write_parts(backup, key, [{**header, "revision": "9999"}, *parts])
     assert "newer version" in refusal(empty, backup)
@@ -151,7 +152,9 @@ def test_it_is_unreadable_and_replaces_only_a_backup(services, backup, secret):
 
 
 def test_any_text_goes_to_either_database_and_back(installation, database_url, tmp_path):
-    first, there, back = installation(), installation(database_url), installation()
+    first = installation()
+    there = installation(database_url)
+    back = installation()
     session_id = first.sessions.create(SessionRequest(reference="a\0b\1"), DESK).session_id
     for source, target in ((first, there), (there, back)):
         back_up(source, tmp_path / "backup")
@@ -176,7 +179,8 @@ def test_a_failed_backup_leaves_the_last_one(tmp_path):
 
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_database(backup, installation, database_url):
-    large, empty = installation(database_url), installation()
+    large = installation(database_url)
+    empty = installation()
     restore(large, backup)
     profile_id = large.profiles.find("owner").id
     with large.database.begin() as db:

@@ -15,8 +15,8 @@ from server.services import Services, open_backups
 from server.sessions.store import SessionFilter, SessionRequest
 from server.settings import load_settings
 from server.tables import Credential
-from storage.backup.file import write_parts
-from storage.backup.rows import parts_of
+from storage.backup import parts_of
+from storage.backup_file import write_parts
 from storage.database import migrate
 from storage.encryption import SealedJson, SealedText, give_key
 from storage.engines import engine_for

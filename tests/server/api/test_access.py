@@ -25,7 +25,8 @@ from server.settings import load_settings
 from tests.server.fixtures.calling import make_offer, post_offer
 from tests.support import bearer, code_of
 
-ADMIN, CALLER = {"admin"}, {"caller"}
+ADMIN = {"admin"}
+CALLER = {"caller"}
 STAFF = {"admin", "agent"}
 DECIDERS = {*STAFF, "session_agent"}
 WATCHERS = {*DECIDERS, "viewer"}
@@ -154,7 +155,8 @@ def test_schemathesis_finds_no_server_error(server):
 
     schema = schemathesis.openapi.from_url(f"{server.url}/openapi.json")
     for found in schema.get_all_operations():
-        operation, (ids, tokens) = found.ok(), new_parties(server)
+        operation = found.ok()
+        (ids, tokens) = new_parties(server)
         role = min(ADMITTED.get(operation.label, ADMIN))
         for mode in schemathesis.GenerationMode:
 
@@ -183,7 +185,8 @@ def test_a_revoked_key_stops_at_once_and_the_log_names_its_holder(server):
 
 
 def test_the_socket_refuses_wrong_tokens(server):
-    session, other = server.new_session(), server.new_session()
+    session = server.new_session()
+    other = server.new_session()
     for token, code in (("wrong", 4401), (None, 4401), (other["viewer_token"], 4403)):
         with server.subscribe(session["id"], token) as socket:
             assert "error" in json.loads(socket.recv())
@@ -214,7 +217,8 @@ def test_secrets_reach_neither_the_disk_nor_the_log(server):
 
 
 def test_a_token_that_is_replaced_while_its_request_is_held_back_is_refused(server):
-    session, offer = server.new_session(), make_offer("audio", "video").encode()
+    session = server.new_session()
+    offer = make_offer("audio", "video").encode()
 
     def slowly():
         yield offer[:100]

@@ -53,7 +53,8 @@ def test_a_slow_subscriber_holds_nobody_up_and_misses_nothing(services, new_sess
                 await Subscriber(socket, services, session_id, token, after).follow(inbox)
             return [event["seq"] for event in socket.received]
 
-        quick, slow = Socket(), Socket(is_reading=False)
+        quick = Socket()
+        slow = Socket(is_reading=False)
         following = [asyncio.create_task(follow(socket)) for socket in (quick, slow)]
         await asyncio.sleep(0.1)
         await asyncio.to_thread(happen, announcing.lifecycle)

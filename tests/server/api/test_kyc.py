@@ -32,7 +32,8 @@ def test_the_enrolment_video_as_a_camera_is_a_replay(server, clip):
 
 def test_a_first_contact_becomes_a_profile_that_takes_only_its_own_clips(server, clip):
     session = server.new_session(None)
-    path, caller = f"/v1/sessions/{session['id']}", bearer(session["caller_token"])
+    path = f"/v1/sessions/{session['id']}"
+    caller = bearer(session["caller_token"])
     assert code_of(post_offer(server, session, make_offer("audio", "video"))) == "consent_required"
     assert (
         "for a day"
@@ -110,7 +111,8 @@ def test_another_origin_needs_to_be_listed_and_to_attest_consent(server):
 
     assert (allowed(INTEGRATOR), allowed("https://other.example")) == (True, False)
     offer = make_offer("audio", "video")
-    plain, attested = server.new_session(), server.new_session(consent_attested=True)
+    plain = server.new_session()
+    attested = server.new_session(consent_attested=True)
     assert code_of(post_offer(server, plain, offer, Origin=INTEGRATOR)) == "consent_required"
     assert post_offer(server, attested, offer, Origin=INTEGRATOR).status_code == 201
     complete(server, attested)

@@ -16,7 +16,7 @@ from websockets.asyncio.client import connect
 
 from common.errors import MienError
 from server.api.bodies import MAX_FILES, MAX_UPLOAD_BYTES
-from server.api.concurrency import ConcurrencyLimit, PendingConnections
+from server.api.quotas import ConcurrencyLimit, PendingConnections
 from server.api.routes.events import SUBSCRIBERS_A_SESSION
 from tests.server.fixtures.raw import FILE_PART, begin, dial, refusal, send_chunk
 from tests.support import Mien, bearer, code_of, wait_for
@@ -84,7 +84,8 @@ def test_a_link_cannot_take_every_place_for_uploads(server):
 
 @pytest.mark.slow
 def test_a_flood_stops_only_its_sender_though_all_share_an_address(server):
-    flooder, other = server.new_session(), server.new_session()
+    flooder = server.new_session()
+    other = server.new_session()
 
     def get(session, token=None):
         headers = bearer(token or session["caller_token"])
@@ -135,10 +136,12 @@ def test_an_endless_upload_is_cut_off_within_a_cap_on_memory_and_leaves_nothing(
 
 
 @pytest.mark.slow
-def test_those_who_stall_are_shown_out(server):
-    silent, trickling_headers = dial(server), dial(server)
+def test_those_who_stall_are_disconnected(server):
+    silent = dial(server)
+    trickling_headers = dial(server)
     trickling_headers.sendall(b"GET /healthz HTTP/1.1\r\nCookie: ")
-    stalled, trickling = begin(server, length=10**8), begin(server, length=10**8)
+    stalled = begin(server, length=10**8)
+    trickling = begin(server, length=10**8)
     stalled.sendall(FILE_PART + bytes(10**7))
     trickling.sendall(FILE_PART)
     refused = begin(server, length=10**8, token="a guess")
@@ -167,23 +170,24 @@ def test_those_who_stall_are_shown_out(server):
     wait_for(lambda: not spooled(server))
 
 
-def test_a_full_process_takes_nobody_until_a_seat_is_free():
-    seats = ConcurrencyLimit(2, "too_many_subscribers", "subscribers")
-    with seats.take("a", 2):
-        with seats.take("b", 2), pytest.raises(MienError) as refused, seats.take("c", 2):
+def test_a_full_process_takes_nobody_until_a_place_is_free():
+    limit = ConcurrencyLimit(2, "too_many_subscribers", "subscribers")
+    with limit.take("a", 2):
+        with limit.take("b", 2), pytest.raises(MienError) as refused, limit.take("c", 2):
             pass
-        with seats.take("c", 2):
-            assert (refused.value.code, seats.taken) == ("server_full", 2)
+        with limit.take("c", 2):
+            assert (refused.value.code, limit.taken) == ("server_full", 2)
 
 
-def test_a_full_lobby_sends_away_whoever_came_first():
+def test_of_too_many_pending_connections_the_oldest_is_closed():
     async def run():
-        lobby, gone = PendingConnections(size=2, seconds=60), []
-        guests = [lambda number=number: gone.append(number) for number in range(4)]
-        for guest in guests[:3]:
-            lobby.enter(guest)
-        lobby.leave(guests[1])
-        lobby.enter(guests[3])
+        pending = PendingConnections(size=2, seconds=60)
+        gone = []
+        closers = [lambda number=number: gone.append(number) for number in range(4)]
+        for close in closers[:3]:
+            pending.enter(close)
+        pending.leave(closers[1])
+        pending.enter(closers[3])
         return gone
 
     assert asyncio.run(run()) == [0]

@@ -104,7 +104,8 @@ def test_a_call_takes_a_port_of_the_range_until_it_ends(public, port):
 
 def test_relays_are_lent_briefly_and_only_to_an_open_session(public):
     session = public.new_session(None)
-    path, token = f"/v1/sessions/{session['id']}", bearer(session["caller_token"])
+    path = f"/v1/sessions/{session['id']}"
+    token = bearer(session["caller_token"])
     shop = {"Origin": "https://shop.example"}
     offered = public.http.options(f"{path}/whip", headers=token | shop)
     assert "Link" in offered.headers["Access-Control-Expose-Headers"]

@@ -9,8 +9,6 @@ from streaming.synthetic import STRANGER
 from tests.fixtures.calibrations import write_calibration_for
 from tests.support import code_of, wait_for
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture(scope="module")
 def upgrade(checkpoint, models, tmp_path_factory):
@@ -46,6 +44,7 @@ def test_verify_refits_what_it_needs(mien, upgrade, stranger_call):
     assert "refitted: 0" in mien.run("profiles", "refit", expect=0, **upgrade).stdout
 
 
+@pytest.mark.slow
 def test_weights_that_are_replaced_under_a_server_lose_no_enrolment(
     mien, upgrade, checkpoint, clip
 ):

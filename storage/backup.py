@@ -1,10 +1,17 @@
-"""Copies all tables as they were at one moment, and puts them into an empty installation."""
+"""Copies all tables as they were at one moment, and puts them into an empty installation.
 
+Rows travel as JSON that is the same for SQLite and PostgreSQL. What is sealed stays sealed.
+"""
+
+import base64
+import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sa
 from alembic.util import CommandError
 from sqlalchemy import Connection, MetaData, event, select
 from sqlalchemy.exc import DBAPIError
@@ -12,9 +19,9 @@ from sqlalchemy.exc import DBAPIError
 from common.errors import MienError
 from common.times import now, timestamp
 from storage import audit
-from storage.backup.file import read_parts, write_parts
-from storage.backup.rows import as_portable, insert_part, parts_of
+from storage.backup_file import read_parts, write_parts
 from storage.database import (
+    AnyText,
     Canary,
     Database,
     Table,
@@ -24,6 +31,9 @@ from storage.database import (
     migrate,
     snapshot,
 )
+
+PART_BYTES = 2_000_000
+PART_ROWS = 1000
 
 _VERSION = "alembic_version"
 
@@ -109,19 +119,68 @@ def _fill(connection: Connection, parts: Iterable[dict[str, Any]]) -> Counter[st
     stored = _reflect(connection)
     counts: Counter[str] = Counter()
     for part in parts:
-        insert_part(connection, stored.tables[part["table"]], part)
+        _insert_part(connection, stored.tables[part["table"]], part)
         counts[part["table"]] += len(part["rows"])
     return counts
 
 
 def _lasting_tables() -> list[str]:
-    """Each after those that it refers to."""
+    """The tables to copy, each after those that it refers to."""
     return [x.name for x in Table.metadata.sorted_tables if not x.info.get("is_transient")]
 
 
 def _reflect(connection: Connection, names: list[str] | None = None) -> MetaData:
     """The tables as the database has them, without the program's encrypting types."""
     stored = MetaData()
-    event.listen(stored, "column_reflect", as_portable)
+    event.listen(stored, "column_reflect", _as_portable)
     stored.reflect(connection, only=names)
     return stored
+
+
+def parts_of(connection: Connection, table: sa.Table) -> Iterator[dict[str, Any]]:
+    # As text, JSON's null stays apart from SQL's.
+    columns = [sa.cast(x, sa.Text) if isinstance(x.type, sa.JSON) else x for x in table.columns]
+    query = select(*columns).execution_options(yield_per=_rows_in_a_part(connection, table))
+    for rows in connection.execute(query).partitions():
+        portable = [[_portable(value) for value in row] for row in rows]
+        yield {"table": table.name, "columns": table.columns.keys(), "rows": portable}
+
+
+def _insert_part(connection: Connection, table: sa.Table, part: dict[str, Any]) -> None:
+    columns = [table.columns[name] for name in part["columns"]]
+    rows = [
+        {x.name: _native(value, x.type) for x, value in zip(columns, row, strict=True)}
+        for row in part["rows"]
+    ]
+    connection.execute(table.insert(), rows)
+
+
+def _as_portable(_inspector: object, _table: sa.Table, column: dict[str, Any]) -> None:
+    """For reflection: None is then SQL's null in a JSON column too, and text may hold NUL."""
+    if isinstance(column["type"], sa.JSON):
+        column["type"].none_as_null = True
+    elif isinstance(column["type"], sa.String):
+        column["type"] = AnyText()
+
+
+def _rows_in_a_part(connection: Connection, table: sa.Table) -> int:
+    """How many rows fit in a part. An event has hundreds of bytes, and a clip millions."""
+    blobs = [x for x in table.columns if isinstance(x.type, sa.LargeBinary)]
+    widest: int = sum(connection.scalar(select(sa.func.max(sa.func.length(x)))) or 0 for x in blobs)
+    return min(PART_ROWS, 1 + PART_BYTES // (1 + widest))
+
+
+def _portable(value: object) -> object:
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return value.isoformat() if isinstance(value, datetime) else value
+
+
+def _native(value: Any, kind: sa.types.TypeEngine[Any]) -> object:
+    if value is None:
+        return None
+    if isinstance(kind, sa.LargeBinary):
+        return base64.b64decode(value)
+    if isinstance(kind, sa.JSON):
+        return sa.JSON.NULL if value == "null" else json.loads(value)
+    return datetime.fromisoformat(value) if isinstance(kind, sa.DateTime) else value

@@ -1,1 +1,0 @@
-"""An installation's database in one file, which restores to SQLite or PostgreSQL."""
