@@ -3,8 +3,10 @@
 import shutil
 
 import pytest
+from sqlalchemy import update
 
 from detector.weights.checkpoint import Checkpoint, save
+from profiles.tables import Profile
 from streaming.synthetic import STRANGER
 from tests.fixtures.calibrations import write_calibration_for
 from tests.support import code_of, wait_for
@@ -27,6 +29,20 @@ def upgrade(checkpoint, models, tmp_path_factory):
     }
 
 
+def test_a_server_refits_a_profile_that_other_weights_made(mien, services, checkpoint):
+    with services.database.begin() as db:
+        db.execute(update(Profile).values(checkpoint="older"))
+
+    def is_refitted():
+        server.hurry_enrolments()
+        return server.profile("owner")["checkpoint"] == checkpoint.id
+
+    with mien.serve() as server:
+        wait_for(is_refitted)
+        assert server.new_session()["state"] == "created"
+
+
+@pytest.mark.slow
 def test_a_server_refits_by_itself_while_an_older_one_serves_on(mien, upgrade, owner_call):
     with mien.serve() as old, mien.serve(**upgrade) as new:
         before = old.profile("owner")
@@ -39,6 +55,7 @@ def test_a_server_refits_by_itself_while_an_older_one_serves_on(mien, upgrade, o
     assert mien.json("verify", "owner", owner_call, **upgrade)["verdict"] == "genuine"
 
 
+@pytest.mark.slow
 def test_verify_refits_what_it_needs(mien, upgrade, stranger_call):
     assert mien.json("verify", "owner", stranger_call, expect=1, **upgrade)["verdict"] == "suspect"
     assert "refitted: 0" in mien.run("profiles", "refit", expect=0, **upgrade).stdout
