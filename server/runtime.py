@@ -16,7 +16,7 @@ from server.calls.registry import Calls
 from server.calls.rooms import Rooms
 from server.calls.router import CallRouter
 from server.capacity import lanes
-from server.fleet.bus import bus_of
+from server.fleet.bus import Bus
 from server.fleet.leases import Leases
 from server.inference.pool.client import PoolRunner, link_to_pool
 from server.inference.scheduler import Scheduler
@@ -31,6 +31,7 @@ from server.tables import State
 from server.telemetry import logs, metrics
 from server.telemetry.faults import log_fault
 from server.webhooks import WebhookSender
+from storage.database import Database, is_shared
 
 RETRY_AFTER_SECONDS = 5
 RECONNECT_AFTER_SECONDS = 0.5
@@ -116,6 +117,14 @@ class Runtime(Services):
         self.feed.announce(session_id, events)
         metrics.count_events(events)
         logs.log_events(session_id, events)
+
+
+def bus_of(database: Database) -> Bus:
+    if not is_shared(database):
+        return Bus()
+    from server.fleet.postgres_bus import PostgresBus  # its driver is an extra
+
+    return PostgresBus(database.kw["bind"])
 
 
 async def _repeat(job: Callable[[], Awaitable[None]], pause: float = RETRY_AFTER_SECONDS) -> None:

@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from storage.database import Database, is_shared
-
 # It is given None whenever it may have missed something.
 Hearer: TypeAlias = Callable[[Any], None]
 
@@ -27,11 +25,3 @@ class Bus:
     async def run(self) -> None:
         """Carries messages until its connection breaks."""
         await asyncio.Event().wait()
-
-
-def bus_of(database: Database) -> Bus:
-    if not is_shared(database):
-        return Bus()
-    from server.fleet.postgres_bus import PostgresBus  # its driver is an extra
-
-    return PostgresBus(database.kw["bind"])

@@ -12,9 +12,9 @@ from sqlalchemy.exc import OperationalError
 from common.errors import MienError
 from server.auth.credentials import Credentials
 from server.fleet import leases as leases_module
-from server.fleet.bus import bus_of
 from server.fleet.leases import TERM, Leases
 from server.fleet.rpc import ReplicaRpc
+from server.runtime import bus_of
 from server.services import Services
 from server.settings import load_settings
 from storage.database import connect
