@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from streaming.synthetic import OWNER
+from streaming.wording import NOT_CONNECTED
 from tests.client.fixtures.camera import browser_filming, new_page
 from tests.client.test_real_calls import LOUDNESS, PICTURE, click, wait_for_moving_video
 from tests.server.fixtures.calling import complete
@@ -74,7 +75,6 @@ def test_both_pages_go_on_by_themselves(enrolled_on_postgres, chromium_path, cli
         expect(caller.locator("h1")).to_have_text("The call has ended")
 
         report = survivor.http.get(f"/v1/sessions/{session['id']}/report").json()["report"]
-        [gap] = [x for x in report["timeline"]["flagged"] if "not connected" in x["message"]]
-        print(f"Unseen for {gap['end'] - gap['start']:.1f} s; {verdict}: {report['reason']}")
+        assert [x["message"] for x in report["timeline"]["flagged"]].count(NOT_CONNECTED) == 1
         assert verdict != "suspect"
         assert len(report["timeline"]["scores"]) == agent.evaluate("scores.length")

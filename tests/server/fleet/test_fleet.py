@@ -92,7 +92,7 @@ def test_a_shared_database_never_gets_a_secret_made_on_the_spot(postgres, tmp_pa
         settings = load_settings(home=tmp_path, database_url=url, secret_key=secret)
         Services(settings).close()
 
-    with pytest.raises(MienError, match="Set MIEN_SECRET_KEY"):
+    with pytest.raises(MienError, match="MIEN_SECRET_KEY"):
         open_with(None)
     assert not (tmp_path / "secret.key").exists()
     open_with("a" * 32)

@@ -10,6 +10,7 @@ from aiortc import AudioStreamTrack
 
 from server.reports.signing import verify
 from streaming.synthetic import OWNER
+from streaming.wording import NOT_CONNECTED
 from tests.fixtures.ray_pool import running_pool
 from tests.server.fixtures.calling import complete, make_offer, post_offer
 from tests.server.fixtures.replicas import Follower, Line, frames, join, replica, until_hung_up
@@ -92,7 +93,7 @@ def test_a_call_outlives_its_replica_and_ends_in_one_report(
     key = first.http.get("/v1/signing-key").json()["public_key"]
     report = verify(first.http.get(f"/v1/sessions/{session['id']}/report").content, key)
     assert (report["verdict"], report["reason"]) == ("genuine", None)
-    [gap] = [x for x in report["timeline"]["flagged"] if "not connected" in x["message"]]
+    [gap] = [x for x in report["timeline"]["flagged"] if x["message"] == NOT_CONNECTED]
     scored = [score["at"] for score in report["timeline"]["scores"]]
     assert scored == [event["window"]["end"] for event in heard if event["type"] == "score"]
     assert scored[0] <= gap["start"] < gap["end"] < scored[-1]

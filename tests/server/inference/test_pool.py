@@ -100,13 +100,13 @@ def test_ray_keeps_to_loopback(pool):
 
 def test_doctor_names_what_is_wrong(pool, tmp_path):
     mien = Mien(tmp_path, MIEN_POOL_URL=pool.url, COLUMNS="300")
-    assert "The pool has another secret" in mien.run("doctor", expect=2).stdout
+    assert wire.other_secret().message in mien.run("doctor", expect=2).stdout
 
 
 def test_a_second_pool_cannot_take_the_same_port(pool, tmp_path):
     port = httpx.URL(pool.url).port
     refused = Mien(tmp_path, MIEN_SECRET_KEY=SECRET).run("pool", "--port", port, expect=2)
-    assert "Cannot listen" in refused.stderr
+    assert f"port {port}" in refused.stderr
 
 
 def test_the_pool_makes_no_secret_of_its_own(tmp_path):

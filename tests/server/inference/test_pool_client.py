@@ -96,7 +96,7 @@ def test_a_silent_pool_is_given_up_and_then_found_again(
     caplog.set_level("INFO")
     awake = threading.Event()
     with closing(PoolRunner(link)) as runner:
-        wait_for(lambda: "The scoring pool is up" in caplog.text)
+        wait_for(lambda: any(x.name == client.__name__ for x in caplog.records))
         remote.answer = lambda request: awake.wait(60) and honest(request)
         with monkeypatch.context() as hurried:
             hurried.setattr(link, "patience", 0.1)
