@@ -142,20 +142,26 @@ def test_speech_is_not_scored_while_its_picture_is_starved(
 @pytest.mark.slow
 @pytest.mark.parametrize("excess", ["pixels", "bits"])
 def test_a_caller_over_a_limit_is_told_and_recovers(server, clip, excess):
-    session, process = server.new_session(), psutil.Process(server.process.pid)
+    server.forget_calls()  # or the second case would be a replay of the first
+    session = server.new_session()
+    process = psutil.Process(server.process.pid)
     frames = encoded_pictures("VP8", (3840, 2160), 5)
-    if excess == "bits":
-        frames = [encoded_pictures("VP8", (64, 48), 1)[0] + bytes(200_000)]
 
     async def run():
         async with connected(server, session, clip(seconds=14)) as playback:
             send = playback.send
+            transport = playback.connection.getSenders()[0].transport.transport
+            padding = []
 
             def send_too_much_at_first(kind, frame):
-                if kind == "video" and frame.time < 5:
+                if kind == "video" and frame.time < 5 and excess == "pixels":
                     packet = av.Packet(frames[round(frame.time * 30) % len(frames)])
-                    packet.pts, packet.time_base = frame.pts, frame.time_base
+                    packet.pts = frame.pts
+                    packet.time_base = frame.time_base
                     frame = packet
+                elif kind == "video" and frame.time < 5:
+                    # 40 Mbit/s. A slow machine could not send as much in encrypted RTP packets.
+                    padding.append(asyncio.gather(*map(transport._send, [b"\xff" * 8000] * 25)))
                 send(kind, frame)
 
             playback.send = send_too_much_at_first
@@ -166,5 +172,6 @@ def test_a_caller_over_a_limit_is_told_and_recovers(server, clip, excess):
     complete(server, session)
     told = server.events(session["id"], session["caller_token"])
     assert "too_much_video" in [event.get("code") for event in told]
-    assert "genuine" in [event["verdict"] for event in server.events(session["id"], server.key)]
+    verdicts = [event["verdict"] for event in server.events(session["id"], server.key)]
+    assert "genuine" in verdicts and "suspect" not in verdicts
     assert process.memory_info().rss - before < 200e6

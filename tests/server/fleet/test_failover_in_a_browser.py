@@ -7,11 +7,12 @@ from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 
 from streaming.synthetic import OWNER
 from streaming.wording import NOT_CONNECTED
 from tests.client.fixtures.camera import browser_filming, new_page
+from tests.client.fixtures.script import expect_outcome
 from tests.client.test_real_calls import LOUDNESS, PICTURE, click, wait_for_moving_video
 from tests.server.fixtures.calling import complete
 from tests.server.fixtures.replicas import replica
@@ -72,7 +73,7 @@ def test_both_pages_go_on_by_themselves(enrolled_on_postgres, chromium_path, cli
         wait_for(lambda: caller.locator("audio").evaluate(LOUDNESS) > 0.02)
         wait_for(lambda: agent.evaluate("scores.length") >= before + 8)
         verdict = complete(survivor, session)["verdict"]
-        expect(caller.locator("h1")).to_have_text("The call has ended")
+        expect_outcome(caller, "completed")
 
         report = survivor.http.get(f"/v1/sessions/{session['id']}/report").json()["report"]
         assert [x["message"] for x in report["timeline"]["flagged"]].count(NOT_CONNECTED) == 1
