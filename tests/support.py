@@ -14,8 +14,10 @@ from pathlib import Path
 
 import httpx
 import psutil
+import pytest
 from websockets.sync.client import connect
 
+from common.errors import MienError
 from server.capacity import MAX_RECEIVED_CALLS
 from server.tables import Credential
 
@@ -63,6 +65,11 @@ def is_running(process):
 
 def code_of(response):
     return response.json()["error"]["code"]
+
+
+def refused_with(code):
+    """Expects an error with this code. Its words are free to change."""
+    return pytest.raises(MienError, check=lambda error: error.code == code)
 
 
 def bearer(secret):

@@ -9,6 +9,7 @@ from common.errors import MienError
 from common.times import now
 from profiles import uploads
 from profiles.jobs import LEASE, LOST_AFTER
+from tests.support import refused_with
 
 
 def test_a_job_goes_to_one_worker_until_its_lease_lapses(jobs, submit, travel):
@@ -91,7 +92,7 @@ def test_only_so_much_may_wait(jobs, submit, monkeypatch, limit, value):
     for _ in range(2):
         jobs.uploads.require_room(5)
         profile = submit()
-    with pytest.raises(MienError, match="Too many enrolments"):
+    with refused_with("enrolments_full"):
         jobs.uploads.require_room(5)
     jobs.discard_uploads(profile)
     jobs.uploads.require_room(5)

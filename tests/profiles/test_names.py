@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from common.errors import MienError
 from common.text import printable, without_hidden
 from profiles.names import checked_name
+from tests.support import refused_with
 
 REAL = {
     "Persian": "\u0639\u0644\u06cc\u200c\u0631\u0636\u0627",
@@ -29,7 +29,7 @@ def test_a_joiner_that_belongs_to_the_spelling_stays(script):
 
 @pytest.mark.parametrize("name", ["", "  ", "\u200b", "a\x1b[2J", "two\nlines", "x" * 201, *HIDING])
 def test_a_name_must_be_printable(name):
-    with pytest.raises(MienError, match="printable"):
+    with refused_with("invalid_name"):
         checked_name(name)
 
 

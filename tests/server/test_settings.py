@@ -1,5 +1,7 @@
 """Settings as they really come: from files with stray whitespace, misspelt, and in Kubernetes."""
 
+import re
+
 import pytest
 
 from common.errors import MienError
@@ -72,10 +74,8 @@ def test_an_unknown_variable_is_named_with_the_nearest_and_the_command_runs(tmp_
         "mien_webook_url": "MIEN_WEBHOOK_URL",
     }
     done = Mien(tmp_path, **dict.fromkeys(misspelt, KEY)).run("keys", "--json", expect=0)
-    assert sorted(done.stderr.splitlines()) == sorted(
-        f"'{name}' is not a setting of mien, and is ignored. The nearest is {nearest}."
-        for name, nearest in misspelt.items()
-    )
+    named = [re.findall(r"mien_\w+", line, re.IGNORECASE) for line in done.stderr.splitlines()]
+    assert dict(named) == misspelt and KEY not in done.stderr
 
 
 def test_the_variables_of_kubernetes_and_of_the_example_are_no_mistake(loaded, caplog):

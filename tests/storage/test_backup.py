@@ -14,7 +14,7 @@ from server.sessions.store import SessionRequest
 from server.settings import load_settings
 from storage.backup import parts_of
 from storage.backup_file import MAGIC, read_parts, write_parts
-from tests.support import DESK, Mien
+from tests.support import DESK, Mien, refused_with
 
 
 def back_up(services, path):
@@ -146,7 +146,7 @@ def test_a_faulty_file_changes_nothing(services, backup, installation, database_
 
 def test_it_is_unreadable_and_replaces_only_a_backup(services, backup, secret):
     assert b"case 7" not in backup.read_bytes()
-    with pytest.raises(MienError, match="is no backup"):
+    with refused_with("bad_backup"):
         back_up(services, services.settings.secret_file)
     assert secret in services.settings.secret_file.read_text()
 
@@ -164,7 +164,7 @@ def test_any_text_goes_to_either_database_and_back(installation, database_url, t
 
 def test_an_empty_installation_never_replaces_a_backup(backup, installation):
     before = backup.read_bytes()
-    with pytest.raises(MienError, match="is empty"):
+    with refused_with("nothing_to_back_up"):
         back_up(installation(), backup)
     assert backup.read_bytes() == before
 

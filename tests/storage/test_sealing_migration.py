@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import MetaData, select
 
-from common.errors import MienError
 from common.times import now
 from profiles.tables import Clip
 from server.auth.keyring import Keyring
@@ -22,7 +21,7 @@ from storage.encryption import SealedJson, SealedText, give_key
 from storage.engines import engine_for
 from storage.outbox import Message
 from storage.paging import Paging
-from tests.support import DESK
+from tests.support import DESK, refused_with
 
 SECRET = "a secret of more than thirty-two characters"
 THEN = datetime(2026, 1, 1, tzinfo=UTC)
@@ -138,6 +137,6 @@ def test_old_sessions_open_whole_and_leave_no_plain_copy(database_url, tmp_path,
     for only, found in (({"search": "SE ü"}, "open"), ({"person_erased": True}, "orphan")):
         assert [x.id for x in store.page(Paging(9), SessionFilter(**only)).rows] == [found]
     assert store.create(SessionRequest(**REQUEST), DESK, "once").session_id == "open"
-    with pytest.raises(MienError, match="another request"):
+    with refused_with("idempotency_conflict"):
         store.create(SessionRequest(**REQUEST, liveness="attested"), DESK, "once")
     services.close()

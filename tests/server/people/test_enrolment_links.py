@@ -12,6 +12,7 @@ from server.auth.credentials import STAFF, Credentials
 from server.people.enrolment_links import MAX_TRIES, InvitationFilter, Invitations
 from storage.paging import Paging
 from tests.fixtures.postgres import on_both_databases
+from tests.support import refused_with
 
 DAY = timedelta(days=1)
 REFUSAL = MienError("no_face", "No face is in view.")
@@ -40,7 +41,7 @@ def test_failures_do_not_pile_up_and_erasing_one_keeps_the_link(services):
     assert [profile.id for profile in services.profiles.all() if profile.name == "new"] == [job.id]
     services.people.erase(job.id, "an admin")
     services.jobs.fail(upload(services, link), REFUSAL)
-    with pytest.raises(MienError, match="all its 5 tries"):
+    with refused_with("link_used"):
         upload(services, link)
 
     services.profiles.submit("new", [], True, "desk")
@@ -80,7 +81,7 @@ def test_a_link_dies_with_a_revoked_key_but_outlives_a_sign_in(services, travel)
 
     after, _ = with_setting("the new key")
     assert listed(after) == ["by a sign-in"]
-    with pytest.raises(MienError, match="withdrawn"):
+    with refused_with("enrolment_not_found"):
         after.use(orphan, True, [])
     travel(days=3)
     assert listed(after, status="expired") == ["by a sign-in"]

@@ -23,7 +23,7 @@ from storage.audit import AuditFilter
 from storage.outbox import Message
 from storage.paging import Paging
 from tests.fixtures.postgres import on_both_databases
-from tests.support import DESK, wait_for
+from tests.support import DESK, refused_with, wait_for
 
 SEALED = (
     "profiles.name",
@@ -98,7 +98,7 @@ def test_erasure_leaves_not_even_the_encrypted_bytes(mien, services, new_session
     kept = [services.sessions.get(session_id) for session_id in (past, live)]
     assert [(x.profile_id, x.state) for x in kept] == [(None, "completed"), (None, "cancelled")]
     assert kept[0].verdict == "genuine"
-    with pytest.raises(MienError, match="has ended"):
+    with refused_with("session_ended"):
         record_call(live)
 
 
@@ -250,15 +250,15 @@ def test_erasure_ends_tokens_and_removes_what_was_written(services, new_session,
     report = build_report(services.database, past)
     assert "Unmistakable" not in json.dumps(report)
     assert (report["session"]["person_erased"], len(report["decisions"])) == (True, 2)
-    with pytest.raises(MienError, match="no new links"):
+    with refused_with("person_erased"):
         services.sessions.renew_tokens(past, DESK)
-    with pytest.raises(MienError, match="or notes"):
+    with refused_with("person_erased"):
         services.sessions.decide(past, DecisionRequest(outcome="reject", note="a name"), DESK)
 
     assert listed(profile_id=profile_id) == listed(person_erased=True) == {past, waiting}
     services.people.erase(profile_id, "a key", with_sessions=True)
     assert listed() == {subject for subject, _ in webhooks()} == {other}
-    with pytest.raises(MienError, match="no profile"):
+    with refused_with("profile_not_found"):
         services.people.erase(profile_id, "a key", with_sessions=True)
 
 
@@ -284,5 +284,5 @@ def test_an_export_that_races_an_erasure_is_whole(services, new_session, record_
     services.people.export(profile_id, raced := Raced(), "a key")
     assert contents(raced) == contents(before)
     assert not services.sessions.page(Paging(9), SessionFilter()).rows
-    with pytest.raises(MienError, match="no profile"):
+    with refused_with("profile_not_found"):
         services.people.export(profile_id, io.BytesIO(), "a key")

@@ -9,7 +9,7 @@ from server.reports.report import build_report
 from server.reports.signing import SigningKey, sign, verify
 from server.sessions.decisions import DecisionRequest
 from streaming.wording import CHECKS
-from tests.support import DESK
+from tests.support import DESK, refused_with
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def report(services, new_session, record_call, travel):
     record_call(session_id := new_session(reference="<b>Zoë</b>, =1+1"))
     travel(seconds=12)
     record_call(session_id, "stranger")
-    with pytest.raises(MienError, match="this one is live"):
+    with refused_with("session_not_completed"):
         build_report(services.database, session_id)
     services.lifecycle.end(session_id, "completed")
     services.sessions.decide(session_id, DecisionRequest(outcome="reject"), DESK)

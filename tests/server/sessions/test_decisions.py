@@ -19,7 +19,7 @@ from server.tables import Credential
 from storage.outbox import Message
 from streaming.events import Challenge
 from tests.fixtures.postgres import on_both_databases
-from tests.support import DESK, bearer, code_of
+from tests.support import DESK, bearer, code_of, refused_with
 
 
 @pytest.fixture
@@ -74,9 +74,8 @@ def enrol(services, session_id):
 @on_both_databases
 def test_decisions_are_appended_and_a_stale_one_is_refused(services, completed, decide):
     decide(completed, "reject", note="Wrong date of birth", decisions_seen=0)
-    with pytest.raises(MienError, match="desk 1 has decided to reject") as refused:
+    with refused_with("decision_conflict"):
         decide(completed, "approve", "desk 2", decisions_seen=0)
-    assert refused.value.code == "decision_conflict"
     decide(completed, "approve", "desk 2", decisions_seen=1)
 
     report = build_report(services.database, completed)
@@ -105,7 +104,7 @@ def test_of_decisions_at_one_moment_none_is_lost_and_one_is_first(services, comp
 def test_a_link_cannot_fill_a_session_so_that_staff_cannot_decide(completed, decide, monkeypatch):
     monkeypatch.setattr(decisions, "MAX_DECISIONS_BY_LINK", 1)
     decide(completed, "approve", is_staff=False)
-    with pytest.raises(MienError, match="Only staff"):
+    with refused_with("too_many_decisions"):
         decide(completed, "approve", is_staff=False)
     decide(completed, "reject")
 
@@ -171,7 +170,7 @@ def test_rejecting_a_first_contact_suspends_its_profile_and_loses_nothing(
     assert services.lifecycle.end(going_on, "completed") == "cancelled"
     for outcome, is_staff in (("escalate", True), ("approve", False)):
         decide(first, outcome, is_staff=is_staff)
-        with pytest.raises(MienError, match="suspended"):
+        with refused_with("profile_not_ready"):
             services.profiles.examiner(profile_id)
 
     decide(first, "approve")

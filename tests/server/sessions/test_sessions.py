@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
-from common.errors import MienError
 from common.times import now, timestamp
 from server.auth.credentials import digest_of_secret
 from server.calls.challenger import Challenger
@@ -25,7 +24,7 @@ from storage.outbox import Message
 from storage.paging import Paging
 from streaming.verdict.tally import Tally
 from tests.fixtures.postgres import on_both_databases
-from tests.support import DESK
+from tests.support import DESK, refused_with
 
 pytestmark = on_both_databases
 
@@ -129,7 +128,7 @@ def test_any_text_is_kept_and_found_as_it_came(services, text):
     store.decide(made.id, DecisionRequest(outcome="reject", note=text), Credential(name=text))
     assert store.get(made.id).decision["note"] == text
     assert {x["data"]["reference"] for x in webhooks_of(services, made.id)} == {text}
-    with pytest.raises(MienError, match="no such session"):
+    with refused_with("session_not_found"):
         store.get(text)
 
 
@@ -164,7 +163,7 @@ def test_repeats_at_the_same_moment_make_one_session(services):
         )
     [entry] = services.audit.page(Paging(9), AuditFilter(subject=ids.pop())).rows
     assert (entry.action, ids) == ("session.create", set())
-    with pytest.raises(MienError, match="Idempotency-Key"):
+    with refused_with("idempotency_conflict"):
         store.create(SessionRequest(reference="other"), DESK, "once")
 
 
@@ -188,11 +187,11 @@ def test_digits_are_fresh_each_time_and_run_out(services, new_session):
     challenger = Challenger(lambda event: services.lifecycle.record_challenge(session_id, event))
     for _ in range(3):
         challenger.ask()
-        with pytest.raises(MienError, match="still answering"):
+        with refused_with("challenge_pending"):
             challenger.ask()
         while asked := challenger.take_new(math.inf):
             challenger.settle(asked.model_copy(update={"status": "misheard"}))
-    with pytest.raises(MienError, match="all its challenges"):
+    with refused_with("too_many_challenges"):
         challenger.ask()
     asked = [x for x in services.sessions.events(session_id, 0) if x.get("status") == "pending"]
     assert [event["attempt"] for event in asked] == [1, 2, 3] * 3
