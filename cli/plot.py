@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from common.errors import MienError
+from detector.calibration.fusion import probability
 from detector.checks.catalogue import WEIGHED_CHECKS
-from detector.checks.fusion import probability
 from streaming.events import Score, Step
 from streaming.verdict.tally import GENUINE_FROM, SUSPECT_FROM
 

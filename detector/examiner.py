@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from detector.calibration.fusion import Calibration, Judgement
 from detector.checks.base import Footage, Readings, Window
 from detector.checks.catalogue import CHECKS
-from detector.checks.fusion import Calibration, Judgement
 from detector.face.closeups import detail
 from detector.features import Features
 from detector.measures.clarity import USUAL_SHARPNESS, Sharpness, clarity

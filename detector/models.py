@@ -9,7 +9,9 @@ from pydantic import BaseModel
 
 from common.errors import MienError
 from common.files import digest_of
-from detector.checks.fusion import Calibration
+from detector.calibration.error_rates import error_rates_of
+from detector.calibration.file import CalibrationFile
+from detector.calibration.fusion import Calibration
 from detector.examiner import Examiner
 from detector.networks.catalogue import NETWORKS
 from detector.reference import Reference
@@ -18,9 +20,7 @@ from detector.runners.devices import DeviceChoice
 from detector.runners.model_store import ModelStore
 from detector.runtime import Runner
 from detector.units import Array
-from detector.weights.calibration_file import CalibrationFile
 from detector.weights.checkpoint import Checkpoint
-from detector.weights.error_rates import error_rates_of
 
 
 class ModelSettings(BaseModel, from_attributes=True):

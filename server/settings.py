@@ -12,10 +12,10 @@ from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import NoDecode, SettingsConfigDict
 
 from common.errors import MienError
+from detector.calibration.file import SHIPPED_CALIBRATION
 from detector.checks.catalogue import CHECK_NAMES
 from detector.models import Models, ModelSettings
 from detector.runners.devices import DeviceChoice
-from detector.weights.calibration_file import SHIPPED_CALIBRATION
 from detector.weights.checkpoint import SHIPPED
 from server.capacity import MAX_LAG_SECONDS, usual_max_calls
 from server.network_settings import NetworkSettings

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, computed_field
 
-from detector.checks.fusion import Judgement, Outcome, outcomes, probability
+from detector.calibration.fusion import Judgement, Outcome, outcomes, probability
 from streaming.hints import HintCode
 from streaming.wording import CHALLENGES, HINTS
 

@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 
 import torch
 
+from detector.calibration.error_rates import path_beside, write_error_rates
+from detector.calibration.file import CalibrationFile
 from detector.examiner import Examiner
 from detector.runners.devices import DeviceChoice
 from detector.units import Progress
-from detector.weights.calibration_file import CalibrationFile
 from detector.weights.checkpoint import Checkpoint
-from detector.weights.error_rates import path_beside, write_error_rates
 from training.calibration.drawn import drawn_trials
 from training.calibration.refit import Extent, refit
 from training.evaluation.ablations import ablate

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from common.errors import MienError
+from detector.calibration.fusion import probability
 from detector.checks import face_match
-from detector.checks.fusion import probability
 from detector.checks.mouth_texture import Mouths, MouthTexture
 from detector.examiner import Examiner
 from detector.face.basis import Basis

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from detector.checks.fusion import Outcome
+from detector.calibration.fusion import Outcome
 from server.reports.timeline import Timeline, timeline
 from server.sessions.events import Timestamp
 from server.sessions.journal import Body

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from detector.checks.fusion import Outcome
+from detector.calibration.fusion import Outcome
 from streaming.events import CallEvent, Challenge, ChallengeStatus, Score
 
 ATTEMPTS = 3  # in a row, each with fresh digits

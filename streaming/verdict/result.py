@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from detector.checks.fusion import Outcome
+from detector.calibration.fusion import Outcome
 from streaming.events import Verdict
 from streaming.wording import Form, reason_message
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from detector.checks import face_match, fusion, replay
+from detector.calibration import fusion
+from detector.calibration.fusion import Outcome, log_odds_of, outcomes, probability
+from detector.checks import face_match, replay
 from detector.checks.catalogue import WEIGHED_CHECKS
-from detector.checks.fusion import Outcome, log_odds_of, outcomes, probability
 from streaming.events import CallEvent, Challenge, Score, Verdict
 from streaming.hints import SILENT, HintCode, commonest
 from streaming.verdict import presence

@@ -6,12 +6,12 @@ from itertools import islice
 import pytest
 
 from common.errors import MienError
+from detector.calibration.file import CalibrationFile
 from detector.checks.face_match import FaceMatch, Faces, encoded_faces
 from detector.examiner import Examiner
 from detector.features import Features
 from detector.measures.speech import speech_seconds
 from detector.units import FPS
-from detector.weights.calibration_file import CalibrationFile
 from profiles.enrolment.admission import admit
 from profiles.enrolment.fit import trial_examiner
 from streaming.features.stream import seconds_of

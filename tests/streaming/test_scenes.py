@@ -6,9 +6,9 @@ from itertools import takewhile
 
 import pytest
 
+from detector.calibration.file import CalibrationFile
 from detector.examiner import Examiner
 from detector.features import Features
-from detector.weights.calibration_file import CalibrationFile
 from profiles.enrolment.fit import fit_profile
 from streaming.features.stream import seconds_of
 from streaming.hints import commonest

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
+from detector.calibration.fusion import outcomes, probability
 from detector.checks.catalogue import CHECK_NAMES
-from detector.checks.fusion import outcomes, probability
 from streaming.events import CallEvent, Challenge, Hint, Score, Span
 from streaming.hints import SILENT, HintCode
 from streaming.verdict.tally import Tally

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from detector.weights.calibration_file import SHIPPED_CALIBRATION
-from detector.weights.error_rates import error_rates_of
+from detector.calibration.error_rates import error_rates_of
+from detector.calibration.file import SHIPPED_CALIBRATION
 from streaming.synthetic import OWNER, STRANGER
 from tests.support import Mien
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from detector.calibration.file import CalibrationFile
 from detector.checks.base import Readings
 from detector.checks.generated_face import Cues
 from detector.checks.talking_identity import Talking
 from detector.measures.cues import CUES, GROUPS
 from detector.units import MOUTH_SHAPE
-from detector.weights.calibration_file import CalibrationFile
 from streaming.events import Score, Span
 from training.calibration import refit as refitting
 from training.evaluation.corpus import Person

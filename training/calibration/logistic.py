@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detector.checks.fusion import Line
+from detector.calibration.fusion import Line
 from detector.units import Array
 
 RIDGE = 0.0005  # windows are many and people few, so the data never earn a very steep line

@@ -11,11 +11,11 @@ import numpy as np
 
 from common.errors import MienError
 from common.files import digest_of
+from detector.calibration.file import FOR_USE, CalibrationFile, fit_name
+from detector.calibration.fusion import Calibration, Line, Threat, Weights, evidence_of
 from detector.checks.base import Doubts, ThreatName
 from detector.checks.catalogue import WEIGHED_CHECKS
-from detector.checks.fusion import Calibration, Line, Threat, Weights, evidence_of
 from detector.units import Array
-from detector.weights.calibration_file import FOR_USE, CalibrationFile, fit_name
 from training.calibration.logistic import fit_line
 from training.calibration.probe import fit_probes
 from training.evaluation.corpus import THREAT_FAMILIES, Person, is_other_day

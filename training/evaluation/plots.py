@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from detector.checks.fusion import log_odds_of
+from detector.calibration.fusion import log_odds_of
 from detector.measures.filters import smooth
 from detector.units import FPS, Array
 from streaming.verdict.tally import GENUINE_FROM, SUSPECT_FROM

@@ -9,9 +9,9 @@ from html import escape
 from pathlib import Path
 
 from common.files import write_whole
+from detector.calibration.error_rates import ErrorRates, VerdictCounts
+from detector.calibration.fusion import probability
 from detector.checks.catalogue import VETO_CHECKS, WEIGHED_CHECKS
-from detector.checks.fusion import probability
-from detector.weights.error_rates import ErrorRates, VerdictCounts
 from training.evaluation.corpus import is_other_day
 from training.evaluation.plots import draw_all
 from training.evaluation.summary import VERDICTS, Cell, Table, families, select

@@ -8,8 +8,8 @@ from typing import Literal
 
 import numpy as np
 
+from detector.calibration.fusion import Judgement
 from detector.checks.base import Readings
-from detector.checks.fusion import Judgement
 from detector.checks.generated_face import GeneratedFace
 from detector.checks.talking_identity import Talking, TalkingIdentity
 from detector.measures.cues import mean_cues

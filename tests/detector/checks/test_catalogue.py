@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from detector.calibration.file import CalibrationFile
 from detector.checks.catalogue import CHECK_NAMES, CHECKS, EXTRACTORS, WEIGHED_CHECKS
 from detector.features import Features
 from detector.measures.speech import speech_frames
 from detector.reference import Reference
-from detector.weights.calibration_file import CalibrationFile
 
 
 @pytest.fixture(scope="module")

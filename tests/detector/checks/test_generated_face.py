@@ -5,9 +5,9 @@ from itertools import islice
 import pytest
 
 from common.errors import MienError
+from detector.calibration.file import CalibrationFile
 from detector.examiner import Examiner
 from detector.features import Features
-from detector.weights.calibration_file import CalibrationFile
 from profiles.enrolment.admission import check_not_generated
 from streaming.features.stream import seconds_of
 from streaming.media.file_source import MediaFile

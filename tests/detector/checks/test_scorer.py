@@ -5,6 +5,7 @@ from safetensors import numpy as safetensors
 from safetensors import safe_open
 
 from common.errors import MienError
+from detector.calibration.file import CalibrationFile
 from detector.checks.base import Window
 from detector.checks.talking_identity import TalkingIdentity, frame_errors, gain
 from detector.measures.speech import speech_frames
@@ -12,7 +13,6 @@ from detector.measures.talk import batch
 from detector.measures.traits import describe
 from detector.networks.denoiser import Denoiser
 from detector.networks.diffusion import Scorer
-from detector.weights.calibration_file import CalibrationFile
 from detector.weights.checkpoint import SHIPPED, SIZES, Checkpoint, Scoring
 
 SIGNAL_POWER = np.cumprod(1 - np.linspace(1e-4, 0.02, 1000))

@@ -9,8 +9,8 @@ from typing import get_args
 import pytest
 from hypothesis import given
 
+from detector.calibration.fusion import Outcome
 from detector.checks.catalogue import CHECK_NAMES
-from detector.checks.fusion import Outcome
 from server.reports.wording import describe_call
 from server.tables import ENDED, Liveness
 from streaming import wording

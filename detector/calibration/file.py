@@ -13,11 +13,11 @@ from safetensors import numpy as safetensors
 
 from common.errors import MienError
 from common.files import digest_of, write_whole
-from detector.checks.fusion import Calibration, Weights
+from detector.calibration.fusion import Calibration, Weights
 from detector.measures.cues import Probe
 from detector.units import Array
 
-SHIPPED_CALIBRATION = Path(__file__).with_name("calibration.safetensors")
+SHIPPED_CALIBRATION = Path(__file__).parents[1] / "weights" / "calibration.safetensors"
 FOR_USE = "all"
 _FIRST_THREATS = {
     "impostor": ("talking_identity", "face_shape"),

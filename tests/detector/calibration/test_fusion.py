@@ -3,19 +3,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detector.checks import face_match
-from detector.checks.base import MAX_EVIDENCE, Readings
-from detector.checks.catalogue import WEIGHED_CHECKS
-from detector.checks.fusion import (
+from detector.calibration.file import CalibrationFile
+from detector.calibration.fusion import (
     CEILING_AFTER_A_FAIL,
     Judgement,
     fuse,
     outcomes,
     probability,
 )
+from detector.checks import face_match
+from detector.checks.base import MAX_EVIDENCE, Readings
+from detector.checks.catalogue import WEIGHED_CHECKS
 from detector.checks.generated_face import Cues
 from detector.checks.talking_identity import Talking
-from detector.weights.calibration_file import CalibrationFile
 from streaming.verdict.tally import GENUINE_FROM, SUSPECT_FROM
 
 SHIPPED = CalibrationFile.load().calibration

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from safetensors import numpy as safetensors
 
-from detector.checks.fusion import fuse
+from detector.calibration.file import CalibrationFile
+from detector.calibration.fusion import fuse
 from detector.measures.cues import GROUPS
 from detector.units import MOUTH_SHAPE
-from detector.weights.calibration_file import CalibrationFile
 
 SHIPPED = CalibrationFile.load()
 WEIGHTS = {

@@ -1,7 +1,7 @@
 import shutil
 
-from detector.weights.calibration_file import SHIPPED_CALIBRATION
-from detector.weights.error_rates import error_rates_of, path_beside
+from detector.calibration.error_rates import error_rates_of, path_beside
+from detector.calibration.file import SHIPPED_CALIBRATION
 
 
 def test_the_shipped_calibration_has_its_error_rates():

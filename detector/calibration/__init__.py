@@ -1,0 +1,1 @@
+"""How the checks' readings become a score, and the file that holds those weights."""
