@@ -76,6 +76,6 @@ def test_both_pages_go_on_by_themselves(enrolled_on_postgres, chromium_path, cli
         expect_outcome(caller, "completed")
 
         report = survivor.http.get(f"/v1/sessions/{session['id']}/report").json()["report"]
-        assert [x["message"] for x in report["timeline"]["flagged"]].count(NOT_CONNECTED) == 1
+        assert sum(NOT_CONNECTED in x["message"] for x in report["timeline"]["flagged"]) == 1
         assert verdict != "suspect"
         assert len(report["timeline"]["scores"]) == agent.evaluate("scores.length")

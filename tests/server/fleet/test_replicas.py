@@ -93,7 +93,7 @@ def test_a_call_outlives_its_replica_and_ends_in_one_report(
     key = first.http.get("/v1/signing-key").json()["public_key"]
     report = verify(first.http.get(f"/v1/sessions/{session['id']}/report").content, key)
     assert (report["verdict"], report["reason"]) == ("genuine", None)
-    [gap] = [x for x in report["timeline"]["flagged"] if x["message"] == NOT_CONNECTED]
+    [gap] = [x for x in report["timeline"]["flagged"] if NOT_CONNECTED in x["message"]]
     scored = [score["at"] for score in report["timeline"]["scores"]]
     assert scored == [event["window"]["end"] for event in heard if event["type"] == "score"]
     assert scored[0] <= gap["start"] < gap["end"] < scored[-1]
