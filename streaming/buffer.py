@@ -5,16 +5,14 @@ from typing import NamedTuple
 
 from detector.checks import face_shape
 from detector.checks.base import Readings
-from detector.checks.replay import REPLAYED, Replay, ReplayDetector
+from detector.checks.replay import REPLAYED, Replay, ReplayDetector, fingerprint
 from detector.examiner import Examiner
 from detector.features import Features
-from detector.measures.fingerprint import fingerprint
 from detector.measures.speech import speech_frames
 from detector.runtime import Skipped
 from detector.units import FPS, WINDOW_FRAMES, Array
 from streaming.events import Hint, Score, Span, Step
-from streaming.gates.false_speech import covered_frames, without_noise
-from streaming.gates.obstacles import obstacle
+from streaming.gates import covered_frames, obstacle, without_noise
 from streaming.hints import NOT_TALKING, HintCode
 
 MAX_COVERED_SHARE = 0.5  # of the newest second

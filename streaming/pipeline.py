@@ -14,7 +14,7 @@ from streaming.buffer import SlidingBuffer
 from streaming.challenges.answer import Answer
 from streaming.events import Challenge, ChallengeStatus, Score, Step
 from streaming.features.stream import FeatureStream
-from streaming.gates.bitrate import BitrateGate
+from streaming.gates import BitrateGate
 from streaming.hints import HintCode
 from streaming.media.frames import Media
 from streaming.verdict.result import Reason, Result

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import settings
 
 from detector.features import Features
-from detector.runners.cpu import CpuRunner
+from detector.runners.base import CpuRunner
 from detector.runners.model_store import ModelStore
 from detector.weights.checkpoint import Checkpoint
 from detector.weights.downloads import DLIB_RESNET

@@ -12,12 +12,11 @@ import torch
 from cli.bench.figures import Figure, milliseconds, p95_milliseconds
 from cli.bench.networks import Networks, prepare
 from common.errors import MienError
+from detector.networks.adapter import torch_device
 from detector.networks.diffusion import Scorer, residuals
-from detector.networks.fitting import torch_device
 from detector.runners import self_check
-from detector.runners.base import DeviceRunner
+from detector.runners.base import CpuRunner, DeviceRunner
 from detector.runners.choice import TITLES, open_device
-from detector.runners.cpu import CpuRunner
 from detector.runners.devices import Device, DeviceChoice
 from detector.runners.gpu import MOST_CALLS, max_batch_for
 from detector.runners.model_store import ModelStore

@@ -14,7 +14,7 @@ from detector.networks.diffusion import Scorer
 from detector.networks.pretrained.dino import MouthEncoder
 from detector.networks.pretrained.whisper import AudioEncoder
 from detector.networks.pretrained.whisper_speech import SpeechDecoder, SpeechEncoder
-from detector.runners.cpu import is_exported
+from detector.runners.base import is_exported
 from detector.runners.export import build, export
 from detector.runners.model_store import EXPORT_VERSION, ModelStore
 from detector.weights.checkpoint import SIZES, Scoring, Sizes

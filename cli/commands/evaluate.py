@@ -69,7 +69,7 @@ def evaluate(
     from training.evaluation.footage import Footage
     from training.evaluation.report import shown
     from training.footage.degradation import Degradation
-    from training.footage.workers import workers
+    from training.footage.tracking import workers
 
     people = read_corpora(corpora)
     models = load_models()

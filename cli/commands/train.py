@@ -23,8 +23,7 @@ def track(
     jobs: Jobs = None,
 ) -> None:
     """Turn footage into cached features. What is already cached is skipped."""
-    from training.footage.tracking import Tracker, find_videos
-    from training.footage.workers import workers
+    from training.footage.tracking import Tracker, find_videos, workers
 
     videos = find_videos(footage, people or ["*"])
     models = load_models()

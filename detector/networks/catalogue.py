@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detector.speech.vocabulary import MAX_TOKENS, SPEECH_SECONDS
+from detector.speech.transcriber import MAX_TOKENS, SPEECH_SECONDS
 from detector.units import (
     EXPRESSION_VALUES,
     FACE_PIXELS,

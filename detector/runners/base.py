@@ -1,5 +1,6 @@
-"""What the runners of all devices share: cutting up large batches, and opening a graph."""
+"""What the runners of all devices share, and the simplest of them: the CPU's."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from detector.networks.catalogue import BY_NAME
+from detector.networks.catalogue import BY_NAME, NETWORKS
 from detector.runners.devices import Unavailable, import_onnxruntime
 from detector.runtime import Inputs, rows_of
 from detector.units import Array
@@ -54,3 +55,39 @@ def open_session(graph: Path, providers: Providers, rows: int | None = None) -> 
     if (wanted := providers[0][0]) != session.get_providers()[0]:
         raise Unavailable(f"onnxruntime could not load its {wanted}, and has printed why")
     return session
+
+
+def for_cpu(network: str, graph: Path) -> Path:
+    """The form of a graph that a CPU runs."""
+    if BY_NAME[network].cpu_builder:
+        return graph.with_suffix(".cpu.onnx")
+    return graph.with_suffix(".int8.onnx") if BY_NAME[network].int8_on_cpu else graph
+
+
+def is_exported(network: str, graph: Path) -> bool:
+    return graph.is_file() and for_cpu(network, graph).is_file()
+
+
+class CpuRunner(DeviceRunner):
+    """Runs each network on the calling thread."""
+
+    def __init__(self, graphs: Graphs) -> None:
+        self.networks = set(graphs)
+        self.max_batch = {network.name: network.cpu_batch for network in NETWORKS}
+        self._graphs = graphs
+        self._opening = threading.Lock()
+        self._sessions = {
+            network: open_session(path, CPU)
+            for network, path in graphs.items()
+            if not BY_NAME[network].is_rare
+        }
+
+    def _run_batch(self, network: str, inputs: Inputs) -> list[Array]:
+        outputs: list[Array] = self._session(network).run(None, inputs)
+        return outputs
+
+    def _session(self, network: str) -> Any:
+        with self._opening:
+            if network not in self._sessions:
+                self._sessions[network] = open_session(self._graphs[network], CPU)
+            return self._sessions[network]

@@ -7,8 +7,7 @@ from functools import partial
 from common.errors import MienError
 from detector.networks.catalogue import BY_NAME
 from detector.runners import nvidia, self_check
-from detector.runners.base import DeviceRunner, Graphs
-from detector.runners.cpu import CpuRunner, for_cpu
+from detector.runners.base import CpuRunner, DeviceRunner, Graphs, for_cpu
 from detector.runners.devices import DEVICES, Device, DeviceChoice
 from detector.weights.checkpoint import Sizes
 

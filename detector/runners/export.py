@@ -17,7 +17,7 @@ from torch import nn
 from common.files import write_whole
 from detector.networks.catalogue import BY_NAME, Network
 from detector.networks.diffusion import Scorer
-from detector.runners.cpu import for_cpu
+from detector.runners.base import for_cpu
 from detector.runners.devices import import_onnxruntime
 from detector.weights.checkpoint import Sizes
 

@@ -11,8 +11,8 @@ from filelock import BaseFileLock, FileLock
 
 from common.errors import MienError
 from detector.networks.catalogue import BY_NAME, NETWORKS, Network
+from detector.runners.base import is_exported
 from detector.runners.choice import Chosen, open_device
-from detector.runners.cpu import is_exported
 from detector.runners.devices import DeviceChoice, installed_runtime
 from detector.weights import downloads
 from detector.weights.checkpoint import Checkpoint

@@ -7,7 +7,7 @@ from detector.networks.catalogue import NETWORKS
 from detector.runners.base import DeviceRunner
 from detector.runners.devices import Unavailable
 from detector.runtime import Inputs, Runner
-from detector.speech.vocabulary import TOKENS
+from detector.speech.transcriber import TOKENS
 from detector.units import FPS, Array
 from detector.weights.checkpoint import Sizes
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from detector.speech.transcriber import Word
-from detector.speech.vocabulary import CORRECTIONS, HOMOPHONES, NUMBERS, PUNCTUATION
+from detector.speech.transcriber import CORRECTIONS, HOMOPHONES, NUMBERS, PUNCTUATION, Word
 
 MAX_FILLER_WORDS = 3  # "um, and then"
 MIN_DIGITS = 4

@@ -11,8 +11,8 @@ from safetensors import numpy as safetensors
 from common.errors import MienError
 from common.files import write_whole
 from detector.face.basis import Basis
-from detector.face.flame.basis import FlameBasis
 from detector.face.flame.file import read_flame
+from detector.face.flame.fit import FlameBasis
 from detector.face.flame.model import Flame
 from detector.units import Array
 

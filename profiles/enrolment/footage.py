@@ -14,7 +14,7 @@ from detector.runtime import Runner
 from detector.units import FPS, Array, Progress
 from detector.weights.checkpoint import FrontEnd
 from streaming.features.stream import seconds_of
-from streaming.gates.obstacles import RECENT_FRAMES, obstacle
+from streaming.gates import RECENT_FRAMES, obstacle
 from streaming.hints import SILENT, commonest
 from streaming.media.file_source import MAX_MINUTES, MediaFile
 from streaming.wording import OTHER_SOUND, reason_message

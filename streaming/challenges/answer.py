@@ -1,17 +1,23 @@
-"""A challenge: random digits, and whether the caller says them."""
+"""A challenge: random digits, whether the caller says them, and whether the lips do."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
+import numpy as np
+
+from detector.face.closeups import detail
 from detector.features import Features
+from detector.measures.clarity import SHARP_ENOUGH, clarity
+from detector.measures.speech import speech_frames
+from detector.measures.traits import describe
 from detector.runtime import Runner
 from detector.speech.digits import Digit, answers_in, numbers_meant
 from detector.units import FPS, Array
-from detector.weights.checkpoint import Checkpoint
-from streaming.challenges.lips import lips_follow
+from detector.weights.checkpoint import Checkpoint, FrontEnd
 from streaming.challenges.transcript import Transcript
 from streaming.events import ChallengeStatus
+from streaming.gates import picture_obstacle
 
 DIGITS = 5
 ANSWER_SECONDS = 20
@@ -19,6 +25,16 @@ ANSWER_SECONDS = 20
 MAX_GUESSES = 5
 MAX_DIGITS_SAID = 3 * DIGITS  # more is a recital
 CORRECTION_SECONDS = 4  # of silence after a wrong answer, in which it can be put right
+
+MARGIN_FRAMES = 12  # a word's place is one frame of it
+MIN_FRAMES = 64  # in fewer, any lips agree with any voice
+# The first two leave a gap in which the answer is neither believed nor held against the caller.
+# So do the next two.
+STILL_SHARE = 0.25  # of the voice, during which the mouth moves
+MOVING_SHARE = 0.5
+OUT_OF_STEP = 0.08  # of `Sync.agreement`
+IN_STEP = 0.18
+MIN_CLARITY = 0.5
 
 
 def new_digits() -> str:
@@ -93,3 +109,34 @@ class Answer:
         if follow is None or (follow and not all(map(self._recognises, around))):
             return "misheard"
         return "passed" if follow else "lips_still"
+
+
+def lips_follow(call: Features, digit_frames: Sequence[int], front_end: FrontEnd) -> bool | None:
+    """Whether the lips said the digits, or None where it cannot be told.
+
+    Talk before or after the digits does not vouch for them.
+    """
+    first = min(digit_frames)
+    last = max(digit_frames)
+    margin = max(MARGIN_FRAMES, (MIN_FRAMES - (last - first)) // 2)
+    said = call[max(0, first - margin) : last + margin]
+    spoken = np.sum(said.voice & said.heard & said.visible)
+    if picture_obstacle(said) or not spoken:
+        return None
+    speech = speech_frames(said)
+    if (moving := speech.sum() / spoken) >= STILL_SHARE:
+        agreement = describe(said, speech, front_end).sync
+        if agreement >= IN_STEP and moving >= MOVING_SHARE:
+            return True
+        if agreement >= OUT_OF_STEP:
+            return None
+    return False if _is_clear(said) else None
+
+
+def _is_clear(said: Features) -> bool:
+    """Throughout: a stall or a blur would be enough to make honest lips look wrong."""
+    starts = (*range(0, len(said) - FPS, FPS // 2), max(0, len(said) - FPS))
+    if any(picture_obstacle(said[start : start + FPS]) for start in starts):
+        return False
+    seen = detail(said.landmarks[said.visible], said.placement[said.visible, 2])
+    return clarity(said, SHARP_ENOUGH, seen) >= MIN_CLARITY

@@ -6,8 +6,7 @@ import numpy as np
 
 from detector.runtime import Runner
 from detector.speech.digits import runs_of
-from detector.speech.transcriber import Word, transcribe
-from detector.speech.vocabulary import BARE_PROMPT, PROMPT, SPEECH_SECONDS
+from detector.speech.transcriber import BARE_PROMPT, PROMPT, SPEECH_SECONDS, Word, transcribe
 from detector.units import FPS, SAMPLES_PER_FRAME, Array
 
 LEAD_FRAMES = 5  # the voice gate opens late, after the "s" of "six"

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import av
+import numpy as np
 
 from common.errors import MienError
 from detector.runners.devices import cores
@@ -14,11 +15,12 @@ from streaming.media.file_limits import MAX_PIXELS, Limits
 from streaming.media.file_opening import cut_off, opened
 from streaming.media.file_survey import pixel_aspect_of, survey
 from streaming.media.frames import Media
-from streaming.media.stereo import PhaseCorrector
 
 MAX_MINUTES = 30
 ONE_THREAD_UP_TO_PIXELS = 1280 * 720  # beyond, decoding takes longer than all that follows
 MAX_THREADS = 4  # each holds a frame or two
+
+OPPOSED_BELOW = -0.5  # the correlation of two channels of sound, so far
 
 
 class MediaFile:
@@ -116,3 +118,29 @@ def _has_met_max_pixels(decoder: av.VideoCodecContext, error: av.FFmpegError) ->
         or isinstance(error, av.error.OverflowError)
         or (isinstance(error, av.error.ArgumentError) and not decoder.width)
     )
+
+
+class PhaseCorrector:
+    """Keeps a voice from cancelling itself when two channels are mixed into one.
+
+    A microphone on a miswired adapter records one channel as the negative of the other.
+    """
+
+    def __init__(self) -> None:
+        self._products = np.zeros((2, 2))
+
+    def correct(self, frame: av.AudioFrame) -> av.AudioFrame:
+        if frame.layout.nb_channels != 2:
+            return frame
+        stored = frame.to_ndarray()
+        channels = stored if frame.format.is_planar else stored.reshape(-1, 2).T
+        self._products += np.nan_to_num(channels.astype(float) @ channels.T, posinf=0, neginf=0)
+        (left, both), (_, right) = self._products
+        if both >= OPPOSED_BELOW * np.sqrt(left * right):
+            return frame
+        channels[1] = channels[0]
+        corrected = av.AudioFrame.from_ndarray(stored, frame.format.name, frame.layout.name)
+        corrected.sample_rate = frame.sample_rate
+        corrected.pts = frame.pts
+        corrected.time_base = frame.time_base
+        return corrected

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from streaming.synthetic.canvas import ACROSS, ARCH, Canvas, band, mirrored, oval, shade
-from streaming.synthetic.motion import Pose
 from streaming.synthetic.persona import Persona
+from streaming.synthetic.speech import Pose
 
 BLINK_STEPS = 4
 LASHES = (40, 28, 28)

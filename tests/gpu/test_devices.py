@@ -16,9 +16,8 @@ from detector.measures.talk import Talk, batch
 from detector.networks.adapter import fit_adapters
 from detector.networks.catalogue import BY_NAME
 from detector.runners import self_check
-from detector.runners.base import CPU, open_session
+from detector.runners.base import CPU, CpuRunner, open_session
 from detector.runners.choice import open_device
-from detector.runners.cpu import CpuRunner
 from detector.runners.devices import GPU_BUILD, installed_runtime
 from detector.runners.gpu import GpuRunner, max_batch_for
 from detector.runners.model_store import ModelStore

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from detector.runners.cpu import CpuRunner
+from detector.runners.base import CpuRunner
 from profiles.enrolment import process
 from profiles.enrolment.process import ChildDied, ChildOverLimit, run_child
 from tests.support import is_running, wait_for

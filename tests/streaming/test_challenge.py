@@ -9,14 +9,12 @@ import pytest
 
 from detector.features import Features, Sight
 from detector.speech.digits import answers_in, numbers_meant
-from detector.speech.transcriber import Word
-from detector.speech.vocabulary import CORRECTIONS, NUMBERS, PUNCTUATION
+from detector.speech.transcriber import CORRECTIONS, NUMBERS, PUNCTUATION, Word
 from detector.units import FPS, SAMPLE_RATE
-from streaming.challenges.answer import ANSWER_SECONDS, MAX_GUESSES, Answer, new_digits
-from streaming.challenges.lips import lips_follow
+from streaming.challenges.answer import ANSWER_SECONDS, MAX_GUESSES, Answer, lips_follow, new_digits
 from streaming.challenges.transcript import Transcript
 from streaming.events import Challenge
-from streaming.features.voice import VoiceGate
+from streaming.features.stream import VoiceGate
 from streaming.media.file_source import MediaFile
 from streaming.pipeline import CALL, Faults, Pipeline
 from tests.fixtures.spoken import say, soundtrack, write_spoken_clip

@@ -5,15 +5,8 @@ import numpy as np
 import pytest
 import webrtcvad
 
-from streaming.synthetic import (
-    OWNER,
-    SAMPLE_RATE,
-    STRANGER,
-    Persona,
-    video_frames,
-    voice_samples,
-    write_clip,
-)
+from detector.units import SAMPLE_RATE
+from streaming.synthetic import OWNER, STRANGER, Persona, video_frames, voice_samples, write_clip
 
 SMALL = (320, 240)
 each_persona = pytest.mark.parametrize("persona", [OWNER, STRANGER], ids=["owner", "stranger"])

@@ -253,7 +253,7 @@ def test_a_match_that_awaits_its_digits_says_so():
     tally = reduce(Tally.after, steps([OWNER] * 6), Tally(needs_challenge=True))
     assert tally.awaits_challenge
     assert tally.so_far(is_stale=False).reason == tally.outlook()
-    assert "yet to say" in tally.outlook().message
+    assert tally.outlook().code == "challenge_not_asked"
     passed = reduce(Tally.after, answers("passed"), tally)
     assert (passed.verdict, passed.awaits_challenge) == ("genuine", False)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from training.pretraining.adan import Adan
+from training.pretraining.learner import Adan
 
 
 def test_adan_follows_its_published_update():

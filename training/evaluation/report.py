@@ -77,8 +77,8 @@ def count_verdicts(trials: Sequence[Trial], set_up: str) -> ErrorRates:
         if group
     ]
     source = (
-        f"Measured on recordings of {len({t.person.name for t in long_enough})} people that hold "
-        "4 s of speech or more, with no challenge or replay check. Each was judged by a "
+        f"Measured on recordings of {len({t.person.name for t in long_enough})} people with "
+        "4 s of scored speech or more, and no challenge or replay check. Each was judged by a "
         f"calibration fitted without that person and that family of generators. {set_up}"
     )
     return ErrorRates(source=source, rows=rows)
@@ -93,15 +93,8 @@ def _row(trial: Trial) -> list[str]:
     result = trial.result
     checks = [probability(evidence[name]) if name in evidence else None for name in CHECKS]
     score, *others = ("" if x is None else f"{x:.8g}" for x in (result.score, *checks))
-    return [
-        trial.person.name,
-        trial.file,
-        trial.label,
-        trial.method,
-        score,
-        result.verdict,
-        *others,
-    ]
+    names = trial.person.name, trial.file, trial.label, trial.method
+    return [*names, score, result.verdict, *others]
 
 
 def _write_csv(path: Path, rows: Sequence[Sequence[str]]) -> None:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from itertools import groupby, islice
@@ -11,6 +13,7 @@ from common.errors import MienError
 from common.files import write_whole
 from detector.face.basis import Basis
 from detector.features import Features
+from detector.runners.devices import cores
 from detector.runtime import Runner
 from detector.units import FPS, Array
 from profiles.enrolment.footage import clips_with_a_stranger, stretch_shapes
@@ -106,3 +109,13 @@ class Tracker:
 
     def _path(self, file: MediaFile, minute: int, variant: str) -> Path:
         return self.cache / f"{file.name}.{minute:03}.{variant}.safetensors"
+
+
+@contextmanager
+def workers(count: int | None = None) -> Iterator[Executor]:
+    """A pool with a thread for each core, which drops the waiting jobs on an error or Ctrl-C."""
+    pool = ThreadPoolExecutor(count or cores())
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)

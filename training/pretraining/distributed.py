@@ -10,7 +10,7 @@ import torch
 from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from detector.networks.fitting import torch_device
+from detector.networks.adapter import torch_device
 from detector.runners.devices import DeviceChoice
 
 TIMEOUT = timedelta(hours=12)  # the others wait while the leader prepares all the footage

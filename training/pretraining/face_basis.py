@@ -8,7 +8,7 @@ import numpy as np
 
 from common.errors import MienError
 from detector.face.basis import POSE_TERMS, Basis, align, frontalise
-from detector.face.flame.basis import FlameBasis
+from detector.face.flame.fit import FlameBasis
 from detector.face.flame.model import Flame
 from detector.face.geometry import CHIN, FOREHEAD, OUTER_EYE_CORNERS
 from detector.units import EXPRESSION_VALUES, LANDMARKS, Array

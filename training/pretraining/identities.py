@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from detector.measures.talk import Talk
-from detector.networks.fitting import CropSampler
+from detector.networks.adapter import CropSampler
 from detector.units import EXPRESSION_VALUES, Array
 
 MAX_PER_PERSON = 8

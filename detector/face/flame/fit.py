@@ -5,11 +5,11 @@ one matrix solves for them. That leaves each frame four unknowns: the jaw, and h
 flattened the face. The misfit is always that of the exact skinning.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from detector.face.basis import align
+from detector.face.basis import Basis, align
 from detector.face.flame.model import (
     EXPRESSION,
     EXPRESSION_DIRECTIONS,
@@ -19,7 +19,6 @@ from detector.face.flame.model import (
     TURNS,
     Flame,
     rotation_matrices,
-    rotation_vectors,
 )
 from detector.units import Array
 
@@ -42,7 +41,6 @@ class FlameParameters:
     shape: Array  # [100]
     expression: Array  # [T,50]
     jaw: Array  # [T,3]: axis times angle; positive x opens the mouth
-    head: Array  # [T,3]: likewise, the global rotation; zero faces the camera
 
 
 def fit_shape(flame: Flame, landmarks: Array) -> Array:
@@ -61,8 +59,7 @@ def fit_frames(flame: Flame, landmarks: Array, shape: Array) -> FlameParameters:
         fitting = _Fitting(flame, landmarks[start : start + CHUNK_FRAMES], shape)
         for _ in range(FRAME_STEPS):
             fitting.step()
-        head = rotation_vectors(fitting.to_face.mT)
-        parts.append((fitting.expression, fitting.own[:, :3], head))
+        parts.append((fitting.expression, fitting.own[:, :3]))
     return FlameParameters(shape, *map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -79,7 +76,7 @@ class _Fitting:
         aligned, rotation = align(seen, face, np.full(len(face), 1 / len(face), np.float32))
         self._seen = rotation @ aligned.mT  # centred and sized, in the camera's axes
         self._size = np.ones((len(seen), 1, 1), np.float32)
-        self.to_face = rotation.mT
+        self._to_face = rotation.mT
         self.expression = np.zeros((len(seen), EXPRESSION_DIRECTIONS), np.float32)
         self.own = np.zeros((len(seen), len(SPREADS)), np.float32)
 
@@ -97,7 +94,7 @@ class _Fitting:
         shared = (misfit - own_step.mT @ slopes)[:, 0] @ self._solve_shared
         self.expression, turn, growth = np.split(shared, [-4, -1], 1)
         self.own = (self.own + own_step[..., 0]).clip(-LIMITS, LIMITS)
-        self.to_face = rotation_matrices(-turn) @ self.to_face
+        self._to_face = rotation_matrices(-turn) @ self._to_face
         self._size *= np.exp(-growth.clip(-0.5, 0.5))[..., None]
         if with_shape:
             self._set_shape(self.shape + shape_step)
@@ -116,9 +113,9 @@ class _Fitting:
         """What is left once all but the expression is accounted for, and each frame's slopes."""
         posed, jaw_slopes = self._flame.pose(self._neutral, self.expression, self.own[:, :3])
         deepen = np.exp(self.own[:, None, 3:] * IDENTITY[2])
-        seen = (self._size * self.to_face * deepen) @ self._seen
+        seen = (self._size * self._to_face * deepen) @ self._seen
         # From the model's depth: by the tracker's own, flattening would pay as it hides noise.
-        forwards = self.to_face[..., 2:]
+        forwards = self._to_face[..., 2:]
         depth_slope = -(forwards @ forwards.mT) @ posed
         slopes = self._weigh(np.concatenate([jaw_slopes, depth_slope[:, None]], 1))
         expressed = self.expression @ self._shared[:EXPRESSION_DIRECTIONS]
@@ -147,3 +144,33 @@ class _Fitting:
     def _weigh(self, points: Array) -> Array:
         weighed: Array = points * self._precision
         return weighed.reshape(*points.shape[:-2], -1)
+
+
+@dataclass(frozen=True)
+class FlameBasis(Basis):
+    """The expression fitter with FLAME's jaw and expression as its 53 values.
+
+    `to_expression` is [53,53], and only evens out the values' spreads.
+    Face shape and gestures are measured as on the learned basis, so their thresholds hold. They
+    need the cheeks and the chin, where FLAME's embedding has no landmark.
+    """
+
+    flame: Flame
+    held_shape: Array | None = None  # without it, each clip gets a shape of its own
+
+    def parameters(self, landmarks: Array) -> FlameParameters:
+        shape = self.flame_shape(landmarks) if self.held_shape is None else self.held_shape
+        return fit_frames(self.flame, landmarks, shape)
+
+    def flame_shape(self, landmarks: Array) -> Array:
+        return fit_shape(self.flame, landmarks)
+
+    def holding(self, flame_shape: Array | None) -> "FlameBasis":
+        return replace(self, held_shape=flame_shape)
+
+    def _values(self, landmarks: Array, chosen: Array | slice, moves: Array) -> Array:
+        fitted = self.parameters(landmarks[chosen])
+        spoken = np.hstack([fitted.jaw, fitted.expression])  # like any basis, the strongest first
+        values = np.zeros((len(landmarks), spoken.shape[1]), np.float32)
+        values[chosen] = spoken - spoken.mean(0)
+        return values

@@ -61,12 +61,3 @@ def rotation_matrices(vectors: Array) -> Array:
     turned = np.sinc(half_turns) * cross + np.sinc(half_turns / 2) ** 2 / 2 * (cross @ cross)
     matrices: Array = IDENTITY + turned
     return matrices
-
-
-def rotation_vectors(matrices: Array) -> Array:
-    """The inverse, for less than half a turn."""
-    sines = np.tensordot(matrices, TURNS, ((-2, -1), (1, 2))) / 2
-    cosines = (np.trace(matrices, axis1=-2, axis2=-1) - 1) / 2
-    angles = np.arctan2(np.linalg.norm(sines, axis=-1), cosines)
-    vectors: Array = sines / np.sinc(angles / np.pi).clip(1e-6)[..., None]
-    return vectors

@@ -66,7 +66,7 @@ class EncoderLayer(Layer):
 class Encoder(nn.Module):
     """The first `layers`, with the positions cut from whisper's 30 seconds to `seconds`."""
 
-    def __init__(self, layers: int, seconds: int) -> None:
+    def __init__(self, layers: int = FRONT_LAYERS, seconds: int = 2) -> None:
         super().__init__()
         self.conv1 = nn.Conv1d(MEL_BANDS, WHISPER_WIDTH, 3, padding=1)
         self.conv2 = nn.Conv1d(WHISPER_WIDTH, WHISPER_WIDTH, 3, stride=2, padding=1)
@@ -75,14 +75,15 @@ class Encoder(nn.Module):
         self.fourier = nn.Buffer(_fourier_kernels(), persistent=False)
         self.mel = nn.Buffer(_mel_filters(), persistent=False)
 
-    def load(self, path: Path) -> Self:
+    @classmethod
+    def pretrained(cls, path: Path) -> Self:
+        encoder = cls()
         with safe_open(path, "pt") as file:
-            self.load_state_dict(
-                {name: file.get_tensor(f"model.encoder.{name}") for name in self.state_dict()}
-            )
+            state = {x: file.get_tensor(f"model.encoder.{x}") for x in encoder.state_dict()}
             positions = file.get_tensor("model.encoder.embed_positions.weight")
-        self.positions.copy_(positions[: len(self.positions)])
-        return self
+        encoder.load_state_dict(state)
+        encoder.positions.copy_(positions[: len(encoder.positions)])
+        return encoder
 
     def encode(self, samples: Tensor) -> Tensor:
         """Two vectors a video frame."""
@@ -102,13 +103,6 @@ class Encoder(nn.Module):
 
 class AudioEncoder(Encoder):
     """Two seconds of sound [B,32000] to the features of the second one [B,25,384]."""
-
-    def __init__(self) -> None:
-        super().__init__(FRONT_LAYERS, seconds=2)
-
-    @classmethod
-    def pretrained(cls, path: Path) -> "AudioEncoder":
-        return cls().load(path)
 
     def forward(self, samples: Tensor) -> Tensor:
         newest = (self.encode(samples) - self.positions)[:, 2 * FPS :]

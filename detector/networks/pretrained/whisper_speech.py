@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from detector.networks.pretrained.whisper import HEADS, LAYERS, Attention, Encoder, Layer
-from detector.speech.vocabulary import MAX_TOKENS, SPEECH_SECONDS, TOKENS
+from detector.speech.transcriber import MAX_TOKENS, SPEECH_SECONDS, TOKENS
 from detector.units import FPS, SAMPLE_RATE, WHISPER_WIDTH
 
 HEAD_WIDTH = WHISPER_WIDTH // HEADS
@@ -22,10 +22,6 @@ class SpeechEncoder(Encoder):
     def __init__(self) -> None:
         super().__init__(LAYERS, SPEECH_SECONDS + SILENCE_SECONDS)
         self.layer_norm = nn.LayerNorm(WHISPER_WIDTH)
-
-    @classmethod
-    def pretrained(cls, path: Path) -> "SpeechEncoder":
-        return cls().load(path)
 
     def forward(self, samples: Tensor) -> Tensor:
         encoded = self.encode(functional.pad(samples, (0, SILENCE_SECONDS * SAMPLE_RATE)))

@@ -13,7 +13,7 @@ from common.errors import MienError
 from detector.checks import face_match
 from detector.face.portrait import embed_portrait
 from detector.features import Features
-from detector.runners.cpu import CpuRunner
+from detector.runners.base import CpuRunner
 from detector.weights.downloads import Download, take_from
 from streaming.features.stream import seconds_of
 from streaming.media.file_source import MediaFile
@@ -56,7 +56,7 @@ def test_a_file_is_taken_plain_or_compressed_and_only_with_its_checksum(tmp_path
     wanted = Download("w", hashlib.sha256(b"whole").hexdigest(), "its maker", print)
     for content in (b"other", bz2.compress(b"whole")[:-9]):
         (tmp_path / "given").write_bytes(content)
-        with pytest.raises(MienError, match=r"checksum|Cannot read"):
+        with pytest.raises(MienError, check=lambda error: error.code == "bad_model"):
             take_from(tmp_path / "given", wanted, tmp_path)
     assert not (tmp_path / "w").exists()
     (tmp_path / "given").write_bytes(bz2.compress(b"whole"))

@@ -4,9 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detector.checks import replay
-from detector.checks.replay import ReplayDetector
+from detector.checks.replay import COLUMNS, SIDEWAYS, ReplayDetector, fingerprint
 from detector.features import Features
-from detector.measures.fingerprint import COLUMNS, SIDEWAYS, fingerprint
 from detector.units import FPS
 from streaming.features.stream import seconds_of
 from streaming.media.file_source import MediaFile

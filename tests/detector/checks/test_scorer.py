@@ -153,5 +153,5 @@ def test_a_checkpoint_trained_on_other_inputs_is_refused(tmp_path):
     with safe_open(SHIPPED, "np") as file:
         header = file.metadata()["checkpoint"].replace('"inputs_version":', '"inputs_version":9')
     safetensors.save_file(safetensors.load_file(SHIPPED), tmp_path / "x", {"checkpoint": header})
-    with pytest.raises(MienError, match="prepares its inputs differently"):
+    with pytest.raises(MienError, match="mien train"):
         Checkpoint.load(tmp_path / "x")

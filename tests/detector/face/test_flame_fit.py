@@ -47,7 +47,6 @@ def test_exact_landmarks_give_back_every_parameter(basis, talk, monkeypatch):
     assert rms(found.shape - truth["shape"]) < 0.1
     assert rms(found.expression - truth["expression"]) < 0.01
     assert np.degrees(np.abs(found.jaw - truth["jaw"]).max()) < 0.3
-    assert np.degrees(np.abs(found.head - truth["head"]).max()) < 0.3
 
 
 @pytest.mark.parametrize("depth", [1, 0.7])
@@ -58,7 +57,6 @@ def test_noisy_landmarks_and_a_wrong_depth_give_them_back_roughly(basis, talk, d
     assert rms((found.shape - truth["shape"])[:20]) < 0.3
     assert np.median(correlations(found.expression, truth["expression"])) > 0.72
     assert np.degrees(rms(found.jaw - truth["jaw"])) < 1.8
-    assert np.degrees(rms(found.head - truth["head"])) < 0.7
 
 
 @given(seed=st.integers(0, 2**32 - 1), opening=st.floats(0, 0.6))
@@ -71,7 +69,6 @@ def test_any_opening_is_the_jaws_at_any_size_and_place(model, basis, seed, openi
     found = basis.holding(truth["shape"].astype(np.float32)).parameters(landmarks)
     assert found.jaw[0, 0] == pytest.approx(opening, abs=0.03)
     assert abs(found.expression[0, 0]) < 0.5
-    assert found.head == pytest.approx(truth["head"], abs=0.01)
 
 
 def test_with_the_persons_shape_a_frame_fits_the_same_in_any_window(basis, talk):

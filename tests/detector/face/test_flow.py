@@ -11,7 +11,7 @@ from detector.measures.cues import GROUPS, mean_cues
 from detector.measures.speech import speech_frames
 from detector.units import FPS
 from streaming.features.stream import seconds_of
-from streaming.gates.obstacles import picture_obstacle
+from streaming.gates import picture_obstacle
 from streaming.media.file_source import MediaFile
 from training.footage.degradation import Degradation
 

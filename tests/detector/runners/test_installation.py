@@ -34,6 +34,6 @@ def test_a_damaged_file_is_fetched_again(tmp_path):
 
 
 def test_a_wrong_checksum_leaves_no_file(tmp_path):
-    with pytest.raises(MienError, match="wrong checksum"):
+    with pytest.raises(MienError, match="checksum"):
         obtain(download_that_gives(b"other"), tmp_path)
     assert not list(tmp_path.iterdir())

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from detector.networks.catalogue import BY_NAME
 from detector.runners import nvidia, self_check
-from detector.runners.cpu import CpuRunner
+from detector.runners.base import CpuRunner
 from detector.runners.devices import import_onnxruntime
 from detector.runners.export import build
 from detector.runners.nvidia import engine_folder

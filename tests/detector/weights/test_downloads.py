@@ -137,13 +137,13 @@ def test_the_first_run_fetches_the_recogniser(store, hub, all_models, monkeypatc
 def test_a_maker_that_never_answers_is_tried_once_and_again_on_request(store, hub, capsys):
     hub.may_answer.clear()
     assert not has_face_encoder(store.open("cpu").runner)
-    assert "runs without the face recogniser" in capsys.readouterr().err
+    assert "face_match" in capsys.readouterr().err
     wait_for(lambda: hub.asked)
     store.fetch()
     assert (len(hub.asked), capsys.readouterr().err) == (1, "")
 
     hub.may_answer.set()  # with something else than the recogniser
     mien = Mien(store.folder.parent, MIEN_MODELS=str(store.folder))
-    assert "runs without the face recogniser" in mien.run("models", "fetch", expect=0).stderr
-    assert "Could not fetch" in mien.run("models", "fetch", "--face-match", expect=2).stderr
+    assert "face_match" in mien.run("models", "fetch", expect=0).stderr
+    assert downloads.DLIB_MODELS in mien.run("models", "fetch", "--face-match", expect=2).stderr
     assert len(hub.asked) == 3

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from server.sources.webrtc import limits
 from server.sources.webrtc.decoding import Decoder, RtpFrame, TooMuch
 from server.sources.webrtc.limits import Allowance, Meter
-from streaming.gates.bitrate import BitrateGate
+from streaming.gates import BitrateGate
 from streaming.pipeline import RECORDING, Pipeline
 from tests.server.fixtures.calling import complete, connected
 from tests.server.fixtures.frames import OPUS, VIDEO_CODECS, encoded_pictures

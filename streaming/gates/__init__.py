@@ -1,1 +1,0 @@
-"""Which frames and windows may be scored."""
