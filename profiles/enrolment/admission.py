@@ -29,9 +29,7 @@ from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE, SUSPECT_AT_THE_END_FRO
 # must be shown, at 20 to 1. A forgery must only not be likely, as another camera looks like one.
 NEEDED_LOG_ODDS = {"impostor": 3.0, "forgery": -1.0}
 MAX_LEFT_OUT_SHARE = 0.25  # of the new speech
-# Speech on which `generated_face` could not run is borne while it is within either.
-MAX_UNCHECKED_SHARE = 0.25
-MAX_UNCHECKED_SECONDS = 2.0
+MIN_MEASURED_SHARE = 0.5  # of a clip's speech, by optical flow. Steady video gives over 0.8
 
 
 class Sure(NamedTuple):
@@ -63,7 +61,7 @@ _REFUSALS = {
         "The face in {names} changes in the way that generated video does. A few real videos do "
         "too: record a new one with another camera or in other light, with no filter.",
     ),
-    "unchecked": (
+    "unmeasured": (
         "low_frame_rate",
         "The face in {names} is lost in too many frames to tell whether it is generated. Use a "
         "video that shows it steadily, in good light.",
@@ -77,44 +75,45 @@ _REFUSALS = {
 
 
 def check_not_generated(names: Sequence[str], clips: Sequence[Features], screen: Examiner) -> None:
-    """Refuses a clip that fails `generated_face`.
+    """Refuses a clip that fails `generated_face`, or that gives it too little to measure.
 
     A few seconds fail by chance too often. So short clips are judged together, and a few seconds
-    alone are refused only if they would be a suspect first contact. Footage that keeps the check
-    from running is refused too.
+    alone are refused only if they would be a suspect first contact.
     """
+    if GeneratedFace.name in screen.checks_off:
+        return
+    if broken := [name for name, clip in zip(names, clips, strict=True) if _lacks_flow(clip)]:
+        raise _refusal("unmeasured", broken)
     found = [_screened(clip, screen) for clip in clips]
     for group in judged_together(clips, WINDOW_SECONDS):
         if sum(found[number].evidence for number in group) < 0:
             failed = [names[number] for number in group if found[number].evidence < 0]
             raise _refusal("generated", failed)
-        borne = MAX_UNCHECKED_SHARE * speech_seconds([clips[number] for number in group])
-        if sum(found[number].unchecked for number in group) > max(borne, MAX_UNCHECKED_SECONDS):
-            raise _refusal("unchecked", [names[x] for x in group if found[x].unchecked])
     if suspect := [name for name, x in zip(names, found, strict=True) if x.is_suspect]:
         raise _refusal("generated", suspect)
+
+
+def _lacks_flow(clip: Features) -> bool:
+    """Flow needs three good frames in a row, so a forger could spoil every third to go unjudged."""
+    if Flow.key() not in clip.extracted:  # a call that an older mien stored
+        return False
+    return bool(Flow.rows(clip)[speech_frames(clip)].any((1, 2)).mean() < MIN_MEASURED_SHARE)
 
 
 class _Screened(NamedTuple):
     evidence: float  # of `generated_face`, summed over the frames of speech
     is_suspect: bool
-    unchecked: float  # the seconds of speech on which it could not run
 
 
 def _screened(clip: Features, screen: Examiner) -> _Screened:
     total = 0.0
     worst = 0.0
-    unchecked = 0.0
-    # A call that mien 0.1 stored has no flow, through no fault of the caller.
-    should_run = GeneratedFace.name not in screen.checks_off and Flow.key() in clip.extracted
     for window, speech in _windows(clip):
         judgement = screen.judge(screen.read(window, speech))
         total += speech.sum() * judgement.evidence.get(GeneratedFace.name, 0.0)
-        if should_run and GeneratedFace.name not in judgement.evidence:
-            unchecked += speech.sum() / FPS
         if speech.sum() >= MIN_SPEECH_TO_ACCUSE * FPS:
             worst = min(worst, judgement.log_odds)
-    return _Screened(total, probability(worst) <= SUSPECT_AT_THE_END_FROM, unchecked)
+    return _Screened(total, probability(worst) <= SUSPECT_AT_THE_END_FROM)
 
 
 def admit(
