@@ -59,7 +59,7 @@ def cut_off(name: str) -> MienError:
     return _unreadable(f"{name} is cut off or damaged. Copy, upload or record it again.")
 
 
-def hollow(name: str) -> MienError:
+def without_media(name: str) -> MienError:
     return _unreadable(
         f"{name} holds no picture or sound of its own: it is cut off, or only points to other "
         "files. Use the whole recording."

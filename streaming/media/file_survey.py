@@ -10,7 +10,7 @@ from av.stream import Disposition, Stream
 
 from common.errors import MienError
 from streaming.media.file_limits import Limits
-from streaming.media.file_opening import cut_off, hollow, photo, unknown_codec
+from streaming.media.file_opening import cut_off, photo, unknown_codec, without_media
 
 # Other containers state no length, and FFmpeg's guess can be far out.
 STATES_ITS_LENGTH = ("mov", "matroska", "avi")
@@ -38,7 +38,7 @@ class Contents:
 def survey(container: InputContainer, limits: Limits) -> Contents:
     tracks = _read_through(container, limits)
     if not any(track.packets for track in tracks):
-        raise hollow(limits.name)
+        raise without_media(limits.name)
     _check_whole(container, tracks, limits.name)
     video = _choose_video(tracks, limits.name)
     audio = _choose_audio(tracks, limits.name)
@@ -48,11 +48,11 @@ def survey(container: InputContainer, limits: Limits) -> Contents:
     # Zeros stand for what a header leaves out. Each decoded frame is checked as well.
     picture = video.stream
     sound = audio.stream
-    if isinstance(picture, av.VideoStream) and picture.width and picture.height:
-        limits.check_picture(picture.width, picture.height, pixel_aspect_of(picture))
-        limits.check_work(picture.width * picture.height * video.packets)
-    if isinstance(sound, av.AudioStream) and sound.sample_rate:
-        limits.check_sound(sound.sample_rate, sound.channels)
+    if isinstance(picture, av.VideoStream) and picture.cctx.width and picture.cctx.height:
+        limits.check_picture(picture.cctx.width, picture.cctx.height, pixel_aspect_of(picture))
+        limits.check_work(picture.cctx.width * picture.cctx.height * video.packets)
+    if isinstance(sound, av.AudioStream) and sound.cctx.sample_rate:
+        limits.check_sound(sound.cctx.sample_rate, sound.cctx.channels)
     return Contents(picture.index, sound.index, seconds)
 
 

@@ -96,8 +96,8 @@ def write_clip(
     )
     with av.open(str(path), "w", format="mp4", container_options=MP4_OPTIONS) as container:
         video = container.add_stream("libx264", rate=fps, options=H264_OPTIONS)
-        video.width, video.height = size
-        video.pix_fmt = "yuv420p"
+        video.cctx.width, video.cctx.height = size
+        video.cctx.pix_fmt = "yuv420p"
         if audio_track:
             audio = container.add_stream("aac", rate=SAMPLE_RATE, layout="mono")
             samples = voice_samples(persona, seconds, seed=seed)
