@@ -35,8 +35,9 @@ def serve(
     logs.configure(settings.log_format, settings.log_level)
     models = open_models(settings, settings.calls_at_once)
     listener = Listener(settings, models)
+    models.own_calibration()  # refuses a foreign one before the database is migrated
+    services = Services(settings, models)  # refuses a wrong secret before a long download
     models.warm_up()
-    services = Services(settings, models)
     out.print(models.device.why)
     urls = dict.fromkeys((settings.public_url or listener.url, listener.url))
     # FORCE_COLOR makes rich take a file for a terminal, and TTY_COMPATIBLE=0 the other way round.

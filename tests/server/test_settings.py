@@ -100,3 +100,9 @@ def test_a_keys_name_takes_no_hidden_character_and_an_old_one_is_printed_harmles
     key_id, _ = Services(load_settings(home=tmp_path)).credentials.issue("agent", name, None)
     for command in (["keys"], ["keys", "revoke", key_id]):
         assert r"desk \u202e1" in mien.run(*command, expect=0).stdout
+
+
+def test_a_server_reports_a_bad_database_before_its_slow_work_on_the_models(tmp_path):
+    no_gpu = {"MIEN_DEVICE": "cuda", "CUDA_VISIBLE_DEVICES": ""}
+    mien = Mien(tmp_path, MIEN_DATABASE_URL="mysql:///mien", MIEN_SECRET_KEY="s" * 32, **no_gpu)
+    assert "MIEN_DATABASE_URL" in mien.run("serve", "--port", 0, expect=2).stderr
