@@ -1,22 +1,11 @@
-"""The `mien` command. Commands import what they need when they run, so that it starts quickly."""
+"""The `mien` command, and the exit status with which each kind of failure ends it."""
 
 import os
 import sys
 
 import typer
 
-from cli.commands import (
-    bench,
-    calls,
-    evaluate,
-    keys,
-    models,
-    profiles,
-    reports,
-    serve,
-    train,
-    verify,
-)
+from cli.commands import bench, evaluate, keys, models, profiles, reports, serve, train, verify
 from cli.output import EXIT_ERROR, VerdictExit, report_error
 from common.errors import MienError
 
@@ -26,18 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (
-    serve,
-    calls,
-    profiles,
-    verify,
-    keys,
-    reports,
-    models,
-    train,
-    evaluate,
-    bench,
-):
+for commands in (serve, profiles, verify, keys, reports, models, train, evaluate, bench):
     app.add_typer(commands.app)
 
 

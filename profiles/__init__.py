@@ -1,1 +1,1 @@
-"""Enrolment, calibration, consent and the store of people."""
+"""Enrolled people: their consent, their enrolment and how they are stored."""

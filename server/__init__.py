@@ -1,1 +1,1 @@
-"""The HTTP API, WebRTC peers, sessions and the command line."""
+"""The HTTP and WebSocket API, and the sessions, calls and reports behind it."""

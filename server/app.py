@@ -36,16 +36,7 @@ def create_app(settings: Settings, models: Models) -> FastAPI:
     app.add_middleware(origin.OtherOrigins, allowed=settings.allowed_origins)
     app.add_middleware(origin.OwnOrigin, public_url=settings.public_url)
     app.add_middleware(RequestLog)  # the last is the outermost
-    for module in (
-        profiles,
-        enrolments,
-        sessions,
-        media,
-        events,
-        administration,
-        health,
-        pages,
-    ):
+    for module in (profiles, enrolments, sessions, media, events, administration, health, pages):
         app.include_router(module.router)
     app.mount("/static", pages.static_files())
     return app

@@ -10,10 +10,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from types import FrameType
 
+import h11
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from detector.models import Models
-from server.api.http_protocol import http_protocol
+from server.api.quotas import PendingConnections
 from server.api.routes.pages import headers_for
 from server.app import create_app
 from server.network_settings import MAX_MESSAGE_BYTES, listen_on
@@ -24,6 +26,8 @@ from storage.database import is_shared
 SHUTDOWN_SECONDS = 5
 TICK_SECONDS = 0.1
 OPEN_FILES = 65_536  # the usual 1,024 are fewer than the sockets that we admit
+HEADER_SECONDS = 20  # also how long the rest of a refused body is read, and thrown away
+MAX_IDLE_CONNECTIONS = 2000
 
 log = logging.getLogger(__name__)
 
@@ -112,3 +116,40 @@ class _DrainingServer(uvicorn.Server):
 def _has_jobs(services: Services) -> bool:
     """A replica may never come back for them. A lone server does, and need not wait."""
     return is_shared(services.database) and bool(services.jobs.uploads.names())
+
+
+def http_protocol() -> type[asyncio.Protocol]:
+    """uvicorn's HTTP/1.1 with a deadline between requests. Alone, it waits for headers for ever.
+
+    It is h11's whether or not httptools is installed, which puts no limit on the size of headers.
+    """
+    idle = PendingConnections(MAX_IDLE_CONNECTIONS, HEADER_SECONDS)
+
+    class Protocol(H11Protocol):
+        def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+            super().connection_made(transport)
+            idle.enter(self._close)
+
+        def handle_events(self) -> None:
+            super().handle_events()
+            if self.conn.our_state is h11.SEND_RESPONSE:  # a request or an upgrade has come
+                idle.leave(self._close)
+
+        def on_response_complete(self) -> None:
+            idle.enter(self._close)
+            super().on_response_complete()  # type: ignore[no-untyped-call, unused-ignore]
+
+        def connection_lost(self, exc: Exception | None) -> None:
+            idle.leave(self._close)
+            super().connection_lost(exc)
+
+        def shutdown(self) -> None:
+            if self.conn.their_state is h11.SEND_BODY:  # nothing of it is acknowledged yet
+                self._close()
+            else:
+                super().shutdown()
+
+        def _close(self) -> None:
+            self.transport.close()
+
+    return Protocol

@@ -45,15 +45,9 @@ def _basis(models: Models) -> str:
 
 
 def _calibration(models: Models) -> str:
-    path = models.settings.calibration
-    file = models.calibration_file
-    if file.checkpoint != models.weights.id:
-        raise MienError(
-            "bad_calibration",
-            f"{path} was fitted with another checkpoint, so its error rates do not hold. Run "
-            "`mien evaluate --refit FILE`, and set MIEN_CALIBRATION.",
-        )
-    return f"for {100 * file.false_alarms:g}% of false alarms, {path}"
+    models.own_calibration()  # refuses a foreign one
+    share = models.calibration_file.false_alarms
+    return f"for {100 * share:g}% of false alarms, {models.settings.calibration}"
 
 
 def _models(models: Models) -> str:

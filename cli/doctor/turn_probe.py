@@ -92,7 +92,7 @@ async def _send_to_ourselves(
             for address in addresses:
                 relay.sendto(b"mien doctor", (address, port))
             await asyncio.sleep(RESEND_SECONDS)
-            if any(map(_has_mail, sockets)):
+            if any(map(_has_datagram, sockets)):
                 return f"{url} relays to {place}"
     if listener.is_forbidden:
         raise _fault(f"{url} may not relay to {place}. Name the address in its allowed-peer-ip.")
@@ -102,7 +102,7 @@ async def _send_to_ourselves(
     )
 
 
-def _has_mail(opened: socket.socket) -> bool:
+def _has_datagram(opened: socket.socket) -> bool:
     try:
         return bool(opened.recv(1, socket.MSG_DONTWAIT))
     except BlockingIOError:

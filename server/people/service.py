@@ -1,6 +1,7 @@
 """What reaches both a person's profile and their sessions: erasure, export and retention."""
 
 import json
+import zipfile
 from contextlib import suppress
 from datetime import timedelta
 from typing import IO, Any
@@ -13,13 +14,15 @@ from common.times import now
 from profiles.additions import take_out
 from profiles.jobs import EnrolmentJobs
 from profiles.service import ProfileService
-from profiles.store import lock_profile
-from profiles.tables import Profile
+from profiles.store import found, lock_profile
+from profiles.tables import Clip, Fit, Profile
 from server.fleet.leases import holder_of_call
 from server.people.enrolment_links import Invitation
-from server.people.export import write_export
-from server.sessions import store
+from server.people.views import ProfileView
+from server.sessions import journal, store
 from server.sessions.lifecycle import Lifecycle
+from server.sessions.store import result_and_outlook
+from server.sessions.views import AuditView, SessionView
 from server.tables import ENDED, CallSession, Credential, Trace
 from storage import audit
 from storage.audit import RETENTION, AuditEntry
@@ -170,3 +173,43 @@ def _drop_the_expired(db: Session, keep_audit: timedelta) -> None:
     db.execute(delete(AuditEntry).where(is_old, ~AuditEntry.action.startswith("key.")))
     stale = update(Trace).where(Trace.features_until <= now())
     db.execute(stale.values(features=None, features_until=None))
+
+
+def write_export(db: Session, profile_id: str, file: IO[bytes]) -> None:
+    """Writes all that is held on one person, as a ZIP."""
+    profile = found(db.get(Profile, profile_id), profile_id)
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("profile.json", ProfileView.of(profile).model_dump_json(indent=2))
+        clips = select(Clip.features).filter_by(profile_id=profile_id).order_by(Clip.position)
+        for number, clip in enumerate(db.scalars(clips), 1):
+            archive.writestr(f"clips/{number}.safetensors", clip)
+        _write_references(archive, db, profile_id)
+        _write_audit(archive, db, profile_id)
+        for session in db.scalars(select(CallSession).where(CallSession.of(profile_id))).all():
+            _write_session(archive, db, SessionView.of(session, result_and_outlook(db, session)[0]))
+
+
+def _write_audit(archive: zipfile.ZipFile, db: Session, profile_id: str) -> None:
+    about = AuditEntry.subject.in_(select(CallSession.id).where(CallSession.of(profile_id)))
+    query = select(AuditEntry).where(about | (AuditEntry.subject == profile_id))
+    entries = db.scalars(query.order_by(AuditEntry.created_at))
+    archive.writestr("audit.json", json.dumps([AuditView.of(x).model_dump() for x in entries]))
+
+
+def _write_references(archive: zipfile.ZipFile, db: Session, profile_id: str) -> None:
+    if reference := db.scalar(select(Profile.reference).filter_by(id=profile_id)):
+        archive.writestr("reference.safetensors", reference)
+    for fit in db.scalars(select(Fit).filter_by(profile_id=profile_id)):
+        if fit.reference:
+            archive.writestr(f"earlier_references/{fit.checkpoint}.safetensors", fit.reference)
+
+
+def _write_session(archive: zipfile.ZipFile, db: Session, session: SessionView) -> None:
+    folder = f"sessions/{session.id}"
+    archive.writestr(f"{folder}/session.json", session.model_dump_json(indent=2))
+    archive.writestr(f"{folder}/events.json", json.dumps(journal.bodies(db, session.id)))
+    for trace in db.scalars(select(Trace).filter_by(session_id=session.id)):
+        kept = {"fingerprint.npy": trace.fingerprint, "safetensors": trace.features}
+        for suffix, content in kept.items():
+            if content:
+                archive.writestr(f"{folder}/seconds/{trace.seq}.{suffix}", content)

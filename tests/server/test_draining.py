@@ -25,6 +25,7 @@ def video(clip):
 def start_draining(server):
     server.process.terminate()
     wait_for(lambda: server.http.get("/readyz").status_code == 503)
+    assert "Retry-After" in server.http.get("/readyz").headers
 
 
 def test_it_serves_its_call_and_its_upload_to_their_ends_and_takes_no_new_call(mien, video):

@@ -263,12 +263,12 @@ def test_replicas_go_on_after_postgresql_crashes(pair, postgres, clip, long_clip
 
 
 @pytest.mark.slow
-def test_one_replica_does_the_chores_and_another_takes_them_over(postgres, start):
+def test_one_replica_maintains_the_database_and_another_takes_over(postgres, start):
     url = postgres.new_url()
     shared = {"database_url": url, "secret_key": SECRET, "keep_sessions_days": "1e-6"}
-    on_duty = partial(postgres.sql, "SELECT replica FROM leases WHERE name = 'chores'", url)
+    leader = partial(postgres.sql, "SELECT replica FROM leases WHERE name = 'maintenance'", url)
     first = start(shared)
-    first_duty = wait_for(on_duty)
+    first_leader = wait_for(leader)
     second = start(shared)
 
     def wait_until_forgotten():
@@ -276,7 +276,7 @@ def test_one_replica_does_the_chores_and_another_takes_them_over(postgres, start
         wait_for(lambda: second.http.get(f"/v1/sessions/{session_id}").status_code == 404)
 
     wait_until_forgotten()
-    assert on_duty() == first_duty
+    assert leader() == first_leader
     first.kill()
     wait_until_forgotten()
-    assert on_duty() not in ([], first_duty)
+    assert leader() not in ([], first_leader)
