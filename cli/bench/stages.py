@@ -16,8 +16,7 @@ from cli.bench.figures import Figure
 from detector.runners.devices import Unavailable, cores, installed_runtime
 from detector.runners.model_store import ModelStore
 from detector.runners.nvidia import gpu_name
-from detector.weights.checkpoint import Checkpoint
-from server.settings import Settings
+from server.settings import Settings, open_models
 
 MEDIA_PACKAGES = ("av", "aiortc", "sqlalchemy")
 SYNTHETIC_SECONDS = 30
@@ -32,7 +31,7 @@ class Plan:
 
 
 def run(settings: Settings, plan: Plan) -> Iterator[Figure]:
-    store = ModelStore(settings.models, Checkpoint.load(settings.checkpoint))
+    store = open_models(settings).store
     on_media = set(plan.stages) - {"inference"}
     missing = [name for name in MEDIA_PACKAGES if not find_spec(name)]
     if on_media and missing:

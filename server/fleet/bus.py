@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 # It is given None whenever it may have missed something.
-Hearer: TypeAlias = Callable[[Any], None]
+Callback: TypeAlias = Callable[[Any], None]
 
 
 class Bus:
@@ -16,8 +16,8 @@ class Bus:
     def send(self, topic: str, message: Any) -> None:
         """To the other replicas that listen. It is safe from any thread, and never blocks."""
 
-    def listen(self, topic: str, hearer: Hearer) -> None:
-        """A topic has one hearer."""
+    def listen(self, topic: str, callback: Callback) -> None:
+        """A topic has one callback."""
 
     def ignore(self, topic: str) -> None:
         pass

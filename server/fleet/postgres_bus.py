@@ -11,7 +11,7 @@ from cryptography.exceptions import InvalidTag
 from psycopg import AsyncConnection, Notify, OperationalError, sql
 from sqlalchemy import Engine, exc
 
-from server.fleet.bus import Bus, Hearer
+from server.fleet.bus import Bus, Callback
 from storage.encryption import cipher_of
 
 PART_CHARACTERS = 7900  # a payload must stay under 8000 bytes
@@ -32,7 +32,7 @@ class PostgresBus(Bus):
         self._cipher = cipher_of(engine.dialect)
         self._loop = asyncio.get_running_loop()
         self._has_work = asyncio.Event()
-        self._hearers: dict[str, Hearer] = {}  # by channel
+        self._callbacks: dict[str, Callback] = {}  # by channel
         self._waiting: deque[tuple[str, str]] = deque(maxlen=WAITING_MESSAGES)
         self._text = ""  # of the message that is coming in
 
@@ -42,12 +42,12 @@ class PostgresBus(Bus):
         self._waiting.append((channel, base64.b64encode(sealed).decode()))
         self._loop.call_soon_threadsafe(self._has_work.set)
 
-    def listen(self, topic: str, hearer: Hearer) -> None:
-        self._hearers[_channel(topic)] = hearer
+    def listen(self, topic: str, callback: Callback) -> None:
+        self._callbacks[_channel(topic)] = callback
         self._has_work.set()
 
     def ignore(self, topic: str) -> None:
-        del self._hearers[_channel(topic)]
+        del self._callbacks[_channel(topic)]
         self._has_work.set()
 
     async def run(self) -> None:
@@ -66,14 +66,14 @@ class PostgresBus(Bus):
             raise exc.OperationalError("LISTEN", None, error) from error
 
     async def _tune(self, link: AsyncConnection, listening: set[str]) -> None:
-        for channel in listening - self._hearers.keys():
+        for channel in listening - self._callbacks.keys():
             await link.execute(sql.SQL("UNLISTEN {}").format(sql.Identifier(channel)))
             listening.remove(channel)
-        for channel in self._hearers.keys() - listening:
+        for channel in self._callbacks.keys() - listening:
             await link.execute(sql.SQL("LISTEN {}").format(sql.Identifier(channel)))
             listening.add(channel)
-            if hearer := self._hearers.get(channel):
-                hearer(None)
+            if callback := self._callbacks.get(channel):
+                callback(None)
 
     async def _send_waiting(self, link: AsyncConnection) -> None:
         """One transaction's notices arrive together and in order, so a long one goes in parts."""
@@ -100,8 +100,8 @@ class PostgresBus(Bus):
             content = self._cipher.decrypt(sealed, [notice.channel.encode()])
         except (InvalidTag, ValueError):
             return  # no replica sent this
-        if hearer := self._hearers.get(notice.channel):
-            hearer(json.loads(content))
+        if callback := self._callbacks.get(notice.channel):
+            callback(json.loads(content))
 
     async def _until_work(self, socket: int) -> None:
         self._loop.add_reader(socket, self._has_work.set)

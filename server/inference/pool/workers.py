@@ -16,11 +16,9 @@ from detector.networks.catalogue import BY_NAME
 from detector.runners.choice import open_device
 from detector.runners.devices import DeviceChoice
 from detector.runners.gpu import MOST_CALLS
-from detector.runners.model_store import ModelStore
 from detector.units import Array
-from detector.weights.checkpoint import Checkpoint
 from server.inference.pool import wire
-from server.settings import load_settings
+from server.settings import load_settings, open_models
 
 log = logging.getLogger("ray.serve")
 
@@ -34,8 +32,7 @@ class Worker:
 
     def __init__(self, key: bytes, device: DeviceChoice) -> None:
         _listen_only_where_ray_does()
-        settings = load_settings()
-        models = ModelStore(settings.models, Checkpoint.load(settings.checkpoint))
+        models = open_models(load_settings()).store
         models.fetch()
         sizes = models.checkpoint.sizes
         chosen = open_device(device, {"scorer": models.graphs()["scorer"]}, sizes, MOST_CALLS)

@@ -9,7 +9,7 @@ import httpx
 import pytest
 from aiortc import RTCSessionDescription
 
-from cli.bench.encoded_video import EncodedVideo
+from cli.bench.calls import EncodedVideo
 from cli.playback import Tracks
 from server.calls import challenger
 from server.listener import Listener
@@ -32,11 +32,11 @@ def client_of(listener):
     )
 
 
-def one_after_another(tapes):
-    """The packets of several tapes on one time line."""
+def one_after_another(encoded_videos):
+    """The packets of several videos on one time line."""
     start = 0
-    for tape in tapes:
-        for at, kind, packet in tape.packets:
+    for encoded_video in encoded_videos:
+        for at, kind, packet in encoded_video.packets:
             moved = av.Packet(bytes(packet))
             moved.time_base = packet.time_base
             moved.pts = packet.pts + round(start / packet.time_base)

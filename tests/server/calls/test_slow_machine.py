@@ -10,7 +10,7 @@ from itertools import takewhile
 import pytest
 from aiortc.codecs.vpx import Vp8Encoder
 
-from cli.bench.encoded_video import EncodedVideo
+from cli.bench.calls import EncodedVideo
 from cli.playback import Playback
 from server.calls.worker import CallWorker
 from server.capacity import MAX_LAG_SECONDS
@@ -55,12 +55,12 @@ def test_a_slow_encoder_does_not_move_the_sound_from_the_picture(clip, monkeypat
 
 
 @pytest.fixture(scope="module")
-def tape(owner_call):
+def encoded_video(owner_call):
     return EncodedVideo.record(MediaFile(owner_call), 7)
 
 
 @pytest.fixture
-def held_up(services, new_session, runner, examiner, tape, monkeypatch):
+def held_up(services, new_session, runner, examiner, encoded_video, monkeypatch):
     """Gives the events of a call whose worker starts only when its media is `late` seconds old."""
 
     def call(seconds, late, max_lag=""):
@@ -78,7 +78,9 @@ def held_up(services, new_session, runner, examiner, tape, monkeypatch):
                 lambda: may_start.wait() and examiner,
                 hang_up=pytest.fail,
             )
-            for at, kind, packet in takewhile(lambda timed: timed[0] < seconds, tape.packets):
+            for at, kind, packet in takewhile(
+                lambda timed: timed[0] < seconds, encoded_video.packets
+            ):
                 numbers[kind] += 1
                 codec = OPUS if kind == "audio" else VIDEO_CODECS[0]
                 frame = RtpFrame(at, kind, bytes(packet), codec, numbers[kind], pytest.fail)

@@ -13,7 +13,7 @@ import psutil
 import pytest
 from websockets.asyncio.client import connect
 
-from cli.bench.encoded_video import EncodedVideo
+from cli.bench.calls import EncodedVideo
 from cli.playback import Tracks
 from server.sources.webrtc.connection import new_connection
 from streaming.media.file_source import MediaFile
@@ -23,17 +23,17 @@ from tests.support import bearer
 MINUTES = float(os.environ.get("SOAK_MINUTES", 30))
 CALLS = int(os.environ.get("SOAK_CALLS", 200))
 ROUNDS = max(4, round(MINUTES / 3))
-TAPE_SECONDS = 6
+VIDEO_SECONDS = 6
 SHORT_CALL_SECONDS = 3
 LAPSE_SECONDS = 18  # the server has given up on every link that fell silent by then
 # At any time after the second round. Thread pools grow and shrink.
 ALLOWED_GROWTH = {"megabytes": 20, "threads": 4, "descriptors": 4, "sockets": 0, "tasks": 0}
 
 
-async def play_for_ever(tape, tracks):
+async def play_for_ever(encoded_video, tracks):
     began = time.monotonic()
-    for start in itertools.count(0, TAPE_SECONDS):
-        for at, kind, recorded in tape.packets:
+    for start in itertools.count(0, VIDEO_SECONDS):
+        for at, kind, recorded in encoded_video.packets:
             await asyncio.sleep(began + start + at - time.monotonic())
             packet = av.Packet(bytes(recorded))
             packet.pts = recorded.pts + round(start / recorded.time_base)
@@ -42,12 +42,12 @@ async def play_for_ever(tape, tracks):
 
 
 @asynccontextmanager
-async def on_call(server, session, tape):
+async def on_call(server, session, encoded_video):
     connection = new_connection()
-    tracks = Tracks(connection, waiting_frames=len(tape.packets))
+    tracks = Tracks(connection, waiting_frames=len(encoded_video.packets))
     answer = await negotiate(server, session, connection)
     await tracks.until_connected()
-    playing = asyncio.create_task(play_for_ever(tape, tracks))
+    playing = asyncio.create_task(play_for_ever(encoded_video, tracks))
     yield connection, answer.headers["Location"]
     playing.cancel()
     await connection.close()
@@ -61,7 +61,7 @@ async def subscribe(server, session):
     return socket
 
 
-async def never_connect(server, session, tape):
+async def never_connect(server, session, encoded_video):
     connection = new_connection()
     Tracks(connection, 1)
     await connection.setLocalDescription(await connection.createOffer())
@@ -69,9 +69,9 @@ async def never_connect(server, session, tape):
     await get_answer(server, session, connection.localDescription.sdp)
 
 
-async def watched_call(server, session, tape, says_goodbye):
+async def watched_call(server, session, encoded_video, says_goodbye):
     subscriber, viewer = await subscribe(server, session), new_connection()
-    async with on_call(server, session, tape) as (caller, location):
+    async with on_call(server, session, encoded_video) as (caller, location):
         while "window" not in json.loads(await subscriber.recv()):
             pass
         for kind in ("audio", "video"):
@@ -88,12 +88,12 @@ async def watched_call(server, session, tape, says_goodbye):
             await asyncio.gather(vanish(caller), vanish(viewer))
 
 
-async def short_call(server, tape, number):
+async def short_call(server, encoded_video, number):
     session = await asyncio.to_thread(server.new_session)
     if number % 4 == 3:
-        await never_connect(server, session, tape)
+        await never_connect(server, session, encoded_video)
     else:
-        await watched_call(server, session, tape, says_goodbye=number % 4 != 1)
+        await watched_call(server, session, encoded_video, says_goodbye=number % 4 != 1)
 
 
 def measure(server):
@@ -117,17 +117,19 @@ def measure(server):
 
 @pytest.mark.soak
 def test_a_server_keeps_nothing_of_the_calls_that_it_had(mien, owner_call, capsys):
-    tape, series = EncodedVideo.record(MediaFile(owner_call), TAPE_SECONDS), []
+    encoded_video, series = EncodedVideo.record(MediaFile(owner_call), VIDEO_SECONDS), []
     pause = max(0, 60 * MINUTES - ROUNDS * (LAPSE_SECONDS + SHORT_CALL_SECONDS + 2)) / CALLS
 
     async def run(server, session):
         began = time.monotonic()
-        async with on_call(server, session, tape):
+        async with on_call(server, session, encoded_video):
             for part in range(ROUNDS):
                 done = CALLS * (part + 1) // ROUNDS
                 async with asyncio.TaskGroup() as calls:
                     for number in range(CALLS * part // ROUNDS, done):
-                        calls.create_task(asyncio.wait_for(short_call(server, tape, number), 120))
+                        calls.create_task(
+                            asyncio.wait_for(short_call(server, encoded_video, number), 120)
+                        )
                         await asyncio.sleep(pause)
                 await asyncio.sleep(LAPSE_SECONDS)
                 series.append(await asyncio.to_thread(measure, server))

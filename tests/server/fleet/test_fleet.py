@@ -141,7 +141,7 @@ def test_the_bus_carries_long_messages_in_order_and_only_a_replicas(shared):
         async with running_bus(shared) as sender, running_bus(shared) as receiver:
             heard, own = await listening(receiver, "a"), await listening(sender, "a")
             with shared.begin() as db:
-                [channel] = sender._hearers
+                [channel] = sender._callbacks
                 db.connection().exec_driver_sql(f"NOTIFY {channel}, '0:new:e30=.'")
             sender.send("another topic", "unheard")
             for message in messages:

@@ -17,8 +17,8 @@ class OtherReplica(Bus):
     def __init__(self):
         self.requests = []
 
-    def listen(self, topic, hearer):
-        self.hear = hearer
+    def listen(self, topic, callback):
+        self.hear = callback
 
     def send(self, topic, message):
         self.requests.append(json.loads(json.dumps(message)))
