@@ -100,7 +100,9 @@ class Models:
     def warm_up(self) -> None:
         """Fetches what is missing and runs each network once, so that no call waits for it."""
         # A bad one of these must stop the start, and not each call.
-        _ = self.checkpoint, self.own_calibration(), self.facts
+        _ = self.checkpoint, self.facts
+        probe = self.own_calibration().face_probe
+        probe.read(probe.centre)
         for network in NETWORKS:
             self.runner.run(network.name, **network.blank_inputs(self.checkpoint.sizes))
 

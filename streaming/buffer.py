@@ -16,6 +16,7 @@ from streaming.gates import covered_frames, obstacle, without_noise
 from streaming.hints import NOT_TALKING, HintCode
 
 MAX_COVERED_SHARE = 0.5  # of the newest second
+MIN_CLARITY = 0.25  # under it any face scores near 0.5, and would keep the trust of another
 
 
 class Judged(NamedTuple):
@@ -101,7 +102,7 @@ class SlidingBuffer:
             readings = self._examiner.read(window, speech)
         except Skipped:
             return self._hint(HintCode.OVERLOADED, window), None
-        if not readings.clarity:
+        if readings.clarity < MIN_CLARITY:
             return self._hint(HintCode.TOO_BLURRED, window), None
         judgement = self._examiner.judge(readings)
         if self._replays:

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from safetensors import numpy as safetensors
 from common.errors import MienError
 from common.files import digest_of, write_whole
 from detector.calibration.fusion import Calibration, Weights
-from detector.measures.cues import Probe
+from detector.measures.probe import Probe
 from detector.units import Array
 
 SHIPPED_CALIBRATION = Path(__file__).parents[1] / "weights" / "calibration.safetensors"
@@ -69,16 +70,14 @@ class CalibrationFile:
             with safe_open(path, "np") as file:
                 contents = json.loads(file.metadata()["calibration"])
                 arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            if "face_probes" not in arrays:
-                _upgrade(contents, arrays, cls.load())
+            if "face_probes" in arrays:
+                rows = zip(arrays["face_probes"], arrays["example_weights"], strict=True)
+                faces = [Probe(a, b, c, arrays["examples"], weights) for (a, b, c), weights in rows]
+            else:
+                faces = [_upgrade(contents, cls.load())] * len(arrays["probes"])
             found = _Contents.model_validate(contents)
-            probes = zip(arrays["probes"], arrays["face_probes"], strict=True)
-            fits = {
-                name: Calibration(weights, mouth, Probe(*face))
-                for (name, weights), (mouth, face) in zip(
-                    found.weights.items(), probes, strict=True
-                )
-            }
+            parts = zip(found.weights.values(), arrays["probes"], faces, strict=True)
+            fits = dict(zip(found.weights, starmap(Calibration, parts), strict=True))
         except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
             raise MienError(
                 "bad_calibration",
@@ -95,10 +94,12 @@ class CalibrationFile:
             weights={name: fit.weights for name, fit in self.fits.items()},
         )
         fits = self.fits.values()
-        faces = [astuple(fit.face_probe) for fit in fits]
+        faces = [fit.face_probe for fit in fits]
         arrays: dict[str, Array] = {
             "probes": np.array([fit.mouth_probe for fit in fits], np.float32),
-            "face_probes": np.array(faces, np.float32),
+            "face_probes": np.array([(x.centre, x.reach, x.slopes) for x in faces], np.float32),
+            "examples": self.calibration.face_probe.examples,
+            "example_weights": np.array([x.weights for x in faces], np.float32),
         }
         write_whole(path, safetensors.save(arrays, {"calibration": contents.model_dump_json()}))
 
@@ -107,8 +108,8 @@ def fit_name(fold: int, family: str | None) -> str:
     return f"without fold {fold}" + (f" and {family}" if family else "")
 
 
-def _upgrade(contents: dict[str, Any], arrays: dict[str, Array], shipped: CalibrationFile) -> None:
-    """A file from before `generated_face` keeps all that it has, and gets that from the shipped."""
+def _upgrade(contents: dict[str, Any], shipped: CalibrationFile) -> Probe:
+    """Adds the shipped `generated_face` to a file from before that check, and gives its probe."""
     newer = shipped.calibration
     added = newer.weights.model_dump()
     for weights in contents["weights"].values():
@@ -119,7 +120,4 @@ def _upgrade(contents: dict[str, Any], arrays: dict[str, Array], shipped: Calibr
         weights["threats"] = added["threats"] | own
         weights["checks"] = added["checks"] | weights["checks"]
         weights["first_contact_severity"] = added["first_contact_severity"]
-    probe = newer.face_probe
-    if contents["checkpoint"] != shipped.checkpoint:
-        probe = probe.for_another_checkpoint()
-    arrays["face_probes"] = np.array([astuple(probe)] * len(arrays["probes"]))
+    return shipped.for_checkpoint(contents["checkpoint"]).calibration.face_probe

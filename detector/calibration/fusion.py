@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from detector.checks.base import MAX_EVIDENCE, Doubts, Readings
 from detector.checks.catalogue import CHECK_NAMES, VETO_CHECKS, WEIGHED_CHECKS
-from detector.measures.cues import Probe
+from detector.measures.probe import Probe
 from detector.units import Array
 
 Outcome = Literal["pass", "fail", "not_run"]
@@ -23,6 +23,7 @@ FAILS_A_FIRST_CONTACT = -1.0  # where there is no other check to outweigh it
 CEILING_AFTER_A_FAIL = -1.2  # low enough to put a call in doubt, yet short of an accusation
 # The severity is low to spare owners, who seldom come this far. Beyond, a takeover must show soon.
 PLAIN_FROM = -4.0
+A_REAL_FACE = 4.0  # its usual evidence from `generated_face`
 
 
 class Line(BaseModel, frozen=True):
@@ -47,6 +48,9 @@ class Weights(BaseModel, frozen=True):
     threats: dict[str, Threat]
     severity: float = 1.0  # scales log-odds below zero, which sets the rate of false alarms
     first_contact_severity: float = 1.0  # the same, for `generated_face` with no enrolment
+
+    def against_the_worst_threat(self, evidence: Mapping[str, float]) -> float:
+        return min(threat.log_odds(evidence) for threat in self.threats.values())
 
 
 @dataclass(frozen=True)
@@ -80,9 +84,9 @@ class Calibration:
         }
         if readings.is_first_contact:
             log_odds = _screen(evidence, self.weights)
-        elif (name := "generated_face") in checks_off:  # the operator takes every face for real
-            usual = evidence_of(name, lines[name], Doubts([0.0], readings.reliability))
-            log_odds = fuse({**evidence, name: usual}, self.weights)
+        elif "generated_face" in checks_off:  # the operator takes every face for real
+            usual = A_REAL_FACE * readings.reliability
+            log_odds = fuse({**evidence, "generated_face": usual}, self.weights)
         else:
             log_odds = fuse(evidence, self.weights)
         judgement = Judgement(evidence, readings.clarity * log_odds, readings.is_first_contact)
@@ -92,12 +96,13 @@ class Calibration:
         return judgement
 
     def doubts(self, readings: Readings) -> dict[str, Doubts]:
-        """Of each weighed check that could run."""
+        """Of each weighed check that could run. One whose network gave NaN could not."""
         return {
             name: found
             for name, check in WEIGHED_CHECKS.items()
             if (reading := check.reading(readings)) is not None
             and (found := check.doubts(reading, readings, self))
+            and not math.isnan(sum(found.values))
         }
 
 
@@ -114,19 +119,19 @@ def fuse(evidence: Mapping[str, float], weights: Weights) -> float:
         # A bad link can put the sound far out of step, and the diffusion model relies on it.
         usable["lip_sync"] = 0.0
         usable["talking_identity"] = max(0.0, evidence.get("talking_identity", 0.0))
-    if (
-        evidence.get("mouth_texture", 0.0) < FAILS_OUTRIGHT
-        and evidence.get("generated_face", 0) > 0
-    ):
-        usable["mouth_texture"] = 0.0  # another camera is the likelier cause
-    total = min(threat.log_odds(usable) for threat in weights.threats.values())
+    total = weights.against_the_worst_threat(usable)
+    if evidence.get("generated_face", 0.0) > 0:
+        # Then another camera is the likelier cause of an odd mouth, which may only cast doubt.
+        spared = weights.against_the_worst_threat({**usable, "mouth_texture": 0.0})
+        total = max(total, min(spared, CEILING_AFTER_A_FAIL))
     if total < 0:
         total = weights.severity * total + min(0.0, total - PLAIN_FROM)
     has_run = {"talking_identity", "generated_face"} <= evidence.keys()
     if not has_run or min(evidence.values()) < FAILS_OUTRIGHT:
         return min(total, CEILING_AFTER_A_FAIL)
-    if (generated := evidence["generated_face"]) < 0:
-        return min(total, max(generated, CEILING_AFTER_A_FAIL))
+    strict = [x for name, x in evidence.items() if not WEIGHED_CHECKS[name].can_be_outweighed]
+    if (worst := min(strict)) < 0:
+        return min(total, max(worst, CEILING_AFTER_A_FAIL))
     return total
 
 

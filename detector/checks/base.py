@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from detector.features import Extractor, Features
-from detector.measures.cues import Probe
+from detector.measures.probe import Probe
 from detector.measures.talk import Talk
 from detector.measures.traits import Traits, describe
 from detector.reference import Enrolled, Reference
@@ -93,7 +93,7 @@ class Doubts(NamedTuple):
 
 
 class Probes(Protocol):
-    """The calibration's linear maps."""
+    """The calibration's maps from many values to one."""
 
     @property
     def mouth_probe(self) -> Array: ...
@@ -139,6 +139,7 @@ class WeighedCheck(Check[Reading]):
     opponents: ClassVar[tuple[Literal["impostor", "fake", "dubbed"], ...]]
     min_evidence: ClassVar[float] = -MAX_EVIDENCE
     can_be_outweighed: ClassVar[bool] = True  # when it leans slightly against the caller
+    reads_whole_window: ClassVar[bool] = True  # and not only its newest speech
 
     def doubts(self, reading: Reading, readings: Readings, probes: Probes) -> Doubts | None:
         raise NotImplementedError

@@ -26,6 +26,8 @@ class FaceShape(WeighedCheck[float]):
     name = "face_shape"
     threats = ("impostor",)
     opponents = ("impostor",)
+    can_be_outweighed = False  # a stranger may happen to move like the owner
+    reads_whole_window = False
     wording = Wording(
         title="Face shape",
         passed="The face had the enrolled proportions. A forgery can copy those.",

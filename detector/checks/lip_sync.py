@@ -42,4 +42,4 @@ class LipSync(WeighedCheck[float]):
 
     def doubts(self, reading: float, readings: Readings, probes: Probes) -> Doubts:
         # Some generators are better in step than any person, which earns no credit.
-        return Doubts([max(0.0, reading)], readings.reliability)
+        return Doubts([max(reading, 0.0)], readings.reliability)

@@ -56,7 +56,7 @@ class MouthTexture(WeighedCheck[Array]):
     def doubts(self, reading: Array, readings: Readings, probes: Probes) -> Doubts:
         # Nothing is more real than the enrolment, so a sharper picture earns no credit.
         forged = float((reading * probes.mouth_probe).sum())
-        return Doubts([max(0.0, forged)], readings.reliability * readings.detail)
+        return Doubts([max(forged, 0.0)], readings.reliability * readings.detail)
 
 
 def spoken_mouths(window: Window) -> Array:

@@ -94,7 +94,7 @@ class TalkingIdentity(WeighedCheck[Talking]):
         )
 
     def doubts(self, reading: Talking, readings: Readings, probes: Probes) -> Doubts:
-        return Doubts([max(0.0, 1 - reading.position), reading.odd_motion], readings.reliability)
+        return Doubts([max(1 - reading.position, 0.0), reading.odd_motion], readings.reliability)
 
 
 def frame_errors(runner: Runner, talk: Talk, adapter: Array) -> Array:

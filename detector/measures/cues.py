@@ -1,6 +1,5 @@
 """One vector of what can give generated video away, whoever it shows."""
 
-from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +18,7 @@ GESTURE_BANDS = ((0.5, 1.5), (1.5, 6.0))
 SIDEWAYS_GESTURE = 5  # a mirror changes its sign
 MOVEMENTS = 12  # the other gestures, and two of the head
 MIN_FLOW_FRAMES = FPS
+MIN_FLOW_SHARE = 0.5  # of the speech, or a forger could choose the frames that are measured
 
 _SIZES = {
     "flow": FLOW_SHAPE[0] * FLOW_SHAPE[1],
@@ -34,29 +34,6 @@ _EDGES = pairwise(np.cumsum([0, *_SIZES.values()]).tolist())
 GROUPS = {name: slice(*edges) for name, edges in zip(_SIZES, _EDGES, strict=True)}
 
 
-@dataclass(frozen=True)
-class Probe:
-    """A linear map from cues to a reading: about 0 for a real face, and 1 for a generated one."""
-
-    centre: Array  # the cues of the average real face
-    reach: Array  # from it. A cue that is further out counts for no more
-    slopes: Array
-
-    def read(self, cues: Array) -> float:
-        return float(self.offsets(cues) @ self.slopes)
-
-    def offsets(self, cues: Array) -> Array:
-        """From the centre. A cue that was not seen counts as a usual one."""
-        offsets: Array = np.nan_to_num(cues - self.centre).clip(-self.reach, self.reach)
-        return offsets
-
-    def for_another_checkpoint(self) -> "Probe":
-        """Without the cues of timing, which come from a checkpoint's own maps."""
-        slopes = self.slopes.copy()
-        slopes[GROUPS["timing"]] = 0
-        return replace(self, slopes=slopes)
-
-
 def cues_of(
     features: Features, traits: Traits, front_end: FrontEnd, flow: Array, mouths: Array
 ) -> Array:
@@ -65,7 +42,8 @@ def cues_of(
     fit = traits.fit
     sync = _agreement_by_band(traits.talk.sound, fit.expression @ front_end.to_lips, speech)
     measured = flow[speech & flow[:, 0].any(1)]
-    mean_flow = _mean(measured if len(measured) >= MIN_FLOW_FRAMES else measured[:0])
+    is_enough = len(measured) >= max(MIN_FLOW_FRAMES, MIN_FLOW_SHARE * speech.sum())
+    mean_flow = _mean(measured if is_enough else measured[:0])
     # A generator has few mouths to choose from.
     variety = np.full(MOUTH_SHAPE[0], np.nan)
     if len(mouths) > 1:

@@ -34,6 +34,7 @@ MIN_SPEECH_TO_BLAME_THE_ENROLMENT = 20.0
 STRANGERS_SHAPE = -1.0  # as evidence. Many forgeries are a little out of shape
 FINDING_IF_SUSPECT = -1.0  # as evidence. In other calls a check must fail outright
 MEMORY_SECONDS = 3.0  # of speech. Windows overlap, so their evidence is averaged and never summed
+_OF_WINDOWS = {name for name, check in WEIGHED_CHECKS.items() if check.reads_whole_window}
 
 THRESHOLDS: dict[str, float] = {
     "genuine_from": GENUINE_FROM,
@@ -63,6 +64,7 @@ class Tally:
     is_match: bool = False  # the last step would be genuine, challenges aside
     hint: HintCode | None = None  # of the last step
     log_odds: float = 0.0
+    doubt: float = 0.0  # as `log_odds`, but never above zero: past trust delays no accusation
     is_trusted: bool = False
     was_ever_trusted: bool = False
     lowest_rolling: float = 0.5
@@ -70,6 +72,7 @@ class Tally:
     last_score: float = 0.0
     suspicion: Score | None = None  # the window that raised it, or that showed a replay
     speech: float = 0.0
+    first_spoke: float | None = None  # the time by which the first scored speech had begun
     log_odds_sum: float = 0.0  # weighted by new speech, so that each second counts once
     evidence_sums: Mapping[str, float] = field(default_factory=dict)  # likewise
     presence: Presence = field(default_factory=Presence)
@@ -152,7 +155,9 @@ class Tally:
             "challenge": self.challenge,
         }
         needed = max(0.0, round(min_speech - self.speech, 2))
-        ends_badly = self.rolling <= SUSPECT_AT_THE_END_FROM and log_odds < 0
+        ends_badly = (
+            probability(max(self.log_odds, self.doubt)) <= SUSPECT_AT_THE_END_FROM and log_odds < 0
+        )
 
         verdict: Verdict
         code: str | None
@@ -206,16 +211,30 @@ class Tally:
         return tally
 
     def _weigh(self, score: Score) -> "Tally":
-        weight = 1 - math.exp(-score.new_speech / MEMORY_SECONDS)
         window = log_odds_of(score.score)
-        log_odds = self.log_odds + weight * (window - self.log_odds)
-        rolling = probability(log_odds)
         speech = self.speech + score.new_speech
+        log_odds = _remember(self.log_odds, window, score.new_speech)
+        log_odds_sum = self.log_odds_sum + window * score.new_speech
+        doubt = min(0.0, _remember(self.doubt, window, score.new_speech))
         sums = dict(self.evidence_sums)
         for name, value in score.evidence.items() if score.new_speech else ():
             sums[name] = sums.get(name, 0.0) + value * score.new_speech
 
-        accuses = rolling <= SUSPECT_FROM and score.score < 0.5 and speech >= MIN_SPEECH_TO_ACCUSE
+        first_spoke = self.first_spoke
+        if first_spoke is None:
+            first_spoke = score.window.end - score.new_speech
+        if speech and score.window.start <= first_spoke:
+            # It holds all the speech so far, so it replaces the windows that saw only a part.
+            log_odds_sum = window * speech
+            sums |= {name: x * speech for name, x in score.evidence.items() if name in _OF_WINDOWS}
+            # Alone it may neither accuse, nor win trust back after a window that cast doubt.
+            afresh = _remember(0.0, window, speech)
+            doubt = max(doubt, min(0.0, afresh))
+            log_odds = afresh if self.lowest_score > DOUBTED_FROM else min(afresh, log_odds)
+
+        rolling = probability(log_odds)
+        is_low = probability(doubt) <= SUSPECT_FROM and score.score < 0.5
+        accuses = is_low and speech >= MIN_SPEECH_TO_ACCUSE
         is_replay = score.evidence.get("replay", 0) < 0
         is_first_contact = self.is_first_contact or score.first_contact
         bar = GENUINE_UNTIL if self.is_trusted else GENUINE_FROM
@@ -223,6 +242,7 @@ class Tally:
         return replace(
             self,
             log_odds=log_odds,
+            doubt=doubt,
             is_trusted=is_trusted,
             was_ever_trusted=self.was_ever_trusted or is_trusted,
             lowest_rolling=min(self.lowest_rolling, rolling),
@@ -231,7 +251,8 @@ class Tally:
             hint=None,
             suspicion=score if is_replay or (accuses and not self.suspicion) else self.suspicion,
             speech=speech,
-            log_odds_sum=self.log_odds_sum + window * score.new_speech,
+            first_spoke=first_spoke,
+            log_odds_sum=log_odds_sum,
             evidence_sums=sums,
             is_first_contact=is_first_contact,
         )
@@ -257,7 +278,9 @@ class Tally:
             return code
         speeches = MIN_SPEECH_TO_ACCUSE, SETTLED_SPEECH
         bar = np.interp(self.speech, speeches, (GENUINE_UNTIL, SETTLED_SCORE))
-        if self.is_trusted and score >= bar and not (is_doubted or has_failed):
+        # A good start must not carry a call that someone else may have taken over.
+        ends_well = self.is_trusted and self.rolling >= min(bar, GENUINE_FROM)
+        if ends_well and score >= bar and not (is_doubted or has_failed):
             return None
         if self.speech < MIN_SPEECH_TO_ACCUSE:
             return self._hindrance()
@@ -286,6 +309,11 @@ class Tally:
             return commonest(faults) if faults else "out_of_view"
         code = commonest(codes)
         return "too_little_speech" if code == HintCode.LISTENING else code
+
+
+def _remember(average: float, window: float, speech: float) -> float:
+    """Moves a rolling average towards a window that brought this much speech."""
+    return average + (1 - math.exp(-speech / MEMORY_SECONDS)) * (window - average)
 
 
 def _accusation(evidence: Mapping[str, float], is_first_contact: bool) -> str:

@@ -92,7 +92,32 @@ def test_a_call_that_ends_or_begins_badly_is_not_genuine():
     assert final([STRANGER] * 3 + [OWNER] * 30).verdict == "inconclusive"
 
 
+def test_past_trust_delays_no_accusation():
+    forged = [-2.5] * 8
+    assert rolling([8.0] * 20 + forged)[20:].index("suspect") == rolling(forged).index("suspect")
+
+
+def test_a_good_start_does_not_carry_a_middling_end():
+    assert final([OWNER] * 30 + [0.4] * 10).reason.code == "weak_evidence"
+
+
+def test_a_window_that_holds_all_the_speech_replaces_the_earlier_ones():
+    assert final([0.0, 1.0, 1.0, 2.0, 3.0]).score == pytest.approx(probability(3.0))
+    assert final([3.0] * 8 + [1.0] * 8).score == pytest.approx(probability(2.0))
+
+
+def test_one_good_window_does_not_outweigh_failed_ones():
+    assert final([0.0, 0.0, 0.0, 1.5]).verdict == "genuine"
+    assert final([-1.2, -1.2, -1.2, 1.5]).verdict == "inconclusive"
+
+
+def test_a_strangers_shape_is_not_forgotten_for_one_good_moment():
+    call = [{"talking_identity": 4.0, "face_shape": x} for x in (-1.0, -1.0, -1.0, -1.0, 2.0)]
+    assert (final(call).verdict, final(call).checks["face_shape"]) == ("inconclusive", "fail")
+
+
 def test_one_bad_window_accuses_nobody():
+    assert final([OWNER] * 6 + [STRANGER]).verdict == "inconclusive"
     assert final([OWNER] * 10 + [STRANGER] + [OWNER] * 3).verdict == "genuine"
     assert final([-11.0]).verdict == "inconclusive"
 

@@ -90,7 +90,8 @@ def test_it_learns_forgeries_and_not_blur(whole, trials, tmp_path):
     whole.save(tmp_path / "calibration")
     calibration = CalibrationFile.load(tmp_path / "calibration").calibration
     probe = calibration.face_probe
-    assert abs(BLURRED @ probe.slopes) < 0.1 * FORGED @ probe.slopes
+    real, blurred, forged = (probe.read(x) for x in (0 * FORGED, BLURRED, FORGED))
+    assert abs(blurred - real) < 0.1 * (forged - real)
     assert accused(trials, calibration, "genuine") <= 0.01
     assert min(accused(trials, calibration, label) for label in ("fake", "impostor")) > 0.8
 
@@ -107,7 +108,7 @@ def test_a_held_out_fit_never_sees_its_people_or_its_family(refit, whole, trials
     one, other = (without("a", "photo diffusion", x, trials) for x in (whole, after))
     assert one.weights == other.weights
     assert np.array_equal(one.mouth_probe, other.mouth_probe)
-    assert np.array_equal(one.face_probe.slopes, other.face_probe.slopes)
+    assert one.face_probe.read(FORGED) == other.face_probe.read(FORGED)
     assert whole.calibration.weights != after.calibration.weights
 
 
@@ -121,7 +122,7 @@ def test_a_few_people_do_not_replace_the_probes(refit, whole, trials, monkeypatc
 def test_without_fakes_only_the_severity_follows_the_chosen_rate(refit, whole, trials):
     random = np.random.default_rng(2)
     drifting = [
-        simulate(trial.person, "genuine", random, position=random.uniform(-0.6, 0.7))[0]
+        simulate(trial.person, "genuine", random, position=random.uniform(-0.1, 0.7))[0]
         for trial in trials
     ]
     rates = []

@@ -1,12 +1,14 @@
-"""Finds the direction in which the cues of generated faces differ from those of real ones."""
+"""Learns how the cues of generated faces differ from those of real ones."""
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from detector.measures.cues import GROUPS, Probe, mean_cues
+from detector.measures.cues import GROUPS, mean_cues
+from detector.measures.probe import REACH, UNSURE, FlowKernel, Probe, offsets
 from detector.units import MOUTH_SHAPE, Array
 from training.evaluation.trial import Trial
 
@@ -17,30 +19,38 @@ class Recipe(NamedTuple):
     share: float  # of the reading
 
 
-REACH = 3  # in standard deviations
 # Each group is fitted alone. Together, the many cues of the mouth would learn who is forged.
 RECIPES = {
-    "flow": Recipe(ridge=0.025, pairing=1, share=1),
     "timing": Recipe(ridge=0.3, pairing=0, share=0.5),
     "mouth": Recipe(ridge=3, pairing=5, share=0.4),
 }
+FLOW_RIDGE = 0.05
 
 
-def fit_probes(trials: Sequence[Trial]) -> tuple[Array, Probe]:
-    """The probes of `mouth_texture` and `generated_face`, by ridge regression on first contacts."""
+def fit_probes(trials: Sequence[Trial], chosen: Array, examples: Array) -> tuple[Array, Probe]:
+    """The probes of `mouth_texture` and `generated_face`, by ridge regression on first contacts.
+
+    `examples` holds each trial's flow, and `chosen` marks the trials to learn from.
+    """
+    trials = list(compress(trials, chosen))
     is_fake = np.array([trial.label == "fake" for trial in trials])
     cues = np.array([trial.cues for trial in trials])
     weights = _weights(trials, is_fake)
     centre = mean_cues(cues[~is_fake], weights[~is_fake])
     reach = REACH * np.sqrt(weights @ np.square(np.nan_to_num(cues - centre)))
-    cues = Probe(centre, reach, np.zeros_like(centre)).offsets(cues)
+    cues = offsets(cues, centre, reach)
     people = np.unique([trial.speaker.name for trial in trials], return_inverse=True)[1]
-    slopes = {
-        name: _regress(cues[:, GROUPS[name]], is_fake, weights, people, recipe)
-        for name, recipe in RECIPES.items()
-    }
-    joined = np.concatenate([RECIPES[name].share * slopes[name] for name in GROUPS])
-    return slopes["mouth"].reshape(MOUTH_SHAPE), Probe(centre, reach, joined)
+    slopes = np.zeros_like(centre)
+    for name, recipe in RECIPES.items():
+        found = _regress(cues[:, GROUPS[name]], is_fake, weights, people, recipe)
+        slopes[GROUPS[name]] = recipe.share * found
+    mouth = slopes[GROUPS["mouth"]].reshape(MOUTH_SHAPE) / RECIPES["mouth"].share
+
+    likeness = FlowKernel(examples[chosen]).likeness(examples[chosen])
+    noise = np.diag(FLOW_RIDGE / (weights * len(weights)))
+    of_examples = np.zeros(len(examples), np.float32)
+    of_examples[chosen] = np.linalg.solve(likeness + noise, is_fake.astype(np.float32) - UNSURE)
+    return mouth, Probe(centre, reach, slopes, examples, of_examples)
 
 
 def _weights(trials: Sequence[Trial], is_fake: Array) -> Array:

@@ -15,6 +15,7 @@ from detector.calibration.file import FOR_USE, CalibrationFile, fit_name
 from detector.calibration.fusion import Calibration, Line, Threat, Weights, evidence_of
 from detector.checks.base import Doubts, ThreatName
 from detector.checks.catalogue import WEIGHED_CHECKS
+from detector.measures.cues import GROUPS
 from detector.units import Array
 from training.calibration.logistic import fit_line
 from training.calibration.probe import fit_probes
@@ -24,9 +25,11 @@ from training.evaluation.trial import AS_ASKED, JOINED, RANDOM_COPY, Trial
 Extent = Literal["severity", "lines", "all"]
 
 MAX_FOLDS = 5
+NO_FOLD = -1  # that of the drawn callers, who are in every fit
 MIN_PEOPLE = 4
 MIN_FORGED_FOLDS = 3  # one to report on, and two to score each other for the fit
 MIN_PEOPLE_FOR_PROBES = 50  # real ones, and as many forged
+MAX_EXAMPLES = 4000  # for the probes, whose fit takes the cube of that
 SEVERITIES = np.arange(0.05, 1.51, 0.05).round(2)
 # Owners are accused mostly on another day. Few such people say little of the next one.
 ENOUGH_OTHER_DAY_PEOPLE = 20
@@ -70,26 +73,25 @@ def refit(
     extent = _extent(trials, folds)
     if extent == "all":
         current = replace(current, folds={}, fits={FOR_USE: current.calibration})
-        drawn = list(drawn)
+        screened = [trial for trial in trials if trial.is_first_contact]
+        screened = [*screened[:: math.ceil(len(screened) / MAX_EXAMPLES)], *drawn]
+        screened = [trial for trial in screened if not np.isnan(trial.cues[GROUPS["flow"]]).any()]
+        examples = np.array([trial.cues[GROUPS["flow"]] for trial in screened], np.float16)
     for person in people:  # what is kept of the current fit must still leave them out
         if (known := current.fold_of(person.videos)) is not None:
             folds[person.name] = known
 
-    def without(left_out: frozenset[int | None], family: str | None) -> list[Trial]:
-        return [
-            trial
-            for trial in trials
-            if not left_out & {folds[trial.person.name], folds[trial.speaker.name]}
-            and (family is None or trial.family != family)
-        ]
+    def is_kept(trial: Trial, left_out: frozenset[int | None], family: str | None) -> bool:
+        own = {folds.get(person.name, NO_FOLD) for person in (trial.person, trial.speaker)}
+        return not left_out & own and (family is None or trial.family != family)
 
     @cache
     def with_new_probes(left_out: frozenset[int | None], family: str | None) -> Calibration:
-        screened = [trial for trial in without(left_out, family) if trial.is_first_contact]
-        return Calibration(current.calibration.weights, *fit_probes([*screened, *drawn]))
+        chosen = np.array([is_kept(trial, left_out, family) for trial in screened])
+        return Calibration(current.calibration.weights, *fit_probes(screened, chosen, examples))
 
     def fit(fold: int | None, family: str | None) -> Calibration:
-        seen = without(frozenset({fold}), family)
+        seen = [trial for trial in trials if is_kept(trial, frozenset({fold}), family)]
         fitted = current.leaving_out(fold, family)
         # Each person is read by probes that never met them, as a caller is.
         readers = dict.fromkeys(folds.values(), fitted)

@@ -78,8 +78,9 @@ def count_verdicts(trials: Sequence[Trial], set_up: str) -> ErrorRates:
     ]
     source = (
         f"Measured on recordings of {len({t.person.name for t in long_enough})} people with "
-        "4 s of scored speech or more, and no challenge or replay check. Each was judged by a "
-        f"calibration fitted without that person and that family of generators. {set_up}"
+        "4 s of scored speech or more, and no challenge or replay check. Anyone whom the "
+        "calibration was fitted on was judged by a copy fitted without them, and their forgeries "
+        f"by one fitted without that family of generators too. {set_up}"
     )
     return ErrorRates(source=source, rows=rows)
 

@@ -6,13 +6,10 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Literal
 
-import numpy as np
-
 from detector.calibration.fusion import Judgement
 from detector.checks.base import Readings
 from detector.checks.generated_face import GeneratedFace
 from detector.checks.talking_identity import Talking, TalkingIdentity
-from detector.measures.cues import mean_cues
 from detector.units import Array
 from streaming.events import Score, Step
 from streaming.pipeline import RECORDING
@@ -60,8 +57,10 @@ class Trial:
 
     @cached_property
     def cues(self) -> Array:
-        cues = [found.by_check[GeneratedFace.name].seen for found in self.readings]
-        return mean_cues(np.array(cues), np.array(self.shares()))
+        """Of the window with the most speech."""
+        fullest = max(self.readings, key=lambda found: found.speech_seconds)
+        seen: Array = fullest.by_check[GeneratedFace.name].seen
+        return seen
 
     @property
     def talking(self) -> list[Talking]:

@@ -107,7 +107,7 @@ class TrialRunner:
         file = video.relative_to(person.corpus).as_posix()
         own = Trial(person, person, file, label, method_of(video) if is_fake else "")
         if video in person.enrol:
-            return [self.screen(own, self.clip(person, video, Degradation()))]
+            return [self.screen(own, self.clip(person, video, self.degradation))]
 
         seconds = BACKGROUND_SECONDS if person.is_background else None
         clip = self.clip(person, video, self.degradation, seconds)

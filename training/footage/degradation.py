@@ -21,12 +21,14 @@ class Degradation:
 
     speed: float = 1.0  # 1.2 turns 25 frames a second into a webcam's 30, of which mien drops some
     mirror: bool = False
+    width: float = 1.0  # some phones squeeze the picture
     contrast: float = 1.0  # under 1 is backlight, and over 1 clips as sunlight does
     smoothing: int = 0  # of the skin: differences under this many grey levels are evened out
     sharpening: float = 0.0
     blur: float = 0.0  # a Gaussian's standard deviation, in pixels
     scale: float = 1.0
     noise: float = 0.0  # standard deviation, in grey levels
+    denoising: int = 0  # changes between frames of under this many grey levels are damped
     fps: float | None = None
     crf: int | None = None  # of H.264
     vp8_kbps: int | None = None
@@ -64,11 +66,17 @@ class Degradation:
     def _degrade_pictures(self, recording: Iterable[Media]) -> Iterator[Media]:
         pictures = PictureConverter()
         random = np.random.default_rng(0)
+        last = None
         for media in recording:
             if isinstance(media.frame, av.VideoFrame):
-                picture = self._degrade_picture(
-                    pictures.convert(media.frame, media.pixel_aspect), random
-                )
+                picture = pictures.convert(media.frame, media.pixel_aspect)
+                picture = self._degrade_picture(picture, random)
+                if self.denoising and last is not None and last.shape == picture.shape:
+                    is_noise = cv2.blur(cv2.absdiff(picture, last), (3, 3)) < self.denoising
+                    picture = np.where(
+                        is_noise, cv2.addWeighted(picture, 0.5, last, 0.5, 0), picture
+                    )
+                last = picture
                 media = Media(media.time, av.VideoFrame.from_ndarray(picture, "rgb24"))
             yield media
 
@@ -85,7 +93,8 @@ class Degradation:
             picture = cv2.addWeighted(picture, 1 + self.sharpening, soft, -self.sharpening, 0)
         if self.blur:
             picture = cv2.GaussianBlur(picture, (0, 0), self.blur)
-        height, width = (2 * max(1, round(side * self.scale / 2)) for side in picture.shape[:2])
+        sides = picture.shape[0], picture.shape[1] * self.width
+        height, width = (2 * max(1, round(side * self.scale / 2)) for side in sides)
         picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
         if self.noise:
             grain = self.noise * random.standard_normal((height, width, 1), np.float32)
@@ -93,7 +102,7 @@ class Degradation:
         return picture
 
 
-# An owner must get through each of these, so a calibration is fitted on them all.
+# `mien evaluate --poor-conditions` tries these. No calibration is fitted on them.
 POOR_CONDITIONS = (
     Degradation(scale=0.75, crf=30, sound_delay_ms=120),
     Degradation(mirror=True, blur=1.5, crf=23),
@@ -113,12 +122,14 @@ def any_degradation(seed: int) -> Degradation:
     return Degradation(
         speed=sometimes(0.35, 1.2, 1.2, otherwise=1),
         mirror=random.random() < 0.5,
-        contrast=sometimes(0.3, 0.35, 1.5, otherwise=1),
+        width=sometimes(0.15, 0.85, 1.15, otherwise=1),
+        contrast=sometimes(0.35, 0.4, 1.8, otherwise=1),
         smoothing=round(sometimes(0.2, 15, 50)),
         sharpening=sometimes(0.15, 0.4, 1.2),
-        blur=sometimes(0.25, 0.5, 1.6),
+        blur=sometimes(0.3, 0.6, 1.8),
         scale=sometimes(0.3, 0.55, 0.9, otherwise=1),
         noise=round(sometimes(0.35, 2, 8)),
+        denoising=round(sometimes(0.25, 4, 10)),
         fps=round(sometimes(0.2, 15, 20)) or None,
         crf=None if is_vp8 else int(random.integers(20, 31)),
         vp8_kbps=int(random.integers(150, 700)) if is_vp8 else None,

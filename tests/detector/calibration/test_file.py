@@ -46,5 +46,5 @@ def test_it_keeps_all_that_it_was_fitted_to_and_gains_generated_face(tmp_path, c
 
     owner = dict.fromkeys(weights.checks, 3.0)
     assert fuse(owner, weights) > 1 > 0 > fuse({**owner, "generated_face": -1}, weights)
-    assert probe.slopes[GROUPS["flow"]].any()
+    assert np.array_equal(probe.weights, SHIPPED.calibration.face_probe.weights)
     assert probe.slopes[GROUPS["timing"]].any() == (checkpoint == SHIPPED.checkpoint)

@@ -23,10 +23,17 @@ log_odds = st.floats(-MAX_EVIDENCE, MAX_EVIDENCE)
 any_evidence = st.dictionaries(st.sampled_from([*WEIGHED_CHECKS]), log_odds)
 
 
-def along(slopes, reading, reach=1):
-    """A change that the slopes read so, in which each value moves by its reach."""
-    direction = slopes * reach**2
-    return reading * direction / (direction * slopes).sum()
+def along(slopes, reading):
+    """A change that the slopes read so."""
+    return reading * slopes / (slopes**2).sum()
+
+
+def cues_that_read(reading):
+    """The usual real face's, moved until the probe reads so."""
+    probe = SHIPPED.face_probe
+    direction = probe.slopes * probe.reach**2
+    missing = reading - probe.read(probe.centre)
+    return probe.centre + missing * direction / (direction @ probe.slopes)
 
 
 def judge(
@@ -42,10 +49,9 @@ def judge(
     first_contact=False,
 ):
     """By default, an owner's window."""
-    probe = SHIPPED.face_probe
     mouth = None if texture is None else along(SHIPPED.mouth_probe, texture)
-    known = None if enrolled is None else probe.centre + along(probe.slopes, enrolled, probe.reach)
-    cues = probe.centre + along(probe.slopes, generated, probe.reach)
+    known = None if enrolled is None else cues_that_read(enrolled)
+    cues = cues_that_read(generated)
     by_check = {"lip_sync": lost_sync, "generated_face": Cues(cues, None)}
     if not first_contact:
         by_check |= {
@@ -98,13 +104,26 @@ def test_face_match_never_rescues_and_never_fails_a_poor_picture(before, distanc
 def test_the_right_shape_does_not_excuse_a_forged_mouth():
     assert judge().log_odds > 2
     assert (
-        probability(judge(shape=0.0, position=0.5, texture=0.5, generated=0.8).log_odds)
+        probability(judge(shape=0.0, position=0.5, texture=0.5, generated=1.0).log_odds)
         < SUSPECT_FROM
     )
 
 
 def test_a_real_mouth_and_the_right_shape_do_not_excuse_a_strangers_motion():
     assert judge(position=0.0, motion=0.3, shape=0.0).log_odds < 0
+
+
+def test_the_owners_motion_does_not_excuse_a_strangers_shape():
+    found = judge(position=1.0, motion=-2.0, shape=0.75)
+    assert found.log_odds < 0
+    assert checks_of(found)["face_shape"] == "fail"
+
+
+@pytest.mark.parametrize("reading", ["position", "motion"])
+def test_a_network_that_gives_nan_vouches_for_nobody(reading):
+    found = judge(**{reading: np.nan})
+    assert found.log_odds < 0
+    assert checks_of(found)["talking_identity"] == "not_run"
 
 
 def test_nothing_is_more_like_the_owner_than_the_enrolment():

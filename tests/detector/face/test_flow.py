@@ -1,5 +1,7 @@
 """Optical flow within a face, on a drawn one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -66,6 +68,16 @@ def test_a_washed_out_face_is_asked_for_light_and_not_measured(owner_call, runne
     second = next(seconds_of(backlit, runner))
     assert picture_obstacle(second) == "too_dark"
     assert not Flow.rows(second).any()
+
+
+def test_a_little_flow_does_not_speak_for_a_whole_window(features, checkpoint, runner):
+    flow = Flow.rows(features).copy()
+    measured = np.flatnonzero(flow.any((1, 2)) & speech_frames(features))
+    assert len(measured) > 3 * FPS
+    flow[measured[len(measured) // 3 :]] = 0
+    sparse = replace(features, extracted={**features.extracted, "flow": flow})
+    window = Window(sparse, speech_frames(sparse), checkpoint.front_end, runner)
+    assert np.isnan(GeneratedFace().read(window, None).seen[GROUPS["flow"]]).all()
 
 
 def test_features_from_before_the_flow_have_all_their_other_cues(features, checkpoint, runner):
