@@ -12,7 +12,7 @@ from detector.face.closeups import detail
 from detector.features import Features
 from detector.measures.clarity import USUAL_SHARPNESS, Sharpness, clarity
 from detector.measures.speech import speech_frames, spoken_stretches
-from detector.measures.talk import Talk
+from detector.measures.traits import Talk
 from detector.reference import Reference
 from detector.runtime import Runner
 from detector.units import Array

@@ -9,8 +9,7 @@ from pydantic import BaseModel
 
 from common.errors import MienError
 from common.files import digest_of
-from detector.calibration.error_rates import error_rates_of
-from detector.calibration.file import CalibrationFile
+from detector.calibration.file import CalibrationFile, error_rates_of
 from detector.calibration.fusion import Calibration
 from detector.examiner import Examiner
 from detector.networks.catalogue import NETWORKS

@@ -10,8 +10,7 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from detector.calibration.error_rates import path_beside, write_error_rates
-from detector.calibration.file import CalibrationFile
+from detector.calibration.file import CalibrationFile, path_beside, write_error_rates
 from detector.examiner import Examiner
 from detector.runners.devices import DeviceChoice
 from detector.units import Progress

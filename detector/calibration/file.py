@@ -1,4 +1,4 @@
-"""A calibration on disk, with what it takes to refit it and to measure it honestly."""
+"""A calibration on disk, with what a refit needs, and its error rates in a file beside it."""
 
 import json
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors import numpy as safetensors
 
@@ -121,3 +121,40 @@ def _upgrade(contents: dict[str, Any], shipped: CalibrationFile) -> Probe:
         weights["checks"] = added["checks"] | weights["checks"]
         weights["first_contact_severity"] = added["first_contact_severity"]
     return shipped.for_checkpoint(contents["checkpoint"]).calibration.face_probe
+
+
+class VerdictCounts(BaseModel):
+    trials: str
+    count: int
+    genuine: int
+    inconclusive: int
+    suspect: int
+
+
+class ErrorRates(BaseModel):
+    source: str
+    rows: list[VerdictCounts]
+
+
+class _Measured(BaseModel):
+    calibration: str  # its SHA-256
+    error_rates: ErrorRates
+
+
+def path_beside(calibration_path: Path) -> Path:
+    return calibration_path.with_suffix(".error-rates.json")
+
+
+def error_rates_of(calibration_path: Path) -> ErrorRates | None:
+    """None unless they were measured on this very file."""
+    try:
+        measured = _Measured.model_validate_json(path_beside(calibration_path).read_bytes())
+        is_its_own = measured.calibration == digest_of(calibration_path)
+    except (OSError, ValidationError):
+        return None
+    return measured.error_rates if is_its_own else None
+
+
+def write_error_rates(path: Path, rates: ErrorRates, calibration_path: Path) -> None:
+    measured = _Measured(calibration=digest_of(calibration_path), error_rates=rates)
+    write_whole(path, f"{measured.model_dump_json(indent=1)}\n".encode())

@@ -12,8 +12,7 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVa
 
 from detector.features import Extractor, Features
 from detector.measures.probe import Probe
-from detector.measures.talk import Talk
-from detector.measures.traits import Traits, describe
+from detector.measures.traits import Talk, Traits, describe
 from detector.reference import Enrolled, Reference
 from detector.runtime import Runner
 from detector.units import Array

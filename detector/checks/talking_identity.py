@@ -21,10 +21,8 @@ from detector.checks.base import (
     Window,
     Wording,
 )
-from detector.measures.motion import UNIT_SECONDS
 from detector.measures.speech import spoken_stretches
-from detector.measures.talk import Talk, batch
-from detector.measures.traits import Traits, describe
+from detector.measures.traits import UNIT_SECONDS, Talk, Traits, batch, describe
 from detector.reference import Enrolled
 from detector.runtime import Runner
 from detector.units import FPS, WINDOW_FRAMES, Array

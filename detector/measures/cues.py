@@ -8,8 +8,7 @@ from detector.face.basis import Fit
 from detector.face.geometry import CHIN, FOREHEAD
 from detector.features import Features
 from detector.measures.filters import band, smooth, unit_columns
-from detector.measures.sync import LIP_COLUMNS
-from detector.measures.traits import Traits
+from detector.measures.traits import LIP_COLUMNS, Traits
 from detector.units import FLOW_SHAPE, FPS, MOUTH_SHAPE, Array
 from detector.weights.checkpoint import FrontEnd
 

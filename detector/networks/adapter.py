@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from common.errors import MienError
-from detector.measures.talk import Talk, batch
+from detector.measures.traits import Talk, batch
 from detector.networks.denoiser import Denoiser
 from detector.networks.diffusion import residuals
 from detector.units import Array, Progress

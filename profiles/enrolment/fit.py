@@ -7,7 +7,7 @@ from functools import partial
 from detector.examiner import Examiner, make_reference
 from detector.features import Features
 from detector.measures.speech import speech_seconds
-from detector.measures.talk import Talk
+from detector.measures.traits import Talk
 from detector.reference import Reference
 from detector.runners.devices import DeviceChoice
 from detector.runtime import Runner

@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import BaseModel, Field
 
 from common.times import now, timestamp
-from detector.calibration.error_rates import ErrorRates
+from detector.calibration.file import ErrorRates
 from profiles.consent import Origin
 from profiles.tables import Status
 from server.people.views import ProfileView

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detector.measures.filters import delay, smooth
-from detector.measures.sync import synchronise
+from detector.measures.traits import synchronise
 
 seeds = st.integers(0, 1000)
 

@@ -12,7 +12,7 @@ import torch
 
 from cli.bench.networks import prepare
 from detector.checks.talking_identity import gain
-from detector.measures.talk import Talk, batch
+from detector.measures.traits import Talk, batch
 from detector.networks.adapter import fit_adapters
 from detector.networks.catalogue import BY_NAME
 from detector.runners import self_check

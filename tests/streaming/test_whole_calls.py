@@ -17,7 +17,7 @@ from streaming.media.frames import Media
 from streaming.pipeline import CALL, RECORDING, History, Pipeline
 from streaming.synthetic import OWNER, STRANGER, video_frames
 from tests.streaming.scenes import Scene, turned
-from training.evaluation.staging import dubbed
+from training.evaluation.footage import dubbed
 from training.footage.degradation import Degradation
 
 

@@ -6,8 +6,7 @@ import shutil
 
 import pytest
 
-from detector.calibration.error_rates import error_rates_of
-from detector.calibration.file import SHIPPED_CALIBRATION
+from detector.calibration.file import SHIPPED_CALIBRATION, error_rates_of
 from streaming.synthetic import OWNER, STRANGER
 from tests.support import Mien
 

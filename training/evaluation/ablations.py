@@ -11,8 +11,7 @@ import torch
 
 from detector.checks.talking_identity import TalkingIdentity, gain
 from detector.measures.speech import speech_frames
-from detector.measures.talk import Talk, batch
-from detector.measures.traits import describe
+from detector.measures.traits import Talk, batch, describe
 from detector.networks.denoiser import Denoiser
 from detector.networks.diffusion import Scorer
 from detector.units import FPS, WINDOW_FRAMES, Array

@@ -9,7 +9,7 @@ from html import escape
 from pathlib import Path
 
 from common.files import write_whole
-from detector.calibration.error_rates import ErrorRates, VerdictCounts
+from detector.calibration.file import ErrorRates, VerdictCounts
 from detector.calibration.fusion import probability
 from detector.checks.catalogue import VETO_CHECKS, WEIGHED_CHECKS
 from training.evaluation.corpus import is_other_day

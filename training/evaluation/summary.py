@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from training.evaluation.corpus import is_other_day
+from training.evaluation.footage import INTRUDER_SECONDS, TAKEOVER_AT_SECONDS
 from training.evaluation.metrics import Estimate, rate
 from training.evaluation.scores import RANKINGS, contest, mean_reading, paired_auc
-from training.evaluation.staging import INTRUDER_SECONDS, TAKEOVER_AT_SECONDS
 from training.evaluation.trial import AS_ASKED, Label, Trial
 from training.evaluation.trial_runner import EQUAL_SECONDS, SCREEN_SECONDS
 

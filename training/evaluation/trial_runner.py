@@ -16,9 +16,8 @@ from detector.weights.checkpoint import Checkpoint
 from profiles.enrolment.fit import fit_profile
 from profiles.enrolment.footage import check_enough_speech, check_usable
 from streaming.pipeline import RECORDING, Pipeline
-from training.evaluation import staging
 from training.evaluation.corpus import Person, method_of
-from training.evaluation.footage import Footage
+from training.evaluation.footage import Footage, dubbed, first_speech, joined, takeover
 from training.evaluation.scores import likeness, log_covariance
 from training.evaluation.trial import JOINED, RANDOM_COPY, Label, Trial
 from training.footage.degradation import Degradation, any_degradation
@@ -60,7 +59,7 @@ class TrialRunner:
             clips = [self.footage.features(video, Degradation()) for video in person.enrol]
             for name, clip in zip(names, clips, strict=True):
                 check_usable(clip, name)
-            clips = staging.first_speech(clips, speech_seconds) if speech_seconds else clips
+            clips = first_speech(clips, speech_seconds) if speech_seconds else clips
             check_enough_speech(clips)
         except MienError as error:
             self.faults.add(f"{person.name} was not enrolled: {error.message}")
@@ -114,8 +113,8 @@ class TrialRunner:
         trials = [self.screen(own, clip)]
         if person.enrol:
             trials += self._run([own] if is_fake else self._with_impostors(own), clip)
-            if not is_fake and clip and (dubbed := staging.dubbed(clip)):
-                trials += self._run([replace(own, label="dubbed")], dubbed)
+            if not is_fake and clip and (dub := dubbed(clip)):
+                trials += self._run([replace(own, label="dubbed")], dub)
 
         # The standard conditions are tried only where they have a profile to meet.
         copies = [(str(x), x, POOR_SECONDS) for x in poor if person.enrol]
@@ -137,16 +136,16 @@ class TrialRunner:
     def _try_staged(self, person: Person) -> list[Trial]:
         own = self._clips(person, person.genuine)
         trials = []
-        if joined := staging.joined(own):
+        if short := joined(own):
             trial = Trial(person, person, f"{person.name}/genuine", "genuine", condition=JOINED)
-            trials += self._run(self._with_impostors(trial), joined)
+            trials += self._run(self._with_impostors(trial), short)
 
         intruders = [(other, "", other.genuine) for other in self.others(person)[:1]]
         intruders += [
             (person, name, tuple(made)) for name, made in groupby(person.fakes, method_of)
         ]
         for speaker, method, videos in intruders:
-            if call := staging.takeover(own, self._clips(speaker, videos)):
+            if call := takeover(own, self._clips(speaker, videos)):
                 file = f"{speaker.name}/{'fake' if method else 'genuine'}"
                 trials += self._run([Trial(person, speaker, file, "takeover", method)], call)
         return trials

@@ -8,9 +8,8 @@ import numpy as np
 from detector.face.basis import Basis
 from detector.face.flame.model import Flame
 from detector.measures.filters import band, delay
-from detector.measures.motion import UNIT_SECONDS, motion_of
 from detector.measures.speech import spoken_stretches
-from detector.measures.sync import LIP_COLUMNS, synchronise
+from detector.measures.traits import LIP_COLUMNS, UNIT_SECONDS, motion_of, synchronise
 from detector.units import FPS, Array
 from detector.weights.checkpoint import FrontEnd, Sizes
 from training.footage.cache import CachedClip

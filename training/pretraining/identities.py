@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from detector.measures.talk import Talk
+from detector.measures.traits import Talk
 from detector.networks.adapter import CropSampler
 from detector.units import EXPRESSION_VALUES, Array
 

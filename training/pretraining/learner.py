@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from detector.measures.talk import Talk, batch
+from detector.measures.traits import Talk, batch
 from detector.networks.denoiser import Denoiser
 from detector.networks.diffusion import STEPS, residuals
 from detector.units import FPS, WINDOW_FRAMES

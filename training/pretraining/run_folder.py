@@ -15,8 +15,7 @@ import torch
 from common.errors import MienError
 from common.files import write_whole
 from detector.face.flame.model import Flame
-from detector.measures.talk import Talk
-from detector.measures.traits import describe
+from detector.measures.traits import Talk, describe
 from detector.units import EXPRESSION_VALUES
 from detector.weights import checkpoint
 from detector.weights.checkpoint import Checkpoint, FrontEnd, Sizes

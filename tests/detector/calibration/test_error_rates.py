@@ -1,7 +1,6 @@
 import shutil
 
-from detector.calibration.error_rates import error_rates_of, path_beside
-from detector.calibration.file import SHIPPED_CALIBRATION
+from detector.calibration.file import SHIPPED_CALIBRATION, error_rates_of, path_beside
 
 
 def test_the_shipped_calibration_has_its_error_rates():

@@ -9,8 +9,7 @@ from detector.calibration.file import CalibrationFile
 from detector.checks.base import Window
 from detector.checks.talking_identity import TalkingIdentity, frame_errors, gain
 from detector.measures.speech import speech_frames
-from detector.measures.talk import batch
-from detector.measures.traits import describe
+from detector.measures.traits import batch, describe
 from detector.networks.denoiser import Denoiser
 from detector.networks.diffusion import Scorer
 from detector.weights.checkpoint import SHIPPED, SIZES, Checkpoint, Scoring
