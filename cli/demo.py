@@ -21,13 +21,15 @@ ENROLMENT_SECONDS = 24
 CALL_SECONDS = 10
 
 
-def run_demo() -> None:
+def run_demo(keep: Path | None) -> None:
     out.print(
         "These callers are synthetic: drawn faces with generated voices. The enrolment, the WebRTC "
-        "calls and the scores are real. Nothing is kept.\n"
+        "calls and the scores are real. No profile is kept.\n"
     )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
+        videos = keep or folder
+        videos.mkdir(parents=True, exist_ok=True)
         key = secrets.token_urlsafe()
         services = Services(scratch_settings(folder, key))
         services.models.warm_up()
@@ -35,19 +37,19 @@ def run_demo() -> None:
         out.print(
             f"Enrolling the synthetic caller from {ENROLMENT_SECONDS} s of video", style="bold"
         )
-        video = write_clip(folder / "enrolment.mp4", OWNER, ENROLMENT_SECONDS)
+        video = write_clip(videos / "demo-enrolment.mp4", OWNER, ENROLMENT_SECONDS)
         with output.progress_bar("Enrolling") as progress:
             services.profiles.enrol(NAME, [video], consent=True, actor="demo", progress=progress)
 
         calls = {
-            "A call from the same synthetic caller, saying something new": OWNER,
-            "A call from a synthetic stranger": STRANGER,
+            "A call from the same synthetic caller, saying something new": write_clip(
+                videos / "demo-call.mp4", OWNER, CALL_SECONDS, seed=1
+            ),
+            "A call from a synthetic stranger": write_clip(
+                videos / "demo-stranger.mp4", STRANGER, CALL_SECONDS, seed=2
+            ),
         }
-        videos = {
-            title: write_clip(folder / f"{seed}.mp4", persona, CALL_SECONDS, seed=seed)
-            for seed, (title, persona) in enumerate(calls.items(), 1)
-        }
-        asyncio.run(_make_calls(Listener(services.settings, services.models), key, videos))
+        asyncio.run(_make_calls(Listener(services.settings, services.models), key, calls))
 
 
 async def _make_calls(listener: Listener, key: str, videos: dict[str, Path]) -> None:

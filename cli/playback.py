@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import warnings
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -16,6 +17,9 @@ from server.sources.webrtc.sdp import START_KILOBITS
 from streaming.media.alignment import Kind
 from streaming.media.file_source import MediaFile
 from streaming.media.frames import PictureConverter
+
+# aiortc sets an option that libvpx does not have.
+warnings.filterwarnings("ignore", ".*partitions", av.error.UnusedOptionWarning)
 
 VIDEO_RATE = 90_000
 WAITING_FRAMES = 10

@@ -46,7 +46,7 @@ def call(
         list[str],
         typer.Argument(metavar="[NAME] FILE", help="With no profile named, it is a first contact."),
     ],
-    url: Annotated[str | None, typer.Option(show_default="http://127.0.0.1:8000")] = None,
+    url: Annotated[str | None, typer.Option(show_default="this machine, at MIEN_PORT")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Play a video into a running server over WebRTC, and print the events."""
@@ -84,11 +84,15 @@ def call(
 
 
 @app.command()
-def demo() -> None:
+def demo(
+    keep: Annotated[
+        Path | None, typer.Option(help="Keep the drawn videos in this folder.", file_okay=False)
+    ] = None,
+) -> None:
     """Enrol a synthetic caller, then score a live call from it and one from a stranger."""
     from cli.demo import run_demo
 
-    run_demo()
+    run_demo(keep)
 
 
 def _judge(
