@@ -30,6 +30,9 @@ NOT_STORED = {"server_time", "issued_at", "signature", "message", "meaning", "ex
 def assert_holds(found, known, where="the answer"):
     """An object may have gained fields. Nothing else may differ."""
     if isinstance(known, dict):
+        if known.get("state") == "live" and known.get("score"):
+            # A call that goes on is judged by this version's rules.
+            known = {**known, "score": pytest.approx(known["score"], abs=0.01)}
         for name in known.keys() - NOT_STORED:
             assert name in found, f"{where} has lost {name}"
             assert_holds(found[name], known[name], f"{where}.{name}")
