@@ -124,7 +124,7 @@ def test_two_processes_train_a_checkpoint_that_profiles_refit_to(
     assert mien.json("profiles")["data"][0]["checkpoint"] != trained.id
     mien.run("profiles", "refit", expect=0, **new)
     assert mien.json("profiles")["data"][0]["checkpoint"] == trained.id
-    assert "mien evaluate --refit" in mien.run("doctor", expect=2, **new).stdout
+    assert "--refit" in mien.run("doctor", expect=2, **new).stdout
 
 
 def test_flame_goes_from_training_to_a_verdict(

@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from streaming.synthetic import OWNER
+from streaming.synthetic import OWNER, STRANGER
 from tests.server.fixtures.calling import complete, connected, make_offer, play, post_offer
 from tests.support import PATIENCE_SECONDS, bearer, code_of
 
@@ -28,9 +28,9 @@ def test_a_call_scores_as_its_file_does(server, owner_call):
         assert live[window["window"]["end"]] == pytest.approx(window["score"], abs=0.1)
 
 
-def test_reconnecting_clears_no_suspicion_and_the_caller_sees_none(server, stranger_call, clip):
+def test_reconnecting_clears_no_suspicion_and_the_caller_sees_none(server, clip):
     session = server.new_session()
-    play(server, session, stranger_call)
+    play(server, session, clip(STRANGER, 12))  # its drawn mouth often passes for a covered one
     play(server, session, clip(OWNER, 7, seed=2))
     assert complete(server, session)["verdict"] == "suspect"
 
