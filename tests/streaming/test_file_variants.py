@@ -104,7 +104,7 @@ def test_real_faces_keep_their_verdicts(name, real, corpus, tmp_path):
     (examiner, call, clean) = real
     variant = ON_REAL_FACES[name]
     assert_alike(hear(variant.write(call, tmp_path), examiner), clean, score_within=0.1)
-    impostor = Take.read(corpus / "dev/d04/genuine/same-session-1.mp4", 6)
+    impostor = Take.read(corpus / "dev/d10/genuine/same-session-1.mp4", 6)
     assert hear(variant.write(impostor, tmp_path), examiner).result.verdict == "suspect"
 
 
