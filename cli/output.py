@@ -14,7 +14,6 @@ from rich.text import Text
 
 from common.errors import MienError
 from common.text import printable
-from streaming.wording import CHALLENGES, MEANINGS
 
 EXIT_ERROR = 2
 EXIT_CODES = {"genuine": 0, "suspect": 1, "inconclusive": 3}
@@ -61,6 +60,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def print_event(event: Mapping[str, Any]) -> None:
     """One line for a score, a hint or a challenge."""
+    from streaming.wording import CHALLENGES  # it loads the checks, which `--help` must not
+
     if event["type"] == "challenge":
         out.print(f"{'':8}  {'digits ' + event['digits']:<12}  {CHALLENGES[event['status']].live}")
     if event["type"] not in ("score", "hint"):
@@ -74,6 +75,8 @@ def print_event(event: Mapping[str, Any]) -> None:
 
 
 def print_result(result: Mapping[str, Any]) -> None:
+    from streaming.wording import MEANINGS
+
     verdict = result["verdict"]
     out.print(f"{verdict}: {MEANINGS[verdict]}", style=f"bold {_COLOURS[verdict]}")
     if result["score"] is not None:

@@ -130,3 +130,8 @@ def test_the_demo_says_that_it_is_synthetic_and_tells_its_callers_apart(mien, tm
 def test_serving_and_verifying_import_no_torch():
     code = "import sys, cli, server.listener; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_help_loads_no_check():
+    code = "import sys, cli; sys.exit('detector.checks' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
