@@ -48,9 +48,9 @@ class Features:
     def __len__(self) -> int:
         return len(self.sight)
 
-    def __getitem__(self, frames: slice) -> "Features":
-        start, stop, _ = frames.indices(len(self))
-        stills = slice(self.has_mouth[:start].sum(), self.has_mouth[:stop].sum())
+    def __getitem__(self, frames: slice | Array) -> "Features":
+        """A stretch, or the frames that a mask marks."""
+        stills = frames[self.has_mouth] if isinstance(frames, np.ndarray) else self._stills(frames)
         return self._of(
             {
                 name: rows[frames if len(rows) == len(self) else stills]
@@ -89,6 +89,10 @@ class Features:
     @classmethod
     def from_bytes(cls, content: bytes) -> "Features":
         return cls._of(safetensors.load(content))
+
+    def _stills(self, frames: slice) -> slice:
+        start, stop, _ = frames.indices(len(self))
+        return slice(self.has_mouth[:start].sum(), self.has_mouth[:stop].sum())
 
     def _arrays(self) -> dict[str, Array]:
         return {**{name: getattr(self, name) for name in _TRACKED}, **self.extracted}

@@ -1,6 +1,7 @@
 """Finds the frames in which the person in view is speaking."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -25,6 +26,19 @@ def speech_frames(features: Features) -> Array:
         features.voice & features.heard & visible & moves & (frame_rate >= MIN_FRAME_RATE)
     )
     return speech
+
+
+def near_speech(speech: Array) -> Array:
+    """The frames within half a second of speech. Filters and delays reach no further."""
+    near: Array = _sum_around(speech) > 0
+    return near
+
+
+def without_pauses(features: Features) -> Features:
+    """Cuts each pause down to a second, so that short answers read as unbroken speech does."""
+    speech = speech_frames(features)
+    # The jump at a cut is no moving mouth, so nothing more may count as speech.
+    return replace(features, voice=speech)[near_speech(speech)]
 
 
 def spoken_stretches(
