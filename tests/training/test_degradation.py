@@ -4,6 +4,7 @@ import pytest
 
 from streaming.media.clock import AudioClock
 from streaming.media.file_source import MediaFile
+from streaming.media.frames import Media
 from training.footage.degradation import Degradation
 
 
@@ -49,3 +50,24 @@ def test_sound_is_changed_and_moves_only_when_asked(video, options, late_ms):
     assert (changed - clean).std() > 0.005
     lag = np.correlate(changed, clean[4000:-4000]).argmax() - 4000
     assert lag / 16 == pytest.approx(late_ms, abs=10)
+
+
+def test_a_telephone_passes_only_its_band(video):
+    clean = np.abs(np.fft.rfft(sound(video))) ** 2
+    changed = np.abs(np.fft.rfft(sound(Degradation(telephone=True).apply(video)))) ** 2
+    hertz = np.linspace(0, 8000, len(clean))
+    inside = (hertz > 500) & (hertz < 3200)
+    outside = (hertz < 130) | (hertz > 3700)
+    assert changed[inside].sum() == pytest.approx(clean[inside].sum(), rel=0.1)
+    assert changed[outside].sum() < 0.02 * clean[outside].sum()
+
+
+def test_a_room_rings_for_as_long_as_it_is_told():
+    click = np.zeros((50, 1, 960), np.float32)
+    click[0, 0, 100] = 1
+    frames = [av.AudioFrame.from_ndarray(samples, "flt", "mono") for samples in click]
+    for frame in frames:
+        frame.sample_rate = 48_000
+    recording = [Media(number / 50, frame) for number, frame in enumerate(frames)]
+    levels = [x.frame.to_ndarray().std() for x in Degradation(reverberation=0.6).apply(recording)]
+    assert 20 * np.log10(levels[5] / levels[20]) == pytest.approx(30, abs=3)
