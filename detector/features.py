@@ -127,6 +127,7 @@ class Extractor:
     shape: ClassVar[tuple[int, ...]]  # of one row
     dtype: ClassVar[type] = np.float16
     is_by_frame: ClassVar[bool] = False  # or else it has a row for each still
+    reads_sound: ClassVar[bool] = False  # and no picture, so it can be run again on other sound
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
@@ -134,6 +135,10 @@ class Extractor:
     def extract(self, second: RawSecond) -> Iterable[Array | float]:
         """Gives the second's rows. A row of zeros means that nothing was measured."""
         raise NotImplementedError
+
+    def measure(self, second: RawSecond) -> Array:
+        """The second's rows, as they are stored."""
+        return np.array([*self.extract(second)], self.dtype).reshape(-1, *self.shape)
 
     @classmethod
     def key(cls) -> str:

@@ -14,7 +14,7 @@ from detector.units import FPS, SAMPLE_RATE
 from streaming.challenges.answer import ANSWER_SECONDS, MAX_GUESSES, Answer, lips_follow, new_digits
 from streaming.challenges.transcript import Transcript
 from streaming.events import Challenge
-from streaming.features.stream import VoiceGate
+from streaming.features.sound import VoiceGate
 from streaming.media.file_source import MediaFile
 from streaming.pipeline import CALL, Faults, Pipeline
 from tests.fixtures.spoken import say, soundtrack, write_spoken_clip
