@@ -143,7 +143,7 @@ def _cut(clip: Features, script: Script) -> tuple[Features, Array, Array]:
     placement = _between(clip.placement, places)
     gestures = _mouth_gestures(clip)
     for start, stop in _runs(~is_answer):
-        manner = script.manners[random.integers(len(script.manners))]
+        manner = script.manners[int(random.integers(len(script.manners)))]
         landmarks[start:stop] = _listening(landmarks[start:stop], manner, gestures, random)
         for rows in (landmarks, placement):
             _ease(rows, start, stop)
