@@ -10,7 +10,7 @@ from detector.face.geometry import mouth_opening
 from detector.features import Features, Sight
 from detector.units import FPS, WINDOW_FRAMES, Array
 
-MIN_FRAME_RATE = 11.5
+MIN_FRAME_RATE = 8.5
 MIN_MOUTH_MOTION = 0.006  # standard deviation of the opening over a second
 
 

@@ -15,10 +15,10 @@ from detector.runtime import Runner
 from detector.units import FPS, LANDMARKS, Array
 from streaming.features.upright import UprightTracker
 
-MAX_BRIDGED_FRAMES = 2
+MAX_BRIDGED_FRAMES = 3
 MIN_RADIUS_PIXELS = 22  # a face about 65 pixels wide
 MIN_BRIGHTNESS = 22
-MIN_CONTRAST = 11  # most faces have 20 to 40. Against the light, a real one looks generated
+MIN_CONTRAST = 5  # most faces have 20 to 40. Against the light, a real one looks generated
 MAX_GRAIN = 0.115  # a lit face is near 0.04. Owners begin to look forged from about here
 MAX_BLACK = 4  # browsers send black for a camera that is off, and a codec rounds it
 THUMBNAIL_STEP = 16  # in pixels, for a look at the whole picture
