@@ -1,4 +1,4 @@
-"""The sliding buffer: takes features a second at a time, and gates and judges the last eight."""
+"""The sliding buffer: takes features a second at a time, gates them, and judges the speech."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,6 +14,8 @@ from detector.units import FPS, WINDOW_FRAMES, Array
 from streaming.events import Hint, Score, Span, Step
 from streaming.gates import covered_frames, obstacle, without_noise
 from streaming.hints import NOT_TALKING, HintCode
+from streaming.recent_speech import RecentSpeech
+from streaming.verdict.presence import MAX_GLANCE_SECONDS
 
 MAX_COVERED_SHARE = 0.5  # of the newest second
 MIN_CLARITY = 0.25  # under it any face scores near 0.5, and would keep the trust of another
@@ -47,8 +49,10 @@ class SlidingBuffer:
         self._trusted: Features | None = None
         self._start = start
         self._buffer: Features | None = None
+        self._spoken = RecentSpeech()
         self._frames = 0
         self._frames_at_last_score = 0
+        self._frames_when_last_seen = 0
 
     def add(self, second: Features, fault: HintCode | None, lacks_pictures: bool) -> Judged:
         """A `fault` keeps this second from being scored."""
@@ -65,12 +69,14 @@ class SlidingBuffer:
         covered = covered_frames(joined, self._examiner.reference)
         window = joined.without_speech(covered)[-WINDOW_FRAMES:]
         speech = speech_frames(window)
-        code = fault or obstacle(window, speech)
+        spoken = self._spoken.update(window, speech, self._frames)
+        code = fault or obstacle(window, speech, int(spoken.voice.sum()))
         if lacks_pictures and code == HintCode.NO_VIDEO:  # the camera is on
             code = HintCode.POOR_CONNECTION
         if covered[-FPS:].mean() > MAX_COVERED_SHARE and (code is None or code in NOT_TALKING):
             code = HintCode.MOUTH_COVERED
-        event, readings = (self._hint(code, window), None) if code else self._score(window, speech)
+        event, readings = (self._hint(code, window), None) if code else self._score(window, spoken)
+        self._watch(event)
         has_obstacle = isinstance(event, Hint) and event.code not in NOT_TALKING
         return Judged(event, readings, window, newest, has_obstacle or bool(covered[-FPS:].any()))
 
@@ -95,11 +101,11 @@ class SlidingBuffer:
         in_view = code in NOT_TALKING and self.recognises(window[-FPS:])
         # Without speech a match is too unsure to accuse, but it is no sign of life either.
         is_loop = in_view and self._replays is not None and self._replays.evidence() == REPLAYED
-        return Hint.of(code, self._span(window), in_view and not is_loop)
+        return Hint.of(code, self._span(len(window)), in_view and not is_loop)
 
-    def _score(self, window: Features, speech: Array) -> tuple[Step, Readings | None]:
+    def _score(self, window: Features, spoken: Features) -> tuple[Step, Readings | None]:
         try:
-            readings = self._examiner.read(window, speech)
+            readings = self._examiner.read(spoken, spoken.voice)
         except Skipped:
             return self._hint(HintCode.OVERLOADED, window), None
         if readings.clarity < MIN_CLARITY:
@@ -107,10 +113,19 @@ class SlidingBuffer:
         judgement = self._examiner.judge(readings)
         if self._replays:
             judgement = judgement.with_veto(Replay.name, self._replays.evidence())
-        new_speech = speech[self._frames_at_last_score - self._frames :].sum() / FPS
+        numbers = self._spoken.numbers
+        new_speech = spoken.voice[numbers >= self._frames_at_last_score].sum() / FPS
         self._frames_at_last_score = self._frames
-        return Score.of(judgement, self._span(window), float(new_speech)), readings
+        span = self._span(max(len(window), self._frames - int(numbers[0])))
+        return Score.of(judgement, span, float(new_speech)), readings
 
-    def _span(self, window: Features) -> Span:
+    def _watch(self, event: Step) -> None:
+        """After an absence it could be anyone, and what was said before must not speak for them."""
+        if isinstance(event, Score) or event.owner_in_view:
+            self._frames_when_last_seen = self._frames
+        elif self._frames - self._frames_when_last_seen > MAX_GLANCE_SECONDS * FPS:
+            self._spoken.forget(max(self._frames_when_last_seen, self._frames - WINDOW_FRAMES))
+
+    def _span(self, frames: int) -> Span:
         end = self._start + self._frames / FPS
-        return Span(start=round(end - len(window) / FPS, 2), end=round(end, 2))
+        return Span(start=round(end - frames / FPS, 2), end=round(end, 2))

@@ -43,8 +43,11 @@ MIN_MOUTH_LIKENESS = 0.8
 MIN_BITS_A_SECOND = 150_000  # owners lose score under 100,000, and a sender wavers
 
 
-def obstacle(window: Features, speech: Array) -> HintCode | None:
-    """Looks at the newest media above all: old speech must not vouch for what is there now."""
+def obstacle(window: Features, speech: Array, spoken_frames: int) -> HintCode | None:
+    """Looks at the newest media above all: old speech must not vouch for what is there now.
+
+    `spoken_frames` counts all the speech that would be scored, which may begin before the window.
+    """
     if len(window) <= FPS:
         return HintCode.LISTENING  # the tracks of a call seldom start together
     found = picture_obstacle(window[-FPS:]) or sound_obstacle(
@@ -52,7 +55,7 @@ def obstacle(window: Features, speech: Array) -> HintCode | None:
     )
     if found:
         return found
-    if len(window) < MIN_MEDIA_SECONDS * FPS or speech.sum() < MIN_SPEECH_SECONDS * FPS:
+    if len(window) < MIN_MEDIA_SECONDS * FPS or spoken_frames < MIN_SPEECH_SECONDS * FPS:
         return HintCode.LISTENING
     return None
 

@@ -104,7 +104,7 @@ def check_usable(clip: Features, name: str) -> None:
     if speech.sum() >= FPS:
         return
     spans = (slice(start, start + RECENT_FRAMES) for start in range(0, len(clip), FPS))
-    cause = commonest(obstacle(clip[span], speech[span]) for span in spans)
+    cause = commonest(obstacle(clip[span], speech[span], 0) for span in spans)
     if cause in SILENT:
         raise MienError(
             "too_little_speech",

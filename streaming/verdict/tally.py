@@ -25,7 +25,10 @@ GENUINE_UNTIL = 0.55
 # Little speech gives a middling score to anyone. The score that a call needs rises with its speech.
 SETTLED_SPEECH = 20.0
 SETTLED_SCORE = 0.8
-DOUBTED_FROM = 0.25  # a call that ever rolled this low, or ends on such a window, is not genuine
+DOUBTED_FROM = 0.25  # a call that rolls this low, or ends on such a window, is in doubt
+# Any owner dips sooner or later, so a long call outweighs dips that are rare and brief.
+BORNE_DOUBT_SHARE = 0.05  # of the speech beyond SETTLED_SPEECH
+MAX_BORNE_DIP = 8.0  # seconds of speech: one odd moment stays in the window for so long
 SUSPECT_FROM = 0.15
 SUSPECT_AT_THE_END_FROM = 0.1  # for a call that was too short to be accused while it ran
 MIN_SPEECH_TO_ACCUSE = 4.0  # seconds: a suspicion is for good, so one short window cannot raise it
@@ -42,6 +45,8 @@ THRESHOLDS: dict[str, float] = {
     "settled_speech_seconds": SETTLED_SPEECH,
     "settled_score": SETTLED_SCORE,
     "doubted_from": DOUBTED_FROM,
+    "borne_doubt_share": BORNE_DOUBT_SHARE,
+    "max_borne_dip_seconds": MAX_BORNE_DIP,
     "suspect_from": SUSPECT_FROM,
     "suspect_at_the_end_from": SUSPECT_AT_THE_END_FROM,
     "min_speech_to_accuse": MIN_SPEECH_TO_ACCUSE,
@@ -56,6 +61,30 @@ THRESHOLDS: dict[str, float] = {
 
 
 @dataclass(frozen=True)
+class Dips:
+    """The stretches in which the rolling score was in doubt. Lengths are in seconds of speech."""
+
+    lowest: float = 0.5  # of the rolling score
+    current: float = 0.0
+    longest: float = 0.0
+    total: float = 0.0
+
+    def after(self, rolling: float, speech: float) -> "Dips":
+        lowest = min(self.lowest, rolling)
+        if rolling > DOUBTED_FROM:
+            return replace(self, lowest=lowest, current=0.0)
+        current = self.current + speech
+        return Dips(lowest, current, max(self.longest, current), self.total + speech)
+
+    def are_borne_by(self, speech: float) -> bool:
+        return self.lowest > DOUBTED_FROM or (
+            self.lowest > SUSPECT_FROM
+            and self.longest <= MAX_BORNE_DIP
+            and self.total < BORNE_DOUBT_SHARE * (speech - SETTLED_SPEECH)
+        )
+
+
+@dataclass(frozen=True)
 class Tally:
     """All that the verdict needs to know of a call's events so far."""
 
@@ -67,7 +96,7 @@ class Tally:
     doubt: float = 0.0  # as `log_odds`, but never above zero: past trust delays no accusation
     is_trusted: bool = False
     was_ever_trusted: bool = False
-    lowest_rolling: float = 0.5
+    dips: Dips = field(default_factory=Dips)
     lowest_score: float = 1.0
     last_score: float = 0.0
     suspicion: Score | None = None  # the window that raised it, or that showed a replay
@@ -245,7 +274,7 @@ class Tally:
             doubt=doubt,
             is_trusted=is_trusted,
             was_ever_trusted=self.was_ever_trusted or is_trusted,
-            lowest_rolling=min(self.lowest_rolling, rolling),
+            dips=self.dips.after(rolling, score.new_speech),
             lowest_score=min(self.lowest_score, score.score),
             last_score=score.score,
             hint=None,
@@ -265,7 +294,7 @@ class Tally:
             return self._hindrance()
         if self.is_first_contact:
             return "first_contact"
-        is_doubted = min(self.lowest_rolling, self.last_score) <= DOUBTED_FROM
+        is_doubted = self.last_score <= DOUBTED_FROM or not self.dips.are_borne_by(self.speech)
         has_failed = any(checks[name] == "fail" for name in self.evidence_sums)
         # This comes first, so that hiding or falling silent never earns a plain retry.
         if is_doubted and (self.speech >= MIN_SPEECH_TO_ACCUSE or _is_stranger(self.evidence)):

@@ -21,7 +21,7 @@ FAULTS = {
     "no_audio": Scene(sound=scenes.nothing),
     "too_dark": Scene(scenes.dim(light=0.5, grain=12)),
     "mouth_covered": Scene(partial(scenes.hand_over_the_mouth, top=140)),
-    "low_frame_rate": Scene(scenes.at_fps(9)),
+    "low_frame_rate": Scene(scenes.at_fps(7)),
 }
 BAD = [*FAULTS, "no_media", "overloaded"]
 few = settings(max_examples=12)  # each scores real windows
@@ -65,10 +65,10 @@ def test_each_kind_of_bad_second_gives_its_own_hint(call, code):
 
 @few
 @given(runs_of("owner", "owner", "stranger", *BAD))
-def test_each_second_is_judged_once_on_the_last_eight(call, kinds):
+def test_each_second_is_judged_once_on_the_last_eight_or_more(call, kinds):
     pipeline, steps = call(kinds)
-    spans = [(step.window.start, step.window.end) for step in steps]
-    assert spans == [(max(0, end - WINDOW_FRAMES / FPS), end) for end in range(1, len(kinds) + 1)]
+    assert [step.window.end for step in steps] == list(range(1, len(kinds) + 1))
+    assert all(0 <= x.window.start <= max(0, x.window.end - WINDOW_FRAMES / FPS) for x in steps)
     assert pipeline.result().speech_seconds <= len(kinds)
     folded = reduce(Tally.after, steps, Tally()).result(RECORDING.min_speech)
     assert pipeline.result().model_dump(exclude={"reason"}) == folded.model_dump(exclude={"reason"})
@@ -95,6 +95,17 @@ def test_nothing_is_genuine_in_a_call_where_the_owner_is_never_seen_speaking(cal
 @given(runs_of("owner", *BAD))
 def test_the_owner_recovers_from_any_bad_seconds(call, kinds):
     assert call([*kinds, *["owner"] * 6])[1][-1].verdict == "genuine"
+
+
+def test_answers_too_short_to_score_add_up_across_pauses_longer_than_the_buffer(call):
+    pipeline, steps = call((["owner"] + ["no_speech"] * 9) * 5 + ["owner"])
+    assert pipeline.result().verdict == "genuine"
+    assert steps[-1].window.start < 30
+
+
+def test_speech_from_before_an_absence_does_not_speak_for_whoever_comes_back(call):
+    steps = call(["owner"] * 7 + ["no_video"] * 9 + ["owner"] * 3)[1]
+    assert (steps[-1].type, steps[-1].window.start) == ("score", 11)
 
 
 def test_a_long_call_takes_no_more_memory_than_a_short_one(call):

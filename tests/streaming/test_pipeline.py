@@ -80,7 +80,7 @@ def test_other_words_under_the_owners_face_fail_lip_sync(verify, owner_call, cli
     assert (result.verdict, steps[-1].checks["lip_sync"]) == ("inconclusive", "fail")
 
 
-@pytest.mark.parametrize("options", [{"fps": 15}, {"fps": 30}, {"fps": 60}, {"size": (1280, 720)}])
+@pytest.mark.parametrize("options", [{"fps": 10}, {"fps": 30}, {"fps": 60}, {"size": (1280, 720)}])
 def test_another_camera_gives_the_same_verdict(verify, clip, options):
     assert verify(MediaFile(clip(OWNER, 6, **options)))[1].verdict == "genuine"
 
@@ -92,7 +92,7 @@ def test_another_camera_gives_the_same_verdict(verify, clip, options):
         ({"moving_mouth": False}, iter, "mouth_still"),
         ({"faces": 0}, iter, "no_face"),
         ({"faces": 2, "size": (640, 480)}, iter, "multiple_faces"),
-        ({"fps": 10}, iter, "low_frame_rate"),
+        ({"fps": 7}, iter, "low_frame_rate"),
         ({"fps": 4}, iter, "poor_connection"),
         ({"size": (120, 90)}, iter, "face_too_small"),
         ({}, lambda file: repaint(file, lambda picture: picture // 9), "too_dark"),
@@ -140,7 +140,7 @@ def test_only_the_owner_keeps_trust_by_listening(verify, owner_call, clip, liste
 
 
 def test_a_refused_second_is_not_scored_later(verify, clip):
-    jerky = MediaFile(clip(seconds=7, fps=9))
+    jerky = MediaFile(clip(seconds=7, fps=7))
     smooth = (replace(media, time=media.time + 7) for media in MediaFile(clip(seconds=1)))
     assert verify([*jerky, *smooth])[1].score is None
 

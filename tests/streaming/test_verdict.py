@@ -92,6 +92,20 @@ def test_a_call_that_ends_or_begins_badly_is_not_genuine():
     assert final([STRANGER] * 3 + [OWNER] * 30).verdict == "inconclusive"
 
 
+DIP = [-1.2] * 14 + [OWNER] * 3
+
+
+@pytest.mark.parametrize(("before", "after"), [(10, 200), (100, 100), (200, 5)])
+def test_a_long_call_outweighs_one_dip_and_a_short_call_does_not(before, after):
+    assert final([OWNER] * before + DIP + [OWNER] * after).verdict == "genuine"
+    assert final([OWNER] * 10 + DIP + [OWNER] * 10).reason.code == "doubted"
+
+
+@pytest.mark.parametrize("middle", [[-1.2] * 25, (DIP + [OWNER] * 10) * 25, [STRANGER] * 3])
+def test_no_call_outweighs_a_doubt_that_is_long_or_frequent_or_deep(middle):
+    assert final([OWNER] * 100 + middle + [OWNER] * 200).next_step == "review"
+
+
 def test_past_trust_delays_no_accusation():
     forged = [-2.5] * 8
     assert rolling([8.0] * 20 + forged)[20:].index("suspect") == rolling(forged).index("suspect")
