@@ -29,6 +29,7 @@ class Sight(IntEnum):
     TOO_SMALL = 5
     TOO_DARK = 6
     TURNED_AWAY = 7
+    TOO_BRIGHT = 8
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ _SIGHT_HINTS = {
     Sight.SECOND_FACE: HintCode.MULTIPLE_FACES,
     Sight.TOO_SMALL: HintCode.FACE_TOO_SMALL,
     Sight.TOO_DARK: HintCode.TOO_DARK,
+    Sight.TOO_BRIGHT: HintCode.TOO_BRIGHT,
     Sight.TURNED_AWAY: HintCode.FACE_TURNED,
 }
 

@@ -20,6 +20,7 @@ class HintCode(StrEnum):
     MULTIPLE_FACES = "multiple_faces"
     FACE_TOO_SMALL = "face_too_small"
     TOO_DARK = "too_dark"
+    TOO_BRIGHT = "too_bright"
     TOO_BLURRED = "too_blurred"
     FACE_TURNED = "face_turned"
     OVERLOADED = "overloaded"

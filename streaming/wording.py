@@ -117,7 +117,14 @@ HINTS = {
         "The face is too small. Move closer to the camera.", "The face was too small."
     ),
     HintCode.TOO_DARK: Words(
-        "The face is too dark. Turn towards a light.", "The face was too dark."
+        "The face is too dark. Turn towards a light, with no window behind you.",
+        "The face was too dark.",
+        file="The face is too dark. Use a video with more light on the face.",
+    ),
+    HintCode.TOO_BRIGHT: Words(
+        "There is too much light on the face. Move out of direct sun, or dim the lamp.",
+        "There was too much light on the face.",
+        file="There is too much light on the face. Use a video in softer light.",
     ),
     HintCode.TOO_BLURRED: Words(
         "The picture is blurred. Wipe the lens, or try a better connection.",

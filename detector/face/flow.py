@@ -47,6 +47,8 @@ _RIGHT = [263, 362, 454, 356, 345]
 _STILL = [*_LEFT, *_RIGHT, 168, 6, 197, 195, 9, 151, 10, 98, 327]  # speech hardly moves these
 _SIDE = 2.75  # in their radius: from the forehead to under the chin
 _DOWN = 0.42
+_BROWS_TO_CHIN = slice(24, 112), slice(28, 100)
+_WHITE = 245
 _REACH = 0.82  # in cells: the width of the Gaussian around each landmark
 _PIXEL_FLOOR = 0.01  # below these there is only rounding
 _MOTION_FLOOR = 0.005
@@ -64,7 +66,13 @@ def crop_face(picture: Array, landmarks: Array) -> Array:
 
 def contrast_of(crop: Array) -> float:
     """The standard deviation of the grey levels from the brows to the chin."""
-    return float(cv2.meanStdDev(crop[24:112, 28:100])[1].item())
+    return float(cv2.meanStdDev(crop[_BROWS_TO_CHIN])[1].item())
+
+
+def white_share(crop: Array) -> float:
+    """The share of the face in which too much light has left no detail."""
+    face = crop[_BROWS_TO_CHIN]
+    return np.count_nonzero(face >= _WHITE) / face.size
 
 
 @dataclass(frozen=True)

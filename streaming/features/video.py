@@ -6,19 +6,21 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from detector.face.flow import contrast_of, crop_face
+from detector.face.flow import contrast_of, crop_face, white_share
 from detector.face.geometry import degrees_from_frontal, mouth_opening
 from detector.face.grain import GrainMeter
 from detector.face.tracker import Face
 from detector.features import Sight, Still
 from detector.runtime import Runner
 from detector.units import FPS, LANDMARKS, Array
+from streaming.features.exposure import Exposure
 from streaming.features.upright import UprightTracker
 
 MAX_BRIDGED_FRAMES = 3
 MIN_RADIUS_PIXELS = 22  # a face about 65 pixels wide
 MIN_BRIGHTNESS = 22
-MIN_CONTRAST = 5  # most faces have 20 to 40. Against the light, a real one looks generated
+MIN_CONTRAST = 5  # in grey levels. Under it, a gain raises only the codec's rounding
+MAX_WHITE_SHARE = 0.5
 MAX_GRAIN = 0.115  # a lit face is near 0.04. Owners begin to look forged from about here
 MAX_BLACK = 4  # browsers send black for a camera that is off, and a codec rounds it
 THUMBNAIL_STEP = 16  # in pixels, for a look at the whole picture
@@ -43,6 +45,7 @@ class _OpenMouth(NamedTuple):
 class VideoFeatures:
     def __init__(self, runner: Runner) -> None:
         self._tracker = UprightTracker(runner)
+        self._exposure = Exposure()
         self._grain_meter = GrainMeter()
         self._grain = 0.0
         self._frames: dict[int, FrameObservation] = {}
@@ -56,13 +59,15 @@ class VideoFeatures:
         thumbnail = picture[::THUMBNAIL_STEP, ::THUMBNAIL_STEP]
         if thumbnail.max() <= MAX_BLACK:
             return
-        picture, face = self._tracker.track(slot, picture)
+        picture, face = self._tracker.track(slot, self._exposure.correct(picture))
         if face and face is not self._last_face:
             self._grain = self._grain_meter.measure(picture, face.region)
         if face and slot >= self._next_count_slot:
             self._sees_second_face = self._tracker.sees_second_face(picture)
             self._next_count_slot = slot + SECOND_FACE_EVERY_FRAMES
         frame = self._frames[slot] = self._judge(picture, face) if face else _faceless(thumbnail)
+        if frame.sight in (Sight.NO_FACE, Sight.TOO_BRIGHT):
+            self._exposure = Exposure()  # the light may have come on
         if face and face is self._last_face:  # no new picture: the next one bridges it, if soon
             self._frames[slot] = replace(frame, sight=max(Sight.BRIDGED, frame.sight))
             return
@@ -93,11 +98,14 @@ class VideoFeatures:
         centred = face.landmarks - centre
         radius = float(np.sqrt(np.square(centred).sum() / LANDMARKS))
         crop = crop_face(picture, face.landmarks)
-        is_dim = face.brightness < MIN_BRIGHTNESS or contrast_of(crop) < MIN_CONTRAST
+        brightness, contrast = self._exposure.follow(face.brightness, contrast_of(crop))
+        is_dim = brightness < MIN_BRIGHTNESS or contrast < MIN_CONTRAST
         if self._sees_second_face:
             sight = Sight.SECOND_FACE
         elif radius < MIN_RADIUS_PIXELS:
             sight = Sight.TOO_SMALL
+        elif white_share(crop) > MAX_WHITE_SHARE:
+            sight = Sight.TOO_BRIGHT
         elif is_dim or self._grain > MAX_GRAIN:
             sight = Sight.TOO_DARK
         elif degrees_from_frontal(centred) > MAX_DEGREES_FROM_FRONTAL:

@@ -64,7 +64,7 @@ def test_a_mirrored_picture_gives_the_same_measures(features, owner_call, runner
 
 
 def test_a_washed_out_face_is_asked_for_light_and_not_measured(owner_call, runner):
-    backlit = Degradation(contrast=0.2).apply(MediaFile(owner_call))
+    backlit = Degradation(contrast=0.08).apply(MediaFile(owner_call))
     second = next(seconds_of(backlit, runner))
     assert picture_obstacle(second) == "too_dark"
     assert not Flow.rows(second).any()
