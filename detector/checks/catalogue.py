@@ -11,6 +11,7 @@ from detector.checks.lip_sync import LipSync
 from detector.checks.mouth_texture import MouthTexture
 from detector.checks.replay import Replay
 from detector.checks.talking_identity import TalkingIdentity
+from detector.checks.voice_match import Voices
 from detector.features import Extractor
 from detector.measures.clarity import Sharpness
 
@@ -30,5 +31,5 @@ WEIGHED_CHECKS = {check.name: check for check in CHECKS if isinstance(check, Wei
 VETO_CHECKS = {check.name: check for check in CHECKS if isinstance(check, VetoCheck)}
 # Checks may share one. A check that is turned off still extracts, so that profiles stay whole.
 EXTRACTORS: tuple[type[Extractor], ...] = tuple(
-    dict.fromkeys([Sharpness, *(x for check in CHECKS for x in check.extractors)])
+    dict.fromkeys([Sharpness, Voices, *(x for check in CHECKS for x in check.extractors)])
 )

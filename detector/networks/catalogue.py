@@ -16,12 +16,20 @@ from detector.units import (
     FPS,
     MOUTH_PIXELS,
     SAMPLE_RATE,
+    VOICE_SAMPLES,
     WHISPER_WIDTH,
     WINDOW_FRAMES,
     Array,
 )
 from detector.weights.checkpoint import Sizes
-from detector.weights.downloads import DLIB_RESNET, FACE_DETECTOR, FACE_MESH, Download, on_hub
+from detector.weights.downloads import (
+    DLIB_RESNET,
+    FACE_DETECTOR,
+    FACE_MESH,
+    VOICE_ENCODER,
+    Download,
+    on_hub,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +46,7 @@ class Network:
     cpu_builder: str | None = None  # of an equal module that a CPU runs faster
     int8_on_cpu: bool = False
     float16_on_gpu: bool = False
+    stays_on_cpu: bool = False  # even where the others run on a GPU
     # The most rows that run at once. On a CPU only small networks gain from a batch, and an int8
     # one must keep to 1: it scales all rows alike, so one caller would be rounded by another.
     cpu_batch: int = 1
@@ -129,6 +138,15 @@ NETWORKS = (
         if_missing="mien runs without the face recogniser: face_match is not_run, ID portraits are "
         "refused, and an enrolment tells people apart less well. `mien models fetch` tries to get "
         f"it, and `mien models fetch --from FILE` takes a copy of {DLIB_RESNET.file}.",
+    ),
+    # An LSTM is untried in a CUDA graph, and one network that fails there loses the whole GPU.
+    Network(
+        name="voice_encoder",
+        weights=VOICE_ENCODER,
+        builder="detector.networks.pretrained.resemblyzer:VoiceEncoder",
+        inputs=lambda _: {"samples": ((VOICE_SAMPLES,), np.float32)},
+        stays_on_cpu=True,
+        cpu_batch=4,
     ),
     # Only challenges run these two, and each word waits for the one before it.
     Network(

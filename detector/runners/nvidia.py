@@ -6,13 +6,14 @@ import shutil
 import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from detector.networks.catalogue import BY_NAME
-from detector.runners.base import Graphs, Providers, open_session
+from detector.runners.base import CPU, Graphs, Providers, open_session
 from detector.runners.devices import GPU_BUILD, Unavailable, import_onnxruntime, installed_runtime
 from detector.runners.gpu import GpuRunner, Slot, max_batch_for
 from detector.runtime import Inputs, rows_of
@@ -40,6 +41,8 @@ def gpu_name() -> str:
 
 def open_cuda(graphs: Graphs, blanks: Blanks, calls: int) -> GpuRunner:
     def open_slot(network: str, blank: Inputs) -> Slot:
+        if BY_NAME[network].stays_on_cpu:
+            return _cpu_slot(graphs[network])
         return bind(open_session(graphs[network], CUDA, rows_of(blank)), blank)
 
     _load_cuda()
@@ -56,11 +59,17 @@ def open_tensorrt(graphs: Graphs, blanks: Blanks, calls: int) -> GpuRunner:
     max_batch = max_batch_for(calls)
     sessions = {}
     for network, graph in graphs.items():
+        if BY_NAME[network].stays_on_cpu:
+            continue
         max_rows = max_batch[network]
         folder = engine_folder(graph, max_rows, *versions)
         engine = tensorrt_providers(network, blanks[network], max_rows, folder)
         sessions[network] = _open_engine(network, graph, engine, folder)
-    return GpuRunner(lambda network, blank: bind(sessions[network], blank), blanks, max_batch)
+
+    def open_slot(network: str, blank: Inputs) -> Slot:
+        return bind(sessions[network], blank) if network in sessions else _cpu_slot(graphs[network])
+
+    return GpuRunner(open_slot, blanks, max_batch)
 
 
 def tensorrt_providers(network: str, blank: Inputs, max_rows: int, engines: Path) -> Providers:
@@ -109,6 +118,10 @@ def bind(session: Any, blank: Inputs, memory: str = "cuda") -> Slot:
         return [output.copy() for output in binding.copy_outputs_to_cpu()]
 
     return run
+
+
+def _cpu_slot(graph: Path) -> Slot:
+    return partial(open_session(graph, CPU).run, None)
 
 
 def _open_engine(network: str, graph: Path, engine: Providers, folder: Path) -> Any:

@@ -10,7 +10,7 @@ import tempfile
 import threading
 import urllib.request
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +21,7 @@ from common.errors import MienError
 from common.files import NO_ROOM, digest_of, write_whole
 
 MEDIAPIPE = "mediapipe==0.10.21"  # the last release whose wheel holds the models
+RESEMBLYZER = "Resemblyzer==0.1.4"
 DLIB_MODELS = "github.com/davisking/dlib-models"
 DLIB_MODELS_URL = f"https://{DLIB_MODELS}/raw/2a61575dd45d818271c085ff8cd747613a48f20d"
 TIMEOUT_SECONDS = 15
@@ -37,17 +38,22 @@ class Download:
     is_allowed: Callable[[], bool] = lambda: True  # unless the operator has turned it off
 
 
-def _fetch_mediapipe(folder: Path) -> None:
+def _fetch_from_wheel(requirement: str, members: Mapping[str, str], folder: Path) -> None:
+    """Takes data files out of a wheel, which is never installed. `members` renames them."""
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "pip", "download", MEDIAPIPE, "--dest", scratch]
-        # Only two data files are used, so one platform's wheel serves every machine.
+        command = [sys.executable, "-m", "pip", "download", requirement, "--dest", scratch]
+        # Only data files are used, so one platform's wheel serves every machine.
         command += ["--no-deps", "--only-binary=:all:", "--python-version", "3.11"]
         command += ["--platform", "manylinux_2_28_x86_64", "--disable-pip-version-check"]
         subprocess.run(command, check=True, stdout=2)
         with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
             for member in wheel.namelist():
-                if Path(member).name in (FACE_DETECTOR.file, FACE_MESH.file):
-                    write_whole(folder / Path(member).name, wheel.read(member))
+                if file := members.get(Path(member).name):
+                    write_whole(folder / file, wheel.read(member))
+
+
+def _fetch_mediapipe(folder: Path) -> None:
+    _fetch_from_wheel(MEDIAPIPE, {x.file: x.file for x in (FACE_DETECTOR, FACE_MESH)}, folder)
 
 
 def _fetch_from_hub(model: str, revision: str, file: str, folder: Path) -> None:
@@ -105,6 +111,12 @@ FACE_MESH = Download(
     "e06a804e0144f9929eda782122916b35d60c697c3c9344013ca2bbe76a6ce2b4",
     MEDIAPIPE,
     _fetch_mediapipe,
+)
+VOICE_ENCODER: Download = Download(
+    "resemblyzer.pt",
+    "39373b86598fa3da9fcddee6142382efe09777e8d37dc9c0561f41f0070f134e",
+    RESEMBLYZER,
+    lambda folder: _fetch_from_wheel(RESEMBLYZER, {"pretrained.pt": VOICE_ENCODER.file}, folder),
 )
 DLIB_RESNET = Download(
     "dlib_face_recognition_resnet_model_v1.dat",

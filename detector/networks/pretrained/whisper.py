@@ -1,6 +1,5 @@
 """whisper-tiny's layers, and the front of its encoder: from samples to a vector a video frame."""
 
-import math
 from pathlib import Path
 from typing import Self
 
@@ -10,14 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from detector.networks.attention import attend
-from detector.units import FPS, SAMPLE_RATE, WHISPER_WIDTH
+from detector.networks.pretrained.spectrum import fourier_kernels, mel_filters, mel_power
+from detector.units import FPS, WHISPER_WIDTH
 
 LAYERS = 4
 FRONT_LAYERS = 2  # the early ones describe sounds, and mind a short context least
 HEADS = 6
 MEL_BANDS = 80
-FFT_SAMPLES = 400
-HOP_SAMPLES = 160
 PEAK_LOG_MEL = 1.0  # ordinary speech peaks near this
 MAX_LOG_GAIN = 4.0  # 40 dB, so that the hiss of a silent room is not raised to speech
 
@@ -72,8 +70,8 @@ class Encoder(nn.Module):
         self.conv2 = nn.Conv1d(WHISPER_WIDTH, WHISPER_WIDTH, 3, stride=2, padding=1)
         self.layers = nn.ModuleList(EncoderLayer() for _ in range(layers))
         self.positions = nn.Buffer(torch.zeros(2 * FPS * seconds, WHISPER_WIDTH), persistent=False)
-        self.fourier = nn.Buffer(_fourier_kernels(), persistent=False)
-        self.mel = nn.Buffer(_mel_filters(), persistent=False)
+        self.fourier = nn.Buffer(fourier_kernels(), persistent=False)
+        self.mel = nn.Buffer(mel_filters(MEL_BANDS), persistent=False)
 
     @classmethod
     def pretrained(cls, path: Path) -> Self:
@@ -87,10 +85,7 @@ class Encoder(nn.Module):
 
     def encode(self, samples: Tensor) -> Tensor:
         """Two vectors a video frame."""
-        spectrum = functional.conv1d(
-            samples[:, None], self.fourier, stride=HOP_SAMPLES, padding=FFT_SAMPLES // 2
-        )
-        log_mel = (self.mel @ spectrum[..., :-1].square()).clamp(min=1e-10).log10()
+        log_mel = mel_power(samples, self.fourier, self.mel).clamp(min=1e-10).log10()
         # Levelling each chunk makes a quiet microphone look like a loud one.
         gain = (PEAK_LOG_MEL - log_mel.amax((1, 2), keepdim=True)).clamp(max=MAX_LOG_GAIN)
         x = ((log_mel + gain).clamp(min=PEAK_LOG_MEL - 8) + 4) / 4
@@ -109,23 +104,3 @@ class AudioEncoder(Encoder):
         return functional.layer_norm(
             newest.reshape(-1, FPS, 2, WHISPER_WIDTH).mean(2), [WHISPER_WIDTH]
         )
-
-
-def _fourier_kernels() -> Tensor:
-    """A windowed Fourier transform as a convolution, which every ONNX provider runs."""
-    bins = torch.arange(FFT_SAMPLES // 2 + 1)[:, None]
-    phase = 2 * math.pi * bins * torch.arange(FFT_SAMPLES) / FFT_SAMPLES
-    return (torch.cat([phase.cos(), phase.sin()]) * torch.hann_window(FFT_SAMPLES))[:, None]
-
-
-def _mel_filters() -> Tensor:
-    """Slaney's mel bands (linear to 1 kHz, then logarithmic), over cosine and sine terms."""
-    log_step = math.log(6.4) / 27
-    mels = torch.linspace(0, 15 + math.log(SAMPLE_RATE / 2000) / log_step, MEL_BANDS + 2)
-    edges = torch.where(mels < 15, mels * 200 / 3, 1000 * ((mels - 15) * log_step).exp())[:, None]
-    hertz = torch.linspace(0, SAMPLE_RATE / 2, FFT_SAMPLES // 2 + 1)
-    low = edges[:-2]
-    centre = edges[1:-1]
-    high = edges[2:]
-    triangles = torch.minimum((hertz - low) / (centre - low), (high - hertz) / (high - centre))
-    return (triangles.clamp(min=0) * 2 / (high - low)).repeat(1, 2)

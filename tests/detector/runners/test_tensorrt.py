@@ -47,6 +47,7 @@ OPTIONS = {
         "arena_extend_strategy": "kNextPowerOfTwo|kSameAsRequested",
     },
 }
+ON_A_GPU = [name for name, network in BY_NAME.items() if not network.stays_on_cpu]
 
 
 def as_a_provider_gets_it(graph, folder):
@@ -59,7 +60,7 @@ def as_a_provider_gets_it(graph, folder):
     return onnx.shape_inference.infer_shapes(onnx.load(folder / "basic.onnx")).graph
 
 
-@pytest.mark.parametrize("network", BY_NAME)
+@pytest.mark.parametrize("network", ON_A_GPU)
 def test_tensorrt_supports_every_operator(all_models, network, tmp_path):
     graph = as_a_provider_gets_it(all_models.graphs()[network], tmp_path)
     tensors = {x.name: x.type.tensor_type for x in (*graph.input, *graph.value_info, *graph.output)}
@@ -76,7 +77,7 @@ def test_tensorrt_supports_every_operator(all_models, network, tmp_path):
     assert max(len(tensor.shape.dim) for tensor in tensors.values()) <= MAX_RANK
 
 
-@pytest.mark.parametrize("network", BY_NAME)
+@pytest.mark.parametrize("network", ON_A_GPU)
 def test_the_options_are_documented_and_the_profile_holds_every_batch(
     all_models, network, tmp_path
 ):
@@ -129,6 +130,18 @@ def test_an_engine_is_built_for_the_calls_that_the_process_takes(
     assert options["trt_engine_cache_path"].endswith(f"mesh-batch{rows}")
 
 
+@pytest.mark.parametrize("opener", [nvidia.open_cuda, nvidia.open_tensorrt])
+def test_a_network_that_stays_on_the_cpu_asks_nothing_of_the_gpu(
+    models, exact, monkeypatch, opener
+):
+    monkeypatch.setitem(sys.modules, "tensorrt", SimpleNamespace(__version__="10"))
+    monkeypatch.setattr(nvidia, "_load_cuda", lambda: "a GPU")
+    name = "voice_encoder"
+    sizes = models.checkpoint.sizes
+    runner = opener({name: models.graphs()[name]}, {name: BY_NAME[name].blank_inputs(sizes)}, 12)
+    assert self_check.deviation(runner, exact, name, self_check.fixed_inputs(sizes)[name]) < 1e-4
+
+
 class HalfPrecision(TorchDispatchMode):
     """Rounds the result of every operator, which is coarser than fused kernels are."""
 
@@ -161,7 +174,7 @@ def deviation_under(rounding, network, all_models):
         return self_check.deviation(eager, exact, network, inputs)
 
 
-@pytest.mark.parametrize("network", BY_NAME)
+@pytest.mark.parametrize("network", ON_A_GPU)
 def test_a_gpus_rounding_passes_the_self_check(all_models, network):
     rounding = HalfPrecision if BY_NAME[network].float16_on_gpu else TensorFloat
     share = deviation_under(rounding, network, all_models)
