@@ -10,8 +10,19 @@ from detector.features import Features
 from detector.measures.speech import speech_seconds
 from profiles.consent import Origin
 from profiles.enrolment.footage import MIN_SPEECH_SECONDS
-from profiles.store import forget_fits, note_features_version, post_profile, require_idle
+from profiles.store import (
+    forget_fits,
+    note_features_version,
+    post_profile,
+    refuse,
+    require_idle,
+    settle_call,
+)
 from profiles.tables import UNFITTED, Clip, Profile
+
+_CALL_REJECTED = MienError(
+    "call_rejected", "A call that was added to the profile was rejected during the measuring."
+)
 
 
 class Addition(Origin):
@@ -43,6 +54,24 @@ def take_out(db: Session, profile: Profile, addition_id: str, keep_clips: int | 
             "This profile has no such addition. It may have been taken out already.",
         )
     require_idle(profile)
+    _remove(db, profile, additions, number, keep_clips)
+
+
+def take_out_call(db: Session, profile: Profile, session_id: str, actor: str) -> bool:
+    """Undoes a call's addition, however far it has come. True if clips went. Needs the lock."""
+    additions = additions_of(profile)
+    number = next((n for n, one in enumerate(additions) if one.session_id == session_id), None)
+    if number is not None:
+        _remove(db, profile, additions, number, keep_clips=None)
+    # Other footage that is being measured would be fitted together with this call.
+    if profile.pending and (number is not None or profile.pending_call == session_id):
+        refuse(db, profile, _CALL_REJECTED, actor)
+    return number is not None
+
+
+def _remove(
+    db: Session, profile: Profile, additions: list[Addition], number: int, keep_clips: int | None
+) -> None:
     in_order = select(Clip.position).filter_by(profile_id=profile.id).order_by(Clip.position)
     positions = db.scalars(in_order).all()
     if size := additions[number].clips:
@@ -52,7 +81,7 @@ def take_out(db: Session, profile: Profile, addition_id: str, keep_clips: int | 
             )
         end = len(positions) - sum(later.clips or 0 for later in additions[number + 1 :])
         gone = positions[end - size : end]
-        kept = [one for one in additions if one.id != addition_id]
+        kept = [one for one in additions if one is not additions[number]]
     else:
         kept = [one for one in additions if one.clips]
         end = len(positions) - sum(profile.addition_sizes)
@@ -65,7 +94,8 @@ def take_out(db: Session, profile: Profile, addition_id: str, keep_clips: int | 
     profile.enrolments = [profile.enrolments[0], *origins]
     profile.addition_sizes = [one.clips for one in kept if one.clips]
     profile.checkpoint = UNFITTED
-    profile.reference = profile.speech_seconds = profile.error = None
+    profile.reference = profile.speech_seconds = profile.survey = profile.error = None
+    settle_call(db, additions[number].session_id, "taken_out")
     forget_fits(db, profile)
     note_features_version(db, profile)
     post_profile(db, "clips_removed", profile)

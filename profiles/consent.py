@@ -15,7 +15,7 @@ STATEMENT = (
     "to verify them on later calls."
 )
 
-Method = Literal["upload", "cli", "link", "first_contact"]
+Method = Literal["upload", "cli", "link", "first_contact", "call"]
 _CONSENT_VIA: dict[Method, str] = {
     "upload": "api",
     "first_contact": "api",
@@ -28,6 +28,7 @@ class Origin(BaseModel):
     at: str = Field(default_factory=lambda: timestamp(now()))
     method: Method
     vouched_by: str
+    session_id: str | None = Field(default=None, description="If the method is `call`.")
 
 
 def require_consent(consent: bool, origin: Origin) -> None:

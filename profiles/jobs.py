@@ -13,7 +13,7 @@ from common.times import now, timestamp
 from profiles import store
 from profiles.consent import Origin
 from profiles.enrolment.fit import Enrolment
-from profiles.tables import Profile
+from profiles.tables import CallAddition, Profile
 from profiles.uploads import UploadFolder, Uploads
 from storage.database import Database, locked
 from storage.jobs import JobQueue
@@ -52,16 +52,14 @@ class EnrolmentJobs:
         """Queues more videos for a profile that is ready."""
         with self.uploads.adding(files) as keep_as, self._database.begin() as db:
             profile = store.lock_profile(db, profile_id)
-            store.require_idle(profile)
-            store.require_readable(db, profile_id)
-            profile.pending_since = now()
-            # Taken under the lock, so that no two additions share a time.
-            profile.pending = {**origin.model_dump(), "at": timestamp(profile.pending_since)}
-            profile.progress = 0.0
-            profile.attempts = 0
-            profile.error = None
+            _begin_addition(db, profile, origin)
             keep_as(_enqueue(db, profile, files))
         return profile
+
+    def packed_call(self, job: Profile) -> bytes | None:
+        """The features of the call that the job adds, if it adds one."""
+        with self._database() as db:
+            return db.scalar(select(CallAddition.features).filter_by(session_id=job.pending_call))
 
     def upload_paths(self, job: Profile) -> list[Path]:
         return self.uploads.paths(_folder(job), len(job.upload_names))
@@ -124,6 +122,25 @@ class EnrolmentJobs:
     def _waiting(self, which: ColumnElement[bool]) -> list[Profile]:
         with self._database() as db:
             return list(db.scalars(select(Profile).where(_IS_WAITING, which)))
+
+
+def submit_call(db: Session, call: CallAddition, origin: Origin) -> None:
+    """Queues a call for a profile that is ready. It has no upload, so any machine can do it."""
+    profile = store.lock_profile(db, call.profile_id)
+    _begin_addition(db, profile, origin)
+    _enqueue(db, profile, [])
+    db.add(call)
+
+
+def _begin_addition(db: Session, profile: Profile, origin: Origin) -> None:
+    store.require_idle(profile)
+    store.require_readable(db, profile.id)
+    profile.pending_since = now()
+    # Taken under the lock, so that no two additions share a time.
+    profile.pending = {**origin.model_dump(), "at": timestamp(profile.pending_since)}
+    profile.progress = 0.0
+    profile.attempts = 0
+    profile.error = None
 
 
 def _enqueue(db: Session, profile: Profile, files: Uploads) -> str:

@@ -73,6 +73,8 @@ class EnrolmentRunner:
             await self._refit(profile)
         else:
             self._next_search = time.monotonic() + SEARCH_SECONDS
+            if await asyncio.to_thread(self._profiles.survey_next):
+                self._next_search = 0.0
 
     async def check_uploads(self) -> None:
         """Deletes stray uploads and fails lost ones, then waits. Every replica must run it."""
@@ -93,7 +95,8 @@ class EnrolmentRunner:
                 raise _failed("stopped unexpectedly; the server's log may say why")
             if not all(path.exists() for path in paths):
                 raise UPLOAD_LOST
-            if made := await self._fit(job, files, lambda done: self._jobs.renew(job, done)):
+            call = await asyncio.to_thread(self._jobs.packed_call, job)
+            if made := await self._fit(job, files, lambda done: self._jobs.renew(job, done), call):
                 await asyncio.to_thread(self._jobs.finish, job, made)
         except MienError as error:
             if error.code == CHECKPOINT_CHANGED:
@@ -114,6 +117,7 @@ class EnrolmentRunner:
         try:
             if made := await self._fit(profile, None, lambda _: self._refits.renew(profile.id)):
                 await asyncio.to_thread(self._refits.finish, profile, made)
+                self._next_search = 0.0  # which surveys it
         except Exception as fault:  # whatever it is, the other profiles must get their turn
             log.error("Could not refit %s: %r", profile.id, fault)
             await asyncio.to_thread(self._refits.put_off, profile.id)
@@ -122,14 +126,20 @@ class EnrolmentRunner:
             raise
 
     async def _fit(
-        self, profile: Profile, videos: Videos, renew: Callable[[float], bool]
+        self,
+        profile: Profile,
+        videos: Videos,
+        renew: Callable[[float], bool],
+        call: bytes | None = None,
     ) -> Enrolment | None:
         """Runs the child and renews the lease. None if that is lost, as after an erasure."""
         log.debug("Fitting profile %s", profile.id)
         progress = [0.0]
         clips = await asyncio.to_thread(self._profiles.packed_clips, profile.id)
         fitting = asyncio.create_task(
-            make_enrolment_in_child(self._models, self._runner, videos, clips, progress.append)
+            make_enrolment_in_child(
+                self._models, self._runner, videos, clips, progress.append, call
+            )
         )
         try:
             while not (await asyncio.wait([fitting], timeout=RENEW_SECONDS))[0]:

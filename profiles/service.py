@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from sqlalchemy import or_, select
+from sqlalchemy import exists, or_, select
 from sqlalchemy.orm import undefer
 
 from common.errors import MienError
 from detector.examiner import Examiner
-from detector.features import Features
+from detector.features import FEATURES_VERSION, OLDEST_READABLE_FEATURES, Features
 from detector.models import Models
 from detector.reference import Reference
 from detector.units import Progress
@@ -22,11 +22,21 @@ from profiles.enrolment.worker import make_enrolment
 from profiles.jobs import EnrolmentJobs
 from profiles.names import matching, only_match, tidy
 from profiles.refits import Refits
+from profiles.strength import Survey
 from profiles.tables import Clip, Fit, Profile, Status
 from profiles.uploads import Uploads
 from storage import audit
 from storage.database import Database, locked
 from storage.paging import DateFilter, Page, Paging, ids_matching, is_among
+
+_LACKS_SURVEY = (
+    Profile.survey.is_(None)
+    & Profile.reference.is_not(None)
+    & ~exists().where(
+        Clip.profile_id == Profile.id,
+        ~Clip.features_version.between(OLDEST_READABLE_FEATURES, FEATURES_VERSION),
+    )
+)
 
 
 class ProfileFilter(DateFilter):
@@ -54,6 +64,26 @@ class ProfileService:
     def get(self, profile_id: str) -> Profile:
         with self._database() as db:
             return store.found(db.get(Profile, profile_id), profile_id)
+
+    def surveyed(self, profile_id: str) -> Profile:
+        """The profile with its survey, which an upgrade or a refit may have left to be made."""
+        query = select(Profile.reference).where(Profile.id == profile_id, _LACKS_SURVEY)
+        with self._database() as db:
+            reference = db.scalar(query)
+        if not reference:
+            return self.get(profile_id)
+        clips = self.clips(profile_id)
+        with self._database.begin() as db:
+            profile = store.lock_profile(db, profile_id)
+            if profile.reference == reference:  # or else it has changed meanwhile
+                profile.survey = Survey.of(clips, Reference.from_bytes(reference)).model_dump()
+        return profile
+
+    def survey_next(self) -> bool:
+        """Surveys one profile that lacks it. False if none does."""
+        with self._database() as db:
+            profile_id = db.scalar(select(Profile.id).where(_LACKS_SURVEY).limit(1))
+        return bool(profile_id and self.surveyed(profile_id))
 
     def find(self, name_or_id: str) -> Profile:
         return only_match(name_or_id, self.all())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from common.errors import MienError
@@ -11,7 +11,8 @@ from detector.features import FEATURES_VERSION, OLDEST_READABLE_FEATURES, Featur
 from profiles.consent import Origin
 from profiles.enrolment.fit import Enrolment
 from profiles.names import unknown_profile
-from profiles.tables import Clip, Fit, Profile
+from profiles.strength import Survey
+from profiles.tables import AdditionStatus, CallAddition, Clip, Fit, Profile
 from storage import audit, outbox
 from storage.database import locked
 
@@ -120,9 +121,19 @@ def audit_job(db: Session, job: Profile, stage: str = "", actor: str | None = No
     audit.record(db, actor or sender, action + stage, job.id)
 
 
+def settle_call(
+    db: Session, session_id: str | None, status: AdditionStatus, error: MienError | None = None
+) -> None:
+    """Notes what came of a call's addition, if this is one, and deletes the waiting features."""
+    if session_id:
+        outcome = {"status": status, "error": error and error.body()["error"], "features": None}
+        db.execute(update(CallAddition).filter_by(session_id=session_id).values(outcome))
+
+
 def refuse(db: Session, profile: Profile, error: MienError, actor: str | None = None) -> None:
     """Ends the profile's job with an error. A profile that was ready stays as it was."""
     audit_job(db, profile, ".refused", actor)
+    settle_call(db, profile.pending_call, "refused", error)
     profile.end_job(error.body()["error"])
     if profile.status == "ready":
         profile.progress = 1.0
@@ -138,8 +149,9 @@ def finish(db: Session, profile: Profile, enrolment: Enrolment) -> None:
     audit_job(db, profile)
     if profile.status == "ready":
         happening = "clips_added"
-        # One clip for each video. The earlier rows stay, with the version that measured them.
-        size = len(profile.upload_names)
+        # One clip for each video or call. Earlier rows stay, with the version that measured them.
+        size = 1 if profile.pending_call else len(profile.upload_names)
+        settle_call(db, profile.pending_call, "added")
         _append_clips(db, profile.id, enrolment.clips[-size:])
         profile.addition_sizes = [*profile.addition_sizes, size]
     else:
@@ -151,6 +163,7 @@ def finish(db: Session, profile: Profile, enrolment: Enrolment) -> None:
     profile.last_used_at = now()
     profile.end_job(error=None)
     set_reference(profile, enrolment)
+    profile.survey = Survey.of(enrolment.clips, enrolment.reference).model_dump()
     note_features_version(db, profile)
     forget_fits(db, profile)
     post_profile(db, happening, profile)
@@ -161,3 +174,4 @@ def set_reference(profile: Profile, enrolment: Enrolment) -> None:
     profile.checkpoint = enrolment.checkpoint
     profile.basis = enrolment.basis
     profile.reference = enrolment.reference.to_bytes()
+    profile.survey = None  # a new fit may serve other checks

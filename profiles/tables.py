@@ -1,7 +1,7 @@
 """How a person is stored."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import JSON, Double, ForeignKey, String
 from sqlalchemy.orm import Mapped, mapped_column
@@ -11,6 +11,7 @@ from storage.encryption import Sealed, SealedJson, SealedText
 from storage.paging import Listed
 
 Status = Literal["processing", "ready", "failed", "suspended"]
+AdditionStatus = Literal["processing", "added", "refused", "taken_out"]
 UNFITTED = ""  # the `checkpoint` of a profile that lost clips, until it is fitted again
 
 
@@ -23,14 +24,14 @@ class Profile(Listed, Table):
     status: Mapped[Status] = mapped_column(String)
     consent_statement: Mapped[str]
     consent_via: Mapped[str]
-    enrolments: Mapped[list[dict[str, str]]] = mapped_column(JSON)  # each an `Origin`
+    enrolments: Mapped[list[dict[str, Any]]] = mapped_column(JSON)  # each an `Origin`
     # How many clips each of the last additions brought. Earlier versions did not record it.
     addition_sizes: Mapped[list[int]] = mapped_column(JSON, default=list)
     features_version: Mapped[int | None]  # the oldest among its clips
     last_used_at: Mapped[datetime] = mapped_column(index=True)
 
     # While footage waits, the row is also its job, and `pending` is where the footage came from.
-    pending: Mapped[dict[str, str] | None] = mapped_column(JSON(none_as_null=True))
+    pending: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
     pending_since: Mapped[datetime | None] = mapped_column(index=True)
     progress: Mapped[float] = mapped_column(Double)
     upload_names: Mapped[list[str]] = mapped_column(SealedJson)  # they often name the person
@@ -43,6 +44,12 @@ class Profile(Listed, Table):
     checkpoint: Mapped[str | None]
     basis: Mapped[str | None]
     reference: Mapped[bytes | None] = mapped_column(Sealed, deferred=True)
+    survey: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))  # a `Survey`
+
+    @property
+    def pending_call(self) -> str | None:
+        """The session whose call waits to be added."""
+        return (self.pending or {}).get("session_id")
 
     def end_job(self, error: dict[str, str] | None) -> None:
         self.pending = self.pending_since = self.leased_until = self.upload_seen_at = None
@@ -65,8 +72,22 @@ class Fit(Table):
     reference: Mapped[bytes | None] = mapped_column(Sealed)
 
 
+class CallAddition(Table):
+    """A call that staff asked to add to a profile, and what came of that."""
+
+    __tablename__ = "call_additions"
+
+    session_id: Mapped[str] = mapped_column(primary_key=True)  # the session may be erased first
+    profile_id: Mapped[str] = mapped_column(
+        ForeignKey("profiles.id", ondelete="CASCADE"), index=True
+    )
+    status: Mapped[AdditionStatus] = mapped_column(String)
+    error: Mapped[dict[str, str] | None] = mapped_column(JSON(none_as_null=True))
+    features: Mapped[bytes | None] = mapped_column(Sealed, deferred=True)  # only while it waits
+
+
 class Clip(Table):
-    """The features of one enrolment video, from which the profile can be fitted again."""
+    """The features of one video or call, from which the profile can be fitted again."""
 
     __tablename__ = "clips"
 

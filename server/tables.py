@@ -6,7 +6,7 @@ from typing import Any, Literal
 from sqlalchemy import JSON, ColumnElement, Double, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from profiles.tables import Profile
+from profiles.tables import CallAddition, Profile
 from storage.database import Table
 from storage.encryption import Sealed, SealedJson, SealedText
 from storage.paging import Listed
@@ -59,6 +59,8 @@ class CallSession(Listed, Table):
     # None for a session that ended before mien had this field.
     liveness: Mapped[Liveness | None] = mapped_column(String)
     consent: Mapped[dict[str, str] | None] = mapped_column(JSON)
+    keeps_features: Mapped[bool]  # for a day, as its consent statement then says
+    kept_seconds: Mapped[int]  # of features, for adding the call to its profile
     idempotency_key: Mapped[str | None] = mapped_column(index=True, unique=True)
     request_digest: Mapped[str] = mapped_column(SealedText)  # it would confirm guessed metadata
     tokens_issued_at: Mapped[datetime | None]
@@ -81,6 +83,11 @@ class CallSession(Listed, Table):
 
     profile: Mapped[Profile | None] = relationship(foreign_keys=profile_id, lazy="joined")
     enrolled: Mapped[Profile | None] = relationship(foreign_keys=enrolled_as, lazy="joined")
+    addition: Mapped[CallAddition | None] = relationship(
+        primaryjoin="CallSession.id == foreign(CallAddition.session_id)",
+        lazy="joined",
+        viewonly=True,
+    )
 
     @property
     def is_person_erased(self) -> bool:
@@ -114,7 +121,7 @@ class Trace(Table):
     seq: Mapped[int] = mapped_column(primary_key=True)
     connection: Mapped[int]  # the `seq` at which it began
     fingerprint: Mapped[bytes | None] = mapped_column(Sealed)  # to know a replay of it
-    features: Mapped[bytes | None] = mapped_column(Sealed)  # of a first contact, to enrol from
+    features: Mapped[bytes | None] = mapped_column(Sealed)  # to enrol from, or to add
     features_until: Mapped[datetime | None] = mapped_column(index=True)
 
 

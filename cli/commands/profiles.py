@@ -11,8 +11,6 @@ from cli.installation import actor, open_services
 from cli.output import AsJson, Person, out
 from common.errors import MienError
 
-ADVISED_SPEECH_SECONDS = 50
-
 app = typer.Typer()
 profiles = typer.Typer(help="List, show, export, delete or refit profiles, or take clips out.")
 app.add_typer(profiles, name="profiles")
@@ -27,12 +25,16 @@ def enroll(
     ] = False,
 ) -> None:
     """Make a profile from at least 10 s of speech. 60 s or more, from two days, is advised."""
+    from profiles.strength import strength_of
+
     with output.progress_bar("Enrolling") as progress:
         profile = open_services().profiles.enrol(name, files, consent, actor(), progress)
     speech = profile.speech_seconds or 0
     out.print(f"Enrolled {profile.name} ({profile.id}) from {speech:.0f} s of speech.")
-    if speech < ADVISED_SPEECH_SECONDS:
-        out.print("A minute or more, from two different days, gives surer verdicts.")
+    if strength := strength_of(profile):
+        out.print(f"The profile is {strength.level}.")
+        for improvement in strength.improvements:
+            out.print(f"- {improvement.message}")
 
 
 @profiles.callback(invoke_without_command=True)
@@ -46,24 +48,33 @@ def list_profiles(as_json: AsJson = False) -> None:
     """List everyone who is enrolled."""
     from server.people.views import ProfileView
 
-    views = [ProfileView.of(profile) for profile in open_services().profiles.all()]
+    service = open_services().profiles
+    views = [ProfileView.of(x if x.survey else service.surveyed(x.id)) for x in service.all()]
     if as_json:
         output.print_json({"data": [view.model_dump() for view in views]})
     elif not views:
         out.print("Nobody is enrolled yet. Use `mien enroll`, or the console.")
     else:
         rows = (
-            (view.name, view.id, view.status, f"{view.speech_seconds or 0:.0f} s") for view in views
+            (
+                view.name,
+                view.id,
+                view.status,
+                f"{view.speech_seconds or 0:.0f} s",
+                view.strength.level if view.strength else "",
+            )
+            for view in views
         )
-        output.print_table(("Name", "Id", "Status", "Speech"), rows)
+        output.print_table(("Name", "Id", "Status", "Speech", "Strength"), rows)
 
 
 @profiles.command()
 def show(name: Person) -> None:
-    """Print one profile as JSON, with its record of consent and its additions."""
+    """Print one profile as JSON, with its strength, its record of consent and its additions."""
     from server.people.views import ProfileView
 
-    out.print(ProfileView.of(open_services().profiles.find(name)).model_dump_json(indent=2))
+    service = open_services().profiles
+    out.print(ProfileView.of(service.surveyed(service.find(name).id)).model_dump_json(indent=2))
 
 
 @profiles.command()

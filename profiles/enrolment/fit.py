@@ -37,20 +37,23 @@ def enrol(
     device: DeviceChoice,
     progress: Progress,
     known: Sequence[Features] = (),
+    call: Features | None = None,
 ) -> Enrolment:
     """Tracks the files, admits what holds up against the rest, and fits a profile to it.
 
     `screen` is the examiner of a first contact. `known` are clips that are tracked already: a
     profile's if there are files to add, and else a first contact's. They come first in the result.
+    A `call` is added to a profile as a file is.
     """
     runner = screen.runner
     checkpoint = screen.checkpoint
     known = [clip for clip in known if speech_seconds([clip]) >= 1]  # a connection may hold none
-    clips = track_footage(files, runner, lambda done: progress(done * TRACKING_SHARE), known)
-    names = [file.name for file in files]
+    tracked = [*known, call] if call else known
+    clips = track_footage(files, runner, lambda done: progress(done * TRACKING_SHARE), tracked)
+    names = [CALL_NAME] if call else [file.name for file in files]
     check_own_voice(names, clips[len(known) :], checkpoint.front_end)
 
-    enrolled = known if files else []
+    enrolled = known if names else []
     new = clips[len(enrolled) :]
     names = names or [CALL_NAME] * len(new)
     check_not_generated(names, new, screen)

@@ -30,6 +30,7 @@ class _Request(BaseModel):
     videos: Videos
     settings: ModelSettings
     checkpoint_id: str
+    has_call: bool  # as the last input
 
 
 class _Answer(BaseModel, from_attributes=True):
@@ -39,23 +40,37 @@ class _Answer(BaseModel, from_attributes=True):
 
 
 def make_enrolment(
-    models: Models, videos: Videos, known: Sequence[Features], progress: Progress
+    models: Models,
+    videos: Videos,
+    known: Sequence[Features],
+    progress: Progress,
+    call: Features | None = None,
 ) -> Enrolment:
-    """Fits a profile to the `known` clips, and to the videos that are admitted."""
+    """Fits a profile to the `known` clips, and to the videos or the call that are admitted."""
     device = models.settings.device
     if videos is None:
         fitted = fit_profile(known, models.runner, models.checkpoint, device, progress)
         return replace(fitted, clips=())  # they are stored already
     files = [MediaFile(path, name) for path, name in videos]
-    return enrol(files, models.examiner(), device, progress, known)
+    return enrol(files, models.examiner(), device, progress, known, call)
 
 
 async def make_enrolment_in_child(
-    models: Models, runner: Runner, videos: Videos, known: Sequence[bytes], progress: Progress
+    models: Models,
+    runner: Runner,
+    videos: Videos,
+    known: Sequence[bytes],
+    progress: Progress,
+    call: bytes | None = None,
 ) -> Enrolment:
     """Runs `make_enrolment` in a child process, whose networks run on `runner`."""
-    request = _Request(videos=videos, settings=models.settings, checkpoint_id=models.weights.id)
-    inputs = [request.model_dump_json().encode(), *known]
+    request = _Request(
+        videos=videos,
+        settings=models.settings,
+        checkpoint_id=models.weights.id,
+        has_call=bool(call),
+    )
+    inputs = [request.model_dump_json().encode(), *known, *filter(None, [call])]
     result = await run_child(__name__, inputs, runner, progress, NICENESS)
     return await asyncio.to_thread(_unpacked, *result)
 
@@ -64,7 +79,8 @@ def work(inputs: Sequence[bytes], runner: Runner, progress: Progress) -> list[by
     """The child's half of `make_enrolment_in_child`."""
     request = _Request.model_validate_json(inputs[0])
     known = [Features.from_bytes(clip) for clip in inputs[1:]]
-    made = make_enrolment(_servers_models(request, runner), request.videos, known, progress)
+    call = known.pop() if request.has_call else None
+    made = make_enrolment(_servers_models(request, runner), request.videos, known, progress, call)
     answer = _Answer.model_validate(made).model_dump_json().encode()
     return [answer, made.reference.to_bytes(), *(clip.to_bytes() for clip in made.clips)]
 

@@ -16,7 +16,6 @@ from profiles.jobs import EnrolmentJobs
 from profiles.service import ProfileService
 from profiles.store import found, lock_profile
 from profiles.tables import Clip, Fit, Profile
-from server.fleet.leases import holder_of_call
 from server.people.enrolment_links import Invitation
 from server.people.views import ProfileView
 from server.sessions import journal, store
@@ -60,15 +59,10 @@ class PeopleService:
         self, profile_id: str, addition_id: str, keep_clips: int | None, actor: str
     ) -> list[str]:
         """Deletes added clips and asks for a refit. Cancels the calls that are using them."""
-        still_open = select(CallSession).filter_by(profile_id=profile_id).where(_IS_OPEN)
         with self._database.begin() as db:
             take_out(db, lock_profile(db, profile_id), addition_id, keep_clips)
             audit.record(db, actor, "profile.remove_clips", profile_id)
-            begun = [
-                session.id
-                for session in db.scalars(still_open).all()
-                if session.state == "live" or holder_of_call(db, session.id)
-            ]
+            begun = journal.begun_calls(db, profile_id)
         for session_id in begun:
             self._lifecycle.end(session_id, "cancelled")
         self._profiles.refits.ask(profile_id)

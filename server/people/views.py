@@ -3,25 +3,13 @@
 from pydantic import BaseModel, Field
 
 from common.times import timestamp
-from detector.features import FEATURES_VERSION
 from profiles.additions import Addition, additions_of
 from profiles.consent import STATEMENT, Origin
+from profiles.strength import Strength, strength_of
 from profiles.tables import UNFITTED, Profile, Status
 from server.people.enrolment_links import Invitation, LinkStatus
 from server.sessions.events import Timestamp
-from server.sessions.views import Consent
-
-_ADD_CLIPS = (
-    "This profile works, but was made before mien took some of its present measurements. Adding "
-    "a new video would strengthen its checks."
-)
-
-
-class EnrolmentError(BaseModel):
-    """Why videos were refused."""
-
-    code: str = Field(description="An error code, or a hint's code such as `no_face`.")
-    message: str
+from server.sessions.views import Consent, EnrolmentError
 
 
 class ProfileView(BaseModel):
@@ -30,7 +18,7 @@ class ProfileView(BaseModel):
     id: str
     name: str = Field(description="Two people may share a name.")
     status: Status = Field(description="`suspended` if the first contact that made it is rejected.")
-    adding_clips: bool = Field(description="Added videos are being measured.")
+    adding_clips: bool = Field(description="Added videos or a call are being measured.")
     refitting: bool = Field(description="Clips were taken out, and no call can begin yet.")
     progress: float = Field(description="Of the measuring, from 0 to 1.")
     error: EnrolmentError | None = Field(description="If it is `ready`: of the last added videos.")
@@ -38,16 +26,20 @@ class ProfileView(BaseModel):
     speech_seconds: float | None = Field(description="The usable speech that it was made from.")
     consent: Consent
     enrolments: list[Origin] = Field(description="How each part came, and who vouched for it.")
-    additions: list[Addition] = Field(description="The later parts. `clips` counts their videos.")
+    additions: list[Addition] = Field(description="The later parts. A call counts as one clip.")
     features_version: int | None = Field(description="The version of its oldest measurements.")
-    advice: str | None = Field(description="What would strengthen it.")
+    strength: Strength | None = Field(
+        description="Null while it is not fitted. In a list, also for a moment after an upgrade."
+    )
+    advice: str | None = Field(description="The messages of its `strength.improvements`, joined.")
     checkpoint: str | None = Field(description="The id of the weights that made it.")
     basis: str | None = Field(description="The id of the expression basis that made it.")
 
     @classmethod
     def of(cls, profile: Profile) -> "ProfileView":
         created_at = timestamp(profile.created_at)
-        is_old = (profile.features_version or FEATURES_VERSION) < FEATURES_VERSION
+        strength = strength_of(profile)
+        improvements = strength.improvements if strength else []
         return cls(
             id=profile.id,
             name=profile.name,
@@ -64,7 +56,8 @@ class ProfileView(BaseModel):
             enrolments=[Origin.model_validate(origin) for origin in profile.enrolments],
             additions=additions_of(profile),
             features_version=profile.features_version,
-            advice=_ADD_CLIPS if is_old else None,
+            strength=strength,
+            advice=" ".join(one.message for one in improvements) or None,
             checkpoint=profile.checkpoint or None,
             basis=profile.basis,
         )

@@ -15,10 +15,16 @@ _OF_ANY_CALL = (
 _OF_A_FIRST_CONTACT = (
     " It also keeps the measurements for a day, so that the caller can be enrolled if they agree."
 )
+_OF_A_LATER_CALL = (
+    " It may also keep the measurements for a day, so that they can be added to the caller's "
+    "profile if they agree."
+)
 
 
 def statement(session: CallSession) -> str:
-    return _OF_ANY_CALL + (_OF_A_FIRST_CONTACT if session.is_first_contact else "")
+    if not session.keeps_features:
+        return _OF_ANY_CALL
+    return _OF_ANY_CALL + (_OF_A_FIRST_CONTACT if session.is_first_contact else _OF_A_LATER_CALL)
 
 
 def given(session: CallSession, via: Literal["caller", "attested"]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What people decide about a completed session, and what that does to a profile made from it."""
+"""What people decide about a completed session, and what that does to a profile with its call."""
 
 from typing import Literal
 
@@ -7,8 +7,9 @@ from sqlalchemy import select
 
 from common.errors import MienError
 from common.times import now, timestamp
+from profiles.additions import take_out_call
 from profiles.store import lock_profile, post_profile, refuse
-from server.sessions.journal import Change, require_completed, require_person
+from server.sessions.journal import Change, begun_calls, require_completed, require_person
 from server.tables import ENDED, CallSession
 from storage import audit
 
@@ -31,10 +32,11 @@ class DecisionRequest(BaseModel, extra="forbid"):
 
 
 def add_decision(change: Change, wanted: DecisionRequest, by: str, is_staff: bool) -> list[str]:
-    """Appends a decision. Gives the open sessions of a profile that it suspended.
+    """Appends a decision. Gives the sessions that must be cancelled because of it.
 
     Rejecting a first contact suspends its profile, and deletes nothing that the profile holds.
-    Only staff can make a profile, so only their approval reinstates one.
+    Only staff can make a profile, so only their approval reinstates one. Rejecting a call that
+    was added to a profile takes it out for good.
     """
     session = change.session
     _require_room(session, wanted, is_staff)
@@ -46,6 +48,8 @@ def add_decision(change: Change, wanted: DecisionRequest, by: str, is_staff: boo
         return _suspend(change, session.enrolled_as, by)
     if session.enrolled_as and wanted.outcome == "approve" and is_staff:
         _reinstate(change, session.enrolled_as, by)
+    if session.addition and wanted.outcome == "reject":
+        return _take_out(change, session.addition.profile_id, by)
     return []
 
 
@@ -81,6 +85,15 @@ def _suspend(change: Change, profile_id: str, by: str) -> list[str]:
         audit.record(db, by, "profile.suspend", profile_id)
     theirs = select(CallSession.id).filter_by(profile_id=profile_id)
     return list(db.scalars(theirs.where(CallSession.state.not_in(ENDED))))
+
+
+def _take_out(change: Change, profile_id: str, by: str) -> list[str]:
+    """Gives the ids of the calls that are using what was taken out."""
+    db = change.db
+    if not take_out_call(db, lock_profile(db, profile_id), change.session.id, by):
+        return []
+    audit.record(db, by, "profile.remove_clips", profile_id)
+    return begun_calls(db, profile_id)
 
 
 def _reinstate(change: Change, profile_id: str, by: str) -> None:

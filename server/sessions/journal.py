@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any, TypeAlias
 
 from pydantic import TypeAdapter
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from common.errors import MienError
@@ -113,14 +113,25 @@ class Journal:
 
 
 def lock(db: Session, session_id: str, with_its_profile: bool = False) -> CallSession:
-    """Locks a session, and on request the profile that was made from it.
+    """Locks a session, and on request its profile or the one that was made from it.
 
     The profile comes first, as in an erasure, or each could wait for the other.
     """
-    made = select(CallSession.enrolled_as).filter_by(id=session_id)
-    if with_its_profile and (profile_id := db.scalar(made)):
+    either = func.coalesce(CallSession.profile_id, CallSession.enrolled_as)
+    its_profile = select(either).where(CallSession.id == session_id)
+    if with_its_profile and (profile_id := db.scalar(its_profile)):
         locked(db, Profile, profile_id)
     return found(locked(db, CallSession, session_id))
+
+
+def begun_calls(db: Session, profile_id: str) -> list[str]:
+    """The open sessions whose caller is, or has been, compared with this profile."""
+    theirs = select(CallSession).filter_by(profile_id=profile_id)
+    return [
+        session.id
+        for session in db.scalars(theirs.where(CallSession.state.not_in(ENDED))).all()
+        if session.state == "live" or holder_of_call(db, session.id)
+    ]
 
 
 def found(session: CallSession | None) -> CallSession:

@@ -14,14 +14,15 @@ from common.times import now
 from detector.examiner import Examiner
 from detector.models import Models
 from detector.units import Array
-from profiles.consent import Origin, begin_profile
-from profiles.jobs import EnrolmentJobs
+from profiles.consent import Origin, begin_profile, require_consent
+from profiles.jobs import EnrolmentJobs, submit_call
 from profiles.service import ProfileService
 from profiles.store import lock_profile, require_ready
 from profiles.tables import Profile
 from server.auth.credentials import STAFF, add_token
-from server.sessions import consent, first_contact, journal, store
+from server.sessions import consent, journal, store
 from server.sessions.decisions import DecisionRequest, add_decision
+from server.sessions.enrolling import addition, first_contact
 from server.sessions.journal import Body, Journal
 from server.sessions.store import SessionFilter, SessionRequest
 from server.sessions.traces import array_from_bytes, array_to_bytes
@@ -141,15 +142,28 @@ class SessionService:
             change.audit(who.name, "set_portrait")
 
     def decide(self, session_id: str, decision: DecisionRequest, who: Credential) -> list[str]:
-        """Adds a decision. Gives the sessions to cancel because it suspended their profile."""
+        """Adds a decision. Gives the sessions to cancel because it changed their profile."""
         with self._journal.change(session_id, with_its_profile=True) as change:
-            return add_decision(change, decision, who.name, is_staff=who.role in STAFF)
+            to_cancel = add_decision(change, decision, who.name, is_staff=who.role in STAFF)
+        if (added := change.session.addition) and decision.outcome == "reject":
+            self._profiles.refits.ask(added.profile_id)
+            empty_log(self._database)
+        return to_cancel
 
     def enrol_caller(self, session_id: str, name: str, agrees: bool, who: Credential) -> Profile:
         """Queues an enrolment from what a first contact measured."""
         profile = begin_profile(name, agrees, Origin(method="first_contact", vouched_by=who.name))
         self._jobs.submit(profile, [], partial(first_contact.hand_over, session_id, profile))
         return profile
+
+    def add_to_profile(self, session_id: str, agrees: bool, who: Credential) -> None:
+        """Queues a genuine call as an addition to its profile. A repeat changes nothing."""
+        origin = Origin(method="call", vouched_by=who.name, session_id=session_id)
+        require_consent(agrees, origin)
+        with self._journal.change(session_id, with_its_profile=True) as change:
+            if not addition.is_asked_for_already(change.session):
+                submit_call(change.db, addition.hand_over(change), origin)
+                change.audit(who.name, "add_to_profile")
 
     def erase(self, session_id: str, who: Credential) -> None:
         with self._journal.change(session_id) as change:

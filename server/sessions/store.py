@@ -56,10 +56,16 @@ class SessionRequest(BaseModel, extra="forbid"):
         "`attested`, you state that you know in another way that the caller is live, and a "
         "recording can end `genuine`.",
     )
+    keep_measurements: bool = Field(
+        default=True,
+        description="Keep the call's measurements for a day, so that it can become a profile or be "
+        "added to one. `consent_statement` says so.",
+    )
 
     def digest(self) -> str:
         """Stored digests are compared with it, so a field added later counts only if changed."""
-        fields = self.model_dump(exclude={"liveness"} if self.liveness == "challenge" else None)
+        changed = self.model_dump(exclude_defaults=True)
+        fields = self.model_dump(exclude={"liveness", "keep_measurements"} - changed.keys())
         return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
@@ -87,6 +93,8 @@ def new_session(wanted: SessionRequest, idempotency_key: str | None) -> CallSess
         show_score_to_caller=wanted.show_score_to_caller,
         min_speech_seconds=wanted.min_speech_seconds,
         liveness=wanted.liveness,
+        keeps_features=wanted.keep_measurements,
+        kept_seconds=0,
         idempotency_key=idempotency_key,
         request_digest=wanted.digest(),
         state="created",

@@ -1,22 +1,24 @@
-"""The biometric part of a call: fingerprints against replays, and a first contact's features."""
+"""The biometric part of a call: fingerprints against replays, and features to enrol from."""
 
 import io
 from datetime import timedelta
 from itertools import groupby
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from common.times import now
 from detector.features import Features
 from detector.units import Array
 from server.tables import CallSession, Trace
+from streaming.hints import HintCode
 from streaming.pipeline import Second
 
 EARLIER_SECONDS = 2 * 3600  # of a person's speech on calls, the newest first
 FEATURES_LIFETIME = timedelta(days=1)
 MAX_FEATURE_SECONDS = 600
+MAX_ADDED_SECONDS = 120  # so that no one call outweighs the rest of a profile
 
 
 def array_to_bytes(array: Array) -> bytes:
@@ -34,11 +36,36 @@ def keep(db: Session, session: CallSession, connection: int, second: Second) -> 
     # A long silence must not push all speech out of reach.
     if second.event.type == "score" or second.features.voice.any():
         trace.fingerprint = array_to_bytes(second.fingerprint)
-    if session.is_first_contact and session.last_seq <= MAX_FEATURE_SECONDS:
+    if _is_wanted(session, second):
+        session.kept_seconds += 1
         trace.features = second.features.to_bytes()
         trace.features_until = now() + FEATURES_LIFETIME
     if trace.fingerprint or trace.features:
         db.add(trace)
+
+
+def _is_wanted(session: CallSession, second: Second) -> bool:
+    """Whether a second's features are kept. Of a profile's call, only speech that is judged is."""
+    if not session.keeps_features:
+        return False
+    if session.is_first_contact:
+        return session.last_seq <= MAX_FEATURE_SECONDS
+    is_judged = second.event.type == "score" or second.event.code == HintCode.LISTENING
+    has_room = session.kept_seconds < MAX_ADDED_SECONDS
+    return is_judged and has_room and bool(second.features.voice.any())
+
+
+def are_features_kept(session: CallSession) -> bool:
+    if not (session.keeps_features and session.first_media_at):
+        return False
+    return now() < session.first_media_at + FEATURES_LIFETIME
+
+
+def forget_features(db: Session, session: CallSession) -> None:
+    """The fingerprints stay."""
+    kept = update(Trace).filter_by(session_id=session.id).where(Trace.features_until.is_not(None))
+    db.execute(kept.values(features=None, features_until=None))
+    session.kept_seconds = 0
 
 
 def earlier_fingerprints(db: Session, session: CallSession) -> list[Array]:
@@ -62,7 +89,7 @@ def earlier_fingerprints(db: Session, session: CallSession) -> list[Array]:
 
 
 def clips(db: Session, session_id: str) -> list[Features]:
-    """One for each connection of a first contact."""
+    """The features that are kept, in one clip for each connection."""
     query = select(Trace).filter_by(session_id=session_id).where(Trace.features_until > now())
     traces = db.scalars(query.order_by(Trace.seq))
     return [

@@ -6,10 +6,11 @@ from typing import Generic, Literal, Self, TypeVar
 from pydantic import BaseModel, Field, computed_field
 
 from common.times import now, timestamp
-from profiles.tables import Status
+from profiles.tables import AdditionStatus, CallAddition, Status
 from server.sessions import consent
+from server.sessions.enrolling.addition import why_not_add
+from server.sessions.enrolling.first_contact import why_not_enrol
 from server.sessions.events import Timestamp
-from server.sessions.first_contact import why_not_enrol
 from server.sessions.journal import is_overdue
 from server.sessions.store import ends_at
 from server.tables import CallSession, Liveness, State
@@ -45,6 +46,24 @@ class Decision(BaseModel):
     note: str | None
     by: str = Field(description="The name of the key or link that made it.")
     at: Timestamp
+
+
+class EnrolmentError(BaseModel):
+    """Why videos or a call were refused."""
+
+    code: str = Field(description="An error code, or a hint's code such as `no_face`.")
+    message: str
+
+
+class AddedCall(BaseModel):
+    """What came of adding a call to its profile."""
+
+    status: AdditionStatus
+    error: EnrolmentError | None = Field(description="If it was `refused`.")
+
+    @classmethod
+    def of(cls, call: CallAddition) -> "AddedCall":
+        return cls.model_validate(call, from_attributes=True)
 
 
 class CallersView(BaseModel):
@@ -119,6 +138,8 @@ class SessionView(_Scored):
     enrolled_as: str | None = Field(description="The id of the profile that was made from it.")
     enrolled_status: Status | None = Field(description="The status of that profile.")
     cannot_enrol: str | None = Field(description="Why it cannot become a profile. Null if it can.")
+    addition: AddedCall | None = Field(description="Once staff have asked to add it.")
+    cannot_add: str | None = Field(description="Why it cannot be added now. Null if it can.")
     consent: Consent | None
     decision: Decision | None = Field(description="The latest.")
     decisions: list[Decision] = Field(description="All of them, oldest first.")
@@ -140,6 +161,8 @@ class SessionView(_Scored):
             enrolled_as=session.enrolled_as,
             enrolled_status=session.enrolled.status if session.enrolled else None,
             cannot_enrol=why_not_enrol(session),
+            addition=AddedCall.of(session.addition) if session.addition else None,
+            cannot_add=why_not_add(session),
             consent=Consent(**session.consent) if session.consent else None,
             decision=Decision(**session.decision) if session.decision else None,
             decisions=[Decision(**made) for made in session.decisions],

@@ -23,6 +23,7 @@ const ENROLMENT_METHODS = {
   cli: "Videos added on the command line",
   link: "By the person, through a link",
   first_contact: "From a first-contact call",
+  call: "A genuine call, added by staff",
 };
 
 const CONSENT_CHANNELS = {
@@ -53,6 +54,8 @@ export function clockTime(seconds) {
 export function fileSize(bytes) {
   return bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
+
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export const percent = (fraction) => `${Math.round(fraction * 100)}%`;
 

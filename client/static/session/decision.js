@@ -30,6 +30,13 @@ const REJECT_QUESTIONS = {
     action: "Reject and stop",
   },
 };
+const TAKE_OUT_QUESTION = {
+  title: "Reject, and take the call out of the profile?",
+  text:
+    "This call was added to the person's profile. Rejecting it deletes those measurements for " +
+    "good, and ends the person's calls in progress.",
+  action: "Reject and take out",
+};
 
 /** `changed(session)` is called when the session has been read again. */
 export function decisionCard({ api, path, session, decisions, changed }) {
@@ -42,12 +49,13 @@ export function decisionCard({ api, path, session, decisions, changed }) {
     changed(latest);
   }
 
-  /** Read afresh, as the profile may have been made after this page was opened. */
+  /** Read afresh, as the call may have gone into a profile after this page was opened. */
   async function mayReject() {
-    if (!session.first_contact) return true;
+    if (!session.first_contact && session.verdict !== "genuine") return true;
     const latest = await api.json("GET", path);
     const isStale = latest.decisions.length !== decisions.length; // The server will refuse it.
-    const question = REJECT_QUESTIONS[latest.enrolled_status];
+    const isAdded = ["processing", "added"].includes(latest.addition?.status);
+    const question = isAdded ? TAKE_OUT_QUESTION : REJECT_QUESTIONS[latest.enrolled_status];
     return isStale || !question || confirmed(question);
   }
 

@@ -68,8 +68,8 @@ def list_profiles(
 
 @router.get("/{profile_id}")
 def get_profile(_: Staff, profile_id: str, services: Injected) -> ProfileView:
-    """Get a profile."""
-    return ProfileView.of(services.profiles.get(profile_id))
+    """Get a profile, with its strength and what would improve it."""
+    return ProfileView.of(services.profiles.surveyed(profile_id))
 
 
 @router.post("/{profile_id}/clips", status_code=202, openapi_extra=footage_schema())
@@ -97,7 +97,7 @@ async def remove_addition(
     query: Annotated[TakeOutQuery, Query()],
     services: Injected,
 ) -> ProfileView:
-    """Take added videos out of a profile.
+    """Take added videos or an added call out of a profile.
 
     This deletes their measurements, and cancels the person's calls in progress. New sessions and
     calls get `profile_refitting` until `refitting` is false. Earlier verdicts and later additions

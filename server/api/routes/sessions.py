@@ -27,8 +27,8 @@ from server.reports.signing import Signed
 from server.runtime import Injected
 from server.services import Services
 from server.sessions.decisions import DecisionRequest
+from server.sessions.enrolling.first_contact import require_room_for_a_portrait
 from server.sessions.events import ChallengeEvent
-from server.sessions.first_contact import require_room_for_a_portrait
 from server.sessions.service import TokenSet
 from server.sessions.store import SessionFilter, SessionRequest
 from server.sessions.views import (
@@ -52,6 +52,12 @@ router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
 class ProfileRequest(BaseModel, extra="forbid"):
     name: str
     consent: bool = Field(default=False, description="Must be true: the caller agrees to enrol.")
+
+
+class AdditionRequest(BaseModel, extra="forbid"):
+    consent: bool = Field(
+        default=False, description="Must be true: the caller agrees that the call is added."
+    )
 
 
 class SessionQuery(ListQuery, SessionFilter):
@@ -220,10 +226,14 @@ async def add_decision(
 
     Rejecting a first contact suspends the profile that was made from it, which cancels that
     profile's open sessions. A later approval by staff makes the profile `ready` again.
+
+    Rejecting a call that was added to its profile takes it out for good, which cancels that
+    profile's calls in progress.
     """
     for open_id in await asyncio.to_thread(services.sessions.decide, session_id, decision, who):
         with suppress(MienError):  # it has just been erased
             await services.end_session(open_id, "cancelled", who.name)
+    services.enrolments.wake()  # for a refit
     return await asyncio.to_thread(_full_view, services, session_id)
 
 
@@ -245,6 +255,25 @@ async def enrol_first_contact(
     )
     services.enrolments.wake()
     return ProfileView.of(profile)
+
+
+@router.post("/{session_id}/addition", status_code=202, openapi_extra=json_schema(AdditionRequest))
+async def add_call_to_profile(
+    who: Staff,
+    wanted: Annotated[AdditionRequest, json_body(AdditionRequest)],
+    session_id: str,
+    services: Injected,
+) -> SessionView:
+    """Add a genuine call to its profile.
+
+    The call must be less than a day old, its digits must have passed, and its latest decision must
+    be an approval. The session's `cannot_add` says what is in the way. Its first two minutes of
+    scored speech are then tried against the profile, as an added video is. Read the session until
+    its `addition` is `added` or `refused`. Repeating the request adds nothing more.
+    """
+    await asyncio.to_thread(services.sessions.add_to_profile, session_id, wanted.consent, who)
+    services.enrolments.wake()
+    return await asyncio.to_thread(_full_view, services, session_id)
 
 
 @router.get("/{session_id}/report", response_model=SignedReport)

@@ -55,6 +55,24 @@ def test_an_admin_takes_clips_out_and_erases_the_sessions_too(script, profile):
     assert script.sent(f"DELETE {PATH}")[0].url.endswith("?sessions=erase")
 
 
+def test_a_profile_shows_its_strength_and_its_added_calls(script, profile):
+    facts = {"clips": 2, "days": 1, "face_pixels": 80, "is_sharp": True}
+    advice = [{"code": "new_code", "message": NAME}]
+    profile |= {
+        "speech_seconds": 31,
+        "strength": {"level": "weak", "improvements": advice, **facts},
+    }
+    call = {"id": "add_1", "method": "call", "session_id": "ses_1", "clips": 1}
+    profile["additions"] = [ADDITION | call]
+    sign_in(script, "profiles")
+    expect(script.page.locator("tbody")).to_contain_text("Weak, 31 s")
+    script.page.get_by_role("link", name=NAME).click()
+    expect(script.page.locator("#improvements li")).to_have_text([NAME])
+    expect(script.page.locator("main")).to_contain_text("2 clips, received on 1 day")
+    link = script.page.get_by_role("link", name="Open the call")
+    expect(link).to_have_attribute("href", "#/session/ses_1")
+
+
 def test_an_agent_retries_or_removes_a_failed_profile_and_searches(script, profile):
     script.answers["GET /v1/me"] = {"role": "agent", "name": "desk"}
     profile |= {"status": "failed", "error": {"code": "no_face", "message": "No face."}}

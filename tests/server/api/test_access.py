@@ -65,6 +65,7 @@ ADMITTED = {
     f"POST {SESSION}/cancel": DECIDERS,
     f"PUT {SESSION}/decision": DECIDERS,
     f"POST {SESSION}/profile": STAFF,
+    f"POST {SESSION}/addition": STAFF,
     f"GET {SESSION}/report": WATCHERS,
     **{
         route: roles

@@ -14,7 +14,7 @@ from common.errors import MienError
 from server.reports.report import build_report
 from server.sessions import decisions
 from server.sessions.decisions import DecisionRequest
-from server.sessions.first_contact import why_not_enrol
+from server.sessions.enrolling.first_contact import why_not_enrol
 from server.tables import Credential
 from storage.outbox import Message
 from streaming.events import Challenge

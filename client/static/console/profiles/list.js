@@ -16,6 +16,10 @@ const TONES = { processing: "brand", ready: "good", failed: "bad", suspended: "b
 
 export const statusBadge = (status) => badge(STATUSES[status], TONES[status]);
 
+const LEVELS = { weak: ["Weak", "warn"], fair: ["Fair", "brand"], strong: ["Strong", "good"] };
+
+export const strengthBadge = ({ level }) => badge(...LEVELS[level]);
+
 export async function profilesView({ api }, signal) {
   const options = {
     api,
@@ -26,7 +30,7 @@ export async function profilesView({ api }, signal) {
       dateFilters(),
     ],
     query: ({ search, status, ...days }) => ({ search: search.trim(), status, ...dateRange(days) }),
-    columns: ["Name", "Speech", "Enrolled", "Vouched for by", "Status"],
+    columns: ["Name", "Strength", "Enrolled", "Vouched for by", "Status"],
     cells,
     empty: el("p.empty.muted", "No one is enrolled yet."),
   };
@@ -38,11 +42,11 @@ export async function profilesView({ api }, signal) {
   return el("section.stack", titleBar("Profiles", null, actions), await pagedList(options, signal));
 }
 
-function cells({ id, name, status, enrolments, speech_seconds: speech, created_at: created }) {
+function cells({ id, name, status, enrolments, strength, speech_seconds: speech, created_at }) {
   return [
     el("a", { href: `#/profile/${id}` }, name),
-    speech ? duration(speech) : null,
-    dateTime(created),
+    speech ? [strength && `${LEVELS[strength.level][0]}, `, `${duration(speech)} of speech`] : null,
+    dateTime(created_at),
     enrolments[0]?.vouched_by,
     statusBadge(status),
   ];

@@ -15,10 +15,10 @@ import {
   textInput,
   titleBar,
 } from "../../lib/widgets.js";
-import { consentText, duration, enrolmentText } from "../../lib/wording.js";
+import { consentText, counted, duration, enrolmentText } from "../../lib/wording.js";
 import { go } from "../address.js";
 import { linkButton } from "../widgets.js";
-import { statusBadge } from "./list.js";
+import { statusBadge, strengthBadge } from "./list.js";
 
 const SLOW = { timeout: 60_000 };
 const SUSPENDED =
@@ -41,7 +41,7 @@ const STAYS =
 
 export async function profileView({ api, id, isAdmin, reload }, signal) {
   const profile = await api.json("GET", profilePath(id));
-  const { name, status, error, enrolments, consent, speech_seconds: speech } = profile;
+  const { name, status, error, enrolments, consent } = profile;
   const problem = errorLine();
   const failure = status === "failed" ? "The enrolment failed." : "The last clips were refused.";
   if (profile.refitting) reloadWhenFitted(api, id, reload, signal);
@@ -51,7 +51,6 @@ export async function profileView({ api, id, isAdmin, reload }, signal) {
     problem,
     status === "suspended" && el("p.message.error", SUSPENDED),
     profile.refitting && el("p.message.info", { role: "status" }, REFITTING),
-    profile.advice && el("p.message.info", profile.advice),
     error && el("p.message.error", `${failure} ${plainMessage(error)}`),
     card(
       "Profile",
@@ -59,11 +58,11 @@ export async function profileView({ api, id, isAdmin, reload }, signal) {
       facts([
         ["Status", statusBadge(status)],
         ["Id", el("code", id)],
-        ["Speech", speech ? duration(speech) : null],
         ["Enrolment", enrolments.length > 0 && el("p", enrolmentText(enrolments[0]))],
         ["Consent", consent && consentText(consent)],
       ]),
     ),
+    profile.strength && strengthCard(profile),
     profile.additions?.length > 0 && additionsCard(api, profile, isAdmin, reload),
     isAdmin && dataCard(api, profile),
   );
@@ -117,6 +116,23 @@ async function reloadWhenFitted(api, id, reload, signal) {
   }
 }
 
+function strengthCard({ strength, speech_seconds: speech }) {
+  const { clips, days, face_pixels: width, is_sharp: isSharp, improvements } = strength;
+  const advice = improvements.map(({ message }) => el("li", message));
+  return card(
+    "Strength",
+    facts([
+      ["Level", strengthBadge(strength)],
+      ["Speech", duration(speech)],
+      ["Footage", `${counted(clips, "clip")}, received on ${counted(days, "day")}`],
+      ["Picture", `${isSharp ? "Sharp" : "Blurred"}, with a face ${width} pixels wide`],
+    ]),
+    advice.length > 0 &&
+      el("div.field", el("h3", "What would improve it"), el("ul#improvements.advice", advice)),
+    el("p.small.muted", "The level sums up these facts. It is not an error rate."),
+  );
+}
+
 function additionsCard(api, { id, status, additions }, isAdmin, reload) {
   const problem = errorLine();
 
@@ -131,12 +147,14 @@ function additionsCard(api, { id, status, additions }, isAdmin, reload) {
   }
 
   function row(addition) {
-    const { clips } = addition;
-    const size = clips && ` ${clips} ${clips === 1 ? "video" : "videos"}.`;
+    const { clips, session_id: call } = addition;
+    const source = call
+      ? [" ", el("a", { href: `#/session/${call}` }, "Open the call")]
+      : clips && ` ${counted(clips, "video")}.`;
     const ask = guarded(problem, () => takeOut(addition));
     return el(
       "div.spread",
-      el("p.small", enrolmentText(addition), size),
+      el("p.small", enrolmentText(addition), source),
       isAdmin && status === "ready" && button("Take out", ask, "caution"),
     );
   }

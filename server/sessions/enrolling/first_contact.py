@@ -3,7 +3,6 @@
 from sqlalchemy.orm import Session
 
 from common.errors import MienError
-from common.times import now
 from profiles.enrolment.footage import MIN_SPEECH_SECONDS
 from profiles.store import set_clips
 from profiles.tables import Profile
@@ -12,7 +11,10 @@ from server.tables import CallSession
 from streaming.verdict.tally import Result
 from streaming.wording import CHECKS
 
-_NOTHING_KEPT = "Nothing of the call is kept, as it had no media or is over a day old"
+_NOTHING_KEPT = (
+    "Nothing of the call is kept, as it had no media, is over a day old, or its session was made "
+    "without keeping it"
+)
 # An enrolment that failed for one of these would fail again with the same footage.
 _FAULTS_OF_THE_CALL = {
     "too_little_speech": "The part of the call that is kept has too little speech",
@@ -75,7 +77,7 @@ def _shortcoming(session: CallSession, result: Result) -> str | None:
         return f"{' and '.join(against)} counted against the caller"
     if _is_rejected(session):
         return "The call was rejected"
-    if not session.first_media_at or session.first_media_at + traces.FEATURES_LIFETIME <= now():
+    if not traces.are_features_kept(session):
         return _NOTHING_KEPT
     if result.speech_seconds < MIN_SPEECH_SECONDS:
         return (

@@ -1,0 +1,1 @@
+"""How a call becomes a profile, or joins one."""

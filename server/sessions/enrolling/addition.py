@@ -1,0 +1,86 @@
+"""When a genuine call may be added to its profile, and handing it over."""
+
+import math
+
+from common.errors import MienError
+from detector.features import Features
+from detector.units import FPS
+from profiles.strength import Survey
+from profiles.tables import CallAddition, Profile
+from server.sessions import traces
+from server.sessions.journal import Change
+from server.tables import CallSession
+from streaming.media.file_source import MAX_MINUTES
+from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE
+
+MIN_SECONDS = math.ceil(MIN_SPEECH_TO_ACCUSE)  # or its admission could find nothing suspect
+
+_TRIED = {
+    "processing": "This call is being added to the profile.",
+    "added": "This call is in the profile already.",
+    "refused": "This call was refused when it was tried against the profile.",
+    "taken_out": "This call was taken out of the profile, and its measurements were deleted.",
+}
+
+
+def why_not_add(session: CallSession) -> str | None:
+    """Why this call cannot be added to its profile now, or None if it can."""
+    if session.is_person_erased:
+        return "The person was erased, and with them all that was measured in this call."
+    if not (profile := session.profile):
+        return "A first contact has no profile to be added to."
+    if session.addition:
+        return _TRIED[session.addition.status]
+    if session.state != "completed":
+        return f"Only a completed call can be added; this session is {session.state}."
+    if cause := shortcoming(session):
+        return cause
+    if not traces.are_features_kept(session):
+        return (
+            "The measurements of this call are not kept: it is over a day old, or its session was "
+            "made without keeping them."
+        )
+    if session.kept_seconds < MIN_SECONDS:
+        return f"Under {MIN_SECONDS} s of this call are kept, which is too little to add."
+    if profile.status != "ready":
+        return f"The profile is {profile.status}."
+    if _room_in(profile) < MIN_SECONDS:
+        return f"The profile holds all the {MAX_MINUTES} minutes that it can. Take some clips out."
+    if not session.decision or session.decision["outcome"] != "approve":
+        return "The call can be added only while its latest decision is an approval."
+    return None
+
+
+def shortcoming(session: CallSession) -> str | None:
+    """What bars a call that has ended for good, whatever is decided later."""
+    if session.verdict != "genuine" or not session.result:
+        return "Only a call that ended genuine can be added."
+    if session.result["checks"].get("challenge") != "pass":
+        return "The caller did not pass the spoken digits, so the call could have been a recording."
+    return None
+
+
+def is_asked_for_already(session: CallSession) -> bool:
+    return session.addition is not None and session.addition.status in ("processing", "added")
+
+
+def hand_over(change: Change) -> CallAddition:
+    """Moves the call's features out of its session, so that no copy outlives the addition."""
+    session = change.session
+    if obstacle := why_not_add(session):
+        raise MienError("cannot_add", obstacle)
+    assert session.profile
+    clip = Features.join(traces.clips(change.db, session.id))
+    traces.forget_features(change.db, session)
+    return CallAddition(
+        session_id=session.id,
+        profile_id=session.profile.id,
+        status="processing",
+        features=clip[: _room_in(session.profile) * FPS].to_bytes(),
+    )
+
+
+def _room_in(profile: Profile) -> int:
+    """In seconds. The enrolment itself checks a profile that is not surveyed yet."""
+    used = Survey.model_validate(profile.survey).seconds if profile.survey else 0
+    return math.floor(MAX_MINUTES * 60 - used)
