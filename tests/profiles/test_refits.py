@@ -13,9 +13,9 @@ SHARPNESS = {"old": 1.0, "new": 2.0}  # tells the fits apart
 
 
 @pytest.fixture
-def fitted(examiner):
+def fitted(examiner, seconds):
     return lambda to: Enrolment(
-        [], replace(examiner.reference, sharpness=SHARPNESS[to]), 10, to, "basis"
+        seconds["owner"][:1], replace(examiner.reference, sharpness=SHARPNESS[to]), 10, to, "basis"
     )
 
 
