@@ -14,7 +14,7 @@ from detector.checks.base import Check
 from detector.checks.catalogue import CHECKS
 from detector.face.closeups import detail
 from detector.features import Features
-from detector.measures.clarity import NO_TO_ENOUGH_DETAIL, USUAL_SHARPNESS
+from detector.measures.clarity import USUAL_SHARPNESS, is_small
 from detector.reference import Reference
 from detector.units import FPS
 from profiles.tables import Profile
@@ -89,7 +89,9 @@ def strength_of(profile: Profile) -> Strength | None:
     titles = [check.wording.title for check in missing]
     improvements = list(_improvements(survey, profile.speech_seconds, titles, days))
     is_weak = (
-        profile.speech_seconds < LITTLE_SPEECH_SECONDS or _is_small(survey) or _is_blurred(survey)
+        profile.speech_seconds < LITTLE_SPEECH_SECONDS
+        or is_small(survey.detail)
+        or _is_blurred(survey)
     )
     return Strength(
         level="weak" if is_weak else "fair" if improvements else "strong",
@@ -110,10 +112,6 @@ def separate_days(times: Sequence[datetime]) -> int:
     return len(firsts)
 
 
-def _is_small(survey: Survey) -> bool:
-    return survey.detail < NO_TO_ENOUGH_DETAIL[1]
-
-
 def _is_blurred(survey: Survey) -> bool:
     return survey.sharpness < USUAL_SHARPNESS
 
@@ -121,7 +119,7 @@ def _is_blurred(survey: Survey) -> bool:
 def _improvements(
     survey: Survey, speech: float, missing: Sequence[str], days: int
 ) -> Iterator[Improvement]:
-    if _is_small(survey):
+    if is_small(survey.detail):
         yield Improvement(
             code="larger_face",
             message=f"The face is only {survey.face_pixels} pixels wide. Add a video that was "

@@ -19,6 +19,7 @@ from server.api.routes import (
     pages,
     profiles,
     sessions,
+    setup_check,
 )
 from server.runtime import Runtime
 from server.settings import Settings
@@ -36,7 +37,8 @@ def create_app(settings: Settings, models: Models) -> FastAPI:
     app.add_middleware(origin.OtherOrigins, allowed=settings.allowed_origins)
     app.add_middleware(origin.OwnOrigin, public_url=settings.public_url)
     app.add_middleware(RequestLog)  # the last is the outermost
-    for module in (profiles, enrolments, sessions, media, events, administration, health, pages):
+    api = profiles, enrolments, sessions, setup_check, media, events, administration, health
+    for module in (*api, pages):
         app.include_router(module.router)
     app.mount("/static", pages.static_files())
     return app

@@ -25,6 +25,7 @@ from server.services import Services
 from server.sessions.feed import Feed
 from server.sessions.journal import Body
 from server.settings import Settings
+from server.setup_check import SetupChecker
 from server.sources.webrtc.guests import Speaker, Viewer
 from server.sources.webrtc.ice import MediaPorts
 from server.tables import State
@@ -62,6 +63,7 @@ class Runtime(Services):
         background = self.scheduler.background()
         self.enrolments = EnrolmentRunner(self.profiles, self.jobs, models, background)
         self.portrait_turn = asyncio.Lock()  # each takes a process
+        self.setup = SetupChecker(models, background)
         ports = MediaPorts.of(settings)
         self.rooms = Rooms(self.leases, partial(Viewer, ports), partial(Speaker, ports))
         self.calls = Calls(

@@ -24,6 +24,11 @@ class Sharpness(Extractor):
         return [sharpness(*still) for still in second.stills]
 
 
+def is_small(detail: float) -> bool:
+    """Whether a face has too few pixels to be believed in full."""
+    return detail < NO_TO_ENOUGH_DETAIL[1]
+
+
 def clarity(window: Features, enrolled: float, detail: float) -> float:
     """From 1, as clear as the enrolment, to 0."""
     seen = Sharpness.rows(window)

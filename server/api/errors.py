@@ -69,6 +69,7 @@ _BY_STATUS: dict[int | None, dict[str, str]] = {
         "consent_required": "The person's consent has not been given or attested.",
         "no_files": "The form has no video in its field `files`.",
         "bad_portrait": "The picture cannot be read, or has no face that can be used.",
+        "bad_recording": "A set-up check's recording cannot be read, or is too short or too long.",
         "too_little_speech": "The videos hold too little speech with the face in view.",
     },
     429: {

@@ -19,6 +19,9 @@ from server.tables import Credential, Role
 OUTSIDERS: tuple[Role, ...] = ("caller", "invitee")
 OUTSIDERS_PER_MINUTE = 600
 MAX_UPLOADS = 64
+MAX_SETUP_CHECKS = 8  # that run or wait
+SETUP_CHECKS_BY_ONE = 2  # the first may have been given up
+SETUP_CHECKS_PER_MINUTE = RateLimitItemPerMinute(10, namespace="setup")
 MAX_SUBSCRIBERS = 10_000
 MAX_UNGREETED = 1000
 GREETING_SECONDS = 5
@@ -90,10 +93,11 @@ class PendingConnections:
 
 
 class Quotas:
-    """The limits of one server, on requests, uploads and subscribers."""
+    """The limits of one server, on requests, uploads, set-up checks and subscribers."""
 
     def __init__(self, requests_per_minute: int) -> None:
         self.uploads = ConcurrencyLimit(MAX_UPLOADS, "too_many_uploads", "uploads")
+        self.setup_checks = ConcurrencyLimit(MAX_SETUP_CHECKS, "too_many_uploads", "set-up checks")
         self.subscribers = ConcurrencyLimit(MAX_SUBSCRIBERS, "too_many_subscribers", "subscribers")
         self.ungreeted = PendingConnections(MAX_UNGREETED, GREETING_SECONDS)
         self._counts = FixedWindowRateLimiter(MemoryStorage())
@@ -118,6 +122,9 @@ class Quotas:
             raise
         self._count(self._outsiders if who.role in OUTSIDERS else self._usual, holder)
         return who
+
+    def count_setup_check(self, holder: str) -> None:
+        self._count(SETUP_CHECKS_PER_MINUTE, holder)
 
     def _count(self, limit: RateLimitItem, key: str) -> None:
         if not self._counts.hit(limit, key):

@@ -1,12 +1,12 @@
 """Turns timed media into features, one second at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import av
 import numpy as np
 
 from detector.checks.catalogue import EXTRACTORS
-from detector.features import Features, RawSecond
+from detector.features import Extractor, Features, RawSecond
 from detector.runtime import Runner
 from detector.units import FPS, SAMPLE_RATE, Array
 from streaming.features.sound import SoundEncoder, VoiceGate
@@ -21,13 +21,13 @@ MIN_LAST_FRAMES = 5  # fewer are only one track outlasting the other
 class FeatureStream:
     """Gives each second's features together with its samples of sound."""
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: Runner, extractors: Sequence[type[Extractor]] = EXTRACTORS) -> None:
         self._runner = runner
         self._video_clock = VideoClock()
         self._audio_clock = AudioClock()
         self._pictures = PictureConverter()
         self._video = VideoFeatures(runner)
-        self._extractors = [extractor(runner) for extractor in EXTRACTORS]
+        self._extractors = [extractor(runner) for extractor in extractors]
         self._voice = VoiceGate()
         self._sound = SoundEncoder(runner)
         self._second = 0
@@ -78,9 +78,11 @@ class FeatureStream:
         return features[:length], samples
 
 
-def seconds_of(recording: Iterable[Media], runner: Runner) -> Iterator[Features]:
+def seconds_of(
+    recording: Iterable[Media], runner: Runner, extractors: Sequence[type[Extractor]] = EXTRACTORS
+) -> Iterator[Features]:
     """The features of a whole recording, for what is tracked now and judged later or never."""
-    stream = FeatureStream(runner)
+    stream = FeatureStream(runner, extractors)
     for media in recording:
         stream.push(media)
         yield from (features for features, _ in stream.finished_seconds())

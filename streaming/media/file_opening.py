@@ -1,5 +1,6 @@
 """Opens a stranger's file, or says what it is instead of a video."""
 
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,11 +34,10 @@ _VIDEO = re.compile(rb".{4}ftyp|\x1a\x45\xdf\xa3|RIFF.{4}AVI", re.DOTALL)
 
 
 @contextmanager
-def opened(path: Path, name: str) -> Iterator[InputContainer]:
+def opened(source: Path | bytes, name: str) -> Iterator[InputContainer]:
     head = b""
     try:
-        # Given only the bytes, FFmpeg goes by content and never by the file's name.
-        with path.open("rb") as file, open(file.fileno(), "rb", closefd=False) as nameless:
+        with _without_a_name(source) as nameless:
             head = nameless.peek()[:512]
             if _PHOTO.match(head):
                 raise photo(name)
@@ -47,6 +47,16 @@ def opened(path: Path, name: str) -> Iterator[InputContainer]:
         raise _unreadable(f"You may not read {name}.") from error
     except (av.FFmpegError, OSError) as error:
         raise _explain(head, name) from error
+
+
+@contextmanager
+def _without_a_name(source: Path | bytes) -> Iterator[io.BufferedReader]:
+    """Given only the bytes, FFmpeg goes by content and never by the file's name."""
+    if isinstance(source, bytes):
+        yield io.BufferedReader(io.BytesIO(source))
+        return
+    with source.open("rb") as file, open(file.fileno(), "rb", closefd=False) as nameless:
+        yield nameless
 
 
 def photo(name: str) -> MienError:

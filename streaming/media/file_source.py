@@ -24,17 +24,25 @@ OPPOSED_BELOW = -0.5  # the correlation of two channels of sound, so far
 
 
 class MediaFile:
-    """Iterates over a file's sound and picture in order of time, from zero."""
+    """Iterates over a file's sound and picture in order of time, from zero.
+
+    A file that must never reach the disk is given as its `content`.
+    """
 
     def __init__(
-        self, path: Path, name: str | None = None, max_minutes: float = MAX_MINUTES
+        self,
+        path: Path,
+        name: str | None = None,
+        max_minutes: float = MAX_MINUTES,
+        content: bytes | None = None,
     ) -> None:
         self.path = path
+        self._source = path if content is None else content
         self.name = name or path.name
         self._limits = Limits(self.name, max_minutes)
-        if not path.is_file():
+        if content is None and not path.is_file():
             raise MienError("file_not_found", f"There is no file at {path}. Check the path.")
-        with opened(path, self.name) as container:
+        with opened(self._source, self.name) as container:
             self._contents = survey(container, self._limits)
         self.seconds = self._contents.seconds
 
@@ -58,7 +66,7 @@ class MediaFile:
             raise cut_off(self.name)
 
     def _pictures(self) -> Iterator[Media]:
-        with opened(self.path, self.name) as container:
+        with opened(self._source, self.name) as container:
             stream = container.streams[self._contents.video]
             assert isinstance(stream, av.VideoStream)
             decoder = stream.codec_context
@@ -89,7 +97,7 @@ class MediaFile:
             raise
 
     def _sounds(self) -> Iterator[Media]:
-        with opened(self.path, self.name) as container:
+        with opened(self._source, self.name) as container:
             stream = container.streams[self._contents.audio]
             phases = PhaseCorrector()
             assert isinstance(stream, av.AudioStream)

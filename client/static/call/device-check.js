@@ -1,21 +1,23 @@
-// Lets the caller see and hear that their devices work, and choose others, before anything is sent.
+// Lets the caller see and hear that their devices work, and choose others, before they join.
 
+import { sessionPath } from "../lib/api.js";
 import { el, setText } from "../lib/dom.js";
 import { onLeave } from "../lib/page.js";
 import { button, errorLine, field, heading, select, showError } from "../lib/widgets.js";
 import { cameraPreview, onCameraLost, openCamera, stopTracks } from "../media/camera.js";
+import { SetupCheck } from "../media/setup-check.js";
 
 const TICK_MS = 80;
 const SILENT_DB = -60;
-// About -36 dB: above a quiet room, below a soft voice.
-const HEARD_LEVEL = 0.4;
 const ASKING = "Allow the camera and microphone when your browser asks.";
-const ADVICE = "Be alone in the picture, with light on your face. Nothing is sent until you join.";
+const ADVICE =
+  "Nobody sees you until you join. A few seconds are sent to check your set-up, and are not kept.";
 
 /** `join(stream)` takes the stream over. */
-export function deviceCheckView({ join, failed }, signal) {
+export function deviceCheckView({ api, id, join, failed }, signal) {
   const preview = cameraPreview();
   const meter = new LevelMeter();
+  const setup = new SetupCheck(api, `${sessionPath(id)}/setup-check`);
   const choices = { video: select("camera", []), audio: select("microphone", []) };
   const note = el("p.muted", { role: "status" }, ASKING);
   const problem = errorLine();
@@ -36,6 +38,7 @@ export function deviceCheckView({ join, failed }, signal) {
     const outdated = () => signal.aborted || attempt !== latest;
     joinButton.disabled = true;
     setText(problem, "");
+    setup.stop();
     stopTracks(stream); // A phone opens one camera at a time.
     try {
       const opened = await openCamera(devices);
@@ -43,6 +46,7 @@ export function deviceCheckView({ join, failed }, signal) {
       preview.srcObject = stream = opened;
       onCameraLost(stream, (error) => outdated() || failed(error));
       meter.listen(stream);
+      setup.start(stream);
       setText(note, ADVICE);
       joinButton.disabled = false;
       retry.hidden = true;
@@ -60,6 +64,7 @@ export function deviceCheckView({ join, failed }, signal) {
 
   onLeave(signal, () => {
     meter.close();
+    setup.stop();
     stopTracks(stream);
   });
   open();
@@ -69,6 +74,7 @@ export function deviceCheckView({ join, failed }, signal) {
     el("div.titles", heading("Check your camera and microphone"), note),
     preview,
     meter.node,
+    setup.node,
     el("div.pair", { onchange: reopen }, devices),
     problem,
     retry,
@@ -91,11 +97,9 @@ async function listDevices(choices, stream) {
   }
 }
 
-/** Shows how loud the microphone is, and says in words once it has picked something up. */
+/** Shows how loud the microphone is. The set-up check says in words if it hears nothing. */
 class LevelMeter {
-  #bar = el("progress.level", { value: 0, "aria-hidden": "true" });
-  #note = el("p.small.muted", { role: "status" });
-  node = el("div.field", this.#bar, this.#note);
+  node = el("progress.level", { value: 0, "aria-hidden": "true" });
   #context = null;
   #timer;
 
@@ -106,13 +110,10 @@ class LevelMeter {
     const analyser = new AnalyserNode(this.#context, { fftSize: 4096 });
     this.#context.createMediaStreamSource(stream).connect(analyser);
     const samples = new Float32Array(analyser.fftSize);
-    setText(this.#note, "Say a few words to test the microphone.");
     this.#timer = setInterval(() => {
       analyser.getFloatTimeDomainData(samples);
       const power = samples.reduce((sum, sample) => sum + sample ** 2, 0) / samples.length;
-      const level = Math.max(0, 1 - (10 * Math.log10(power)) / SILENT_DB);
-      this.#bar.value = level;
-      if (level > HEARD_LEVEL) setText(this.#note, "Your microphone works.");
+      this.node.value = Math.max(0, 1 - (10 * Math.log10(power)) / SILENT_DB);
     }, TICK_MS);
   }
 

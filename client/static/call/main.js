@@ -26,7 +26,7 @@ function begin() {
     if (!isSecureContext) throw new MienError("insecure_origin");
     if (!canCall()) throw new MienError("calls_unsupported");
     watchLink(signal);
-    if (agreed) return deviceCheckView({ join, failed }, signal);
+    if (agreed) return deviceCheckView({ api, id, join, failed }, signal);
     return consentView(consentWords(session), agree);
   });
 }

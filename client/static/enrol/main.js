@@ -12,6 +12,7 @@ import {
   showProblem,
 } from "../lib/page.js";
 import { progressBar, titleBar } from "../lib/widgets.js";
+import { SetupCheck } from "../media/setup-check.js";
 import { footageForm } from "./video-form.js";
 
 const USED = "Someone has enrolled with it. If that was not you, tell whoever sent it.";
@@ -26,7 +27,9 @@ const CONSENT = {
     "mien measures your face and how it moves as you speak.",
     "On later video calls, you are compared with those measurements.",
   ],
-  note: "The video is deleted once it is measured.",
+  note:
+    "The video is deleted once it is measured. Before you record, a few seconds are sent to " +
+    "check your set-up, and are not kept.",
 };
 
 const ENROLLED = {
@@ -118,7 +121,8 @@ function formView(enrolment, signal) {
   showTries(enrolment);
   const reader = { json: (method, address) => api.json(method, address).catch(lostLink) };
   const done = () => show(enrolledView);
-  const options = { api: reader, upload, pathOf: enrolmentPath, read, done };
+  const setup = new SetupCheck(api, `${path}/setup-check`);
+  const options = { api: reader, setup, upload, pathOf: enrolmentPath, read, done };
   const form = footageForm({ ...options, action: "Send", after: tries }, signal);
   const lead =
     lastFailure(enrolment) ?? "Be alone in the picture, somewhere quiet, with light on your face.";

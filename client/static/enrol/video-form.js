@@ -17,9 +17,11 @@ const REPEATED = "These videos have just been refused. Record or choose another 
  * `upload(body, onProgress)` resolves to a record, which is then read at `pathOf(record.id)` until
  * it is measured and `done(record)`. `read(record)` sees each reading first, and may throw.
  * `before` and `after` are further fields; consent must be among them, or given already.
+ * `setup` is the SetupCheck for a recording.
  */
-export function footageForm({ api, before, after, action, upload, pathOf, read, done }, signal) {
-  const picker = new FootagePicker(signal);
+export function footageForm(options, signal) {
+  const { api, setup, before, after, action, upload, pathOf, read, done } = options;
+  const picker = new FootagePicker(setup, signal);
   const fields = el("fieldset.stack", before, picker.node, after);
   const progress = progressBar();
   progress.node.hidden = true;

@@ -17,8 +17,9 @@ export class FootagePicker {
   #list = el("ul.files", { "aria-label": "Chosen videos" });
   #input = el("input#videos.unseen", { type: "file", accept: "video/*,.mkv", multiple: true });
 
-  constructor(signal) {
-    const record = () => new Recorder((file) => this.#add(file));
+  /** `setup` is the SetupCheck that comes before each recording. */
+  constructor(setup, signal) {
+    const record = () => new Recorder(setup, (file) => this.#add(file));
     const choose = [this.#input, el("label.button", { for: "videos" }, "Choose files")];
     const zone = el(
       "div.drop-zone",

@@ -1,16 +1,16 @@
 // The dialog that records an enrolment video while the person reads a text aloud.
 
 import { el, setText } from "../lib/dom.js";
-import { MienError } from "../lib/errors.js";
 import { keepAwake } from "../lib/page.js";
 import { button, errorLine, openDialog, progressBar } from "../lib/widgets.js";
 import { clockTime } from "../lib/wording.js";
 import { cameraPreview, onCameraLost, openCamera, stopTracks } from "../media/camera.js";
+import { record } from "../media/recording.js";
 
 const MINIMUM_S = 10;
 const ADVISED_S = 60;
 const LONGEST_S = 300;
-const TYPES = ["video/webm;codecs=vp8,opus", "video/webm", "video/mp4"];
+const BITS_A_SECOND = 2.5e6;
 const TEXT = [
   `Most mornings begin in much the same way. I open a window, put some water on to boil, and
    think about what the day might bring. If the weather is fine, I walk the long way round, past
@@ -32,16 +32,19 @@ export class Recorder {
   #dialog;
   #onRecorded;
   #stream = null;
-  #recorder = null;
+  #setup;
+  #stopRecording = null;
   #timer;
 
-  constructor(onRecorded) {
+  /** `setup` is a SetupCheck, which runs until the recording begins. */
+  constructor(setup, onRecorded) {
+    this.#setup = setup;
     this.#onRecorded = onRecorded;
     const region = { role: "region", "aria-label": "Text to read", tabindex: 0 };
     const content = [
       el(
         "div.studio",
-        el("div.field", this.#preview, this.#progress.node),
+        el("div.field", this.#preview, this.#progress.node, setup.node),
         el(
           "div.prompt.stack",
           region,
@@ -75,30 +78,36 @@ export class Recorder {
       this.#showTime(0, "Face the camera, in good light.");
       this.#action.disabled = false;
       this.#action.focus();
+      this.#setup.start(stream);
     } catch (error) {
       this.#fail(error);
     }
   }
 
   #startOrStop() {
-    if (this.#recorder) return this.#recorder.stop();
-    const mimeType = TYPES.find((type) => window.MediaRecorder?.isTypeSupported(type));
-    if (!mimeType) return this.#fail(new MienError("recording_unsupported"));
-    const chunks = [];
-    this.#recorder = new MediaRecorder(this.#stream, { mimeType, videoBitsPerSecond: 2.5e6 });
-    this.#recorder.ondataavailable = ({ data }) => chunks.push(data);
-    this.#recorder.onstop = () => {
-      this.#onRecorded(recordingFile(chunks, mimeType.split(";")[0]));
-      this.#dialog.close();
-    };
-    this.#recorder.start(1000);
+    if (this.#stopRecording) return this.#keep();
+    this.#setup.stop();
+    try {
+      this.#stopRecording = record(this.#stream, BITS_A_SECOND);
+    } catch (error) {
+      return this.#fail(error);
+    }
     setText(this.#action, "Stop and keep");
     const started = performance.now();
     this.#timer = setInterval(() => {
       const seconds = (performance.now() - started) / 1000;
       this.#showTime(seconds, advice(seconds));
-      if (seconds >= LONGEST_S) this.#recorder.stop();
+      if (seconds >= LONGEST_S) this.#keep();
     }, 250);
+  }
+
+  async #keep() {
+    clearInterval(this.#timer);
+    this.#action.disabled = true;
+    const video = await this.#stopRecording();
+    if (!this.#stream) return; // It was cancelled meanwhile.
+    this.#onRecorded(recordingFile(video));
+    this.#dialog.close();
   }
 
   #showTime(seconds, note) {
@@ -115,9 +124,10 @@ export class Recorder {
   /** Turns the camera off and discards a recording that is still running. */
   #release() {
     clearInterval(this.#timer);
-    if (this.#recorder) this.#recorder.onstop = null;
+    this.#setup.stop();
+    this.#stopRecording?.();
     stopTracks(this.#stream);
-    this.#preview.srcObject = this.#stream = this.#recorder = null;
+    this.#preview.srcObject = this.#stream = this.#stopRecording = null;
   }
 }
 
@@ -127,7 +137,8 @@ function advice(seconds) {
   return "Recording. That is enough.";
 }
 
-function recordingFile(chunks, type) {
+function recordingFile(video) {
+  const { type } = video;
   const time = new Date().toTimeString().slice(0, 8).replaceAll(":", ".");
-  return new File(chunks, `Recording ${time}.${type.split("/")[1]}`, { type });
+  return new File([video], `Recording ${time}.${type.split("/")[1]}`, { type });
 }

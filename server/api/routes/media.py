@@ -42,16 +42,23 @@ _relays_of = partial(
 )
 
 
-@asynccontextmanager
-async def start_call(
-    caller: HTTPConnection, services: Runtime, session_id: str, source: Source[Any]
-) -> AsyncIterator[Call]:
-    """Scores a source as the session's call, if the session, its consent and the load allow it."""
+async def require_open_to_caller(
+    caller: HTTPConnection, services: Runtime, session_id: str
+) -> None:
+    """Refuses a caller's media if the session has ended, or lacks the consent for their page."""
     session = await asyncio.to_thread(services.sessions.get, session_id)
     require_open(session)
     origin = caller.headers.get("origin")
     is_own = f"{origin}/" == str(caller.base_url)
     consent.require(session, origin in services.settings.allowed_origins and not is_own)
+
+
+@asynccontextmanager
+async def start_call(
+    caller: HTTPConnection, services: Runtime, session_id: str, source: Source[Any]
+) -> AsyncIterator[Call]:
+    """Scores a source as the session's call, if the session, its consent and the load allow it."""
+    await require_open_to_caller(caller, services, session_id)
     load_examiner = partial(services.sessions.examiner, session_id)
     await asyncio.to_thread(load_examiner)  # refuses a profile that cannot be used
     async with services.calls.admit(session_id, source, load_examiner) as call:

@@ -43,7 +43,7 @@ def join(script):
     script.page.get_by_role("button", name="Join the call").click()
 
 
-def test_nothing_opens_before_consent_and_nothing_is_sent_before_joining(script):
+def test_nothing_opens_before_consent_and_no_call_begins_before_joining(script):
     page = script.page
     page.set_viewport_size({"width": 360, "height": 640})
     script.visit(LINK)

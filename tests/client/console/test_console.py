@@ -173,6 +173,40 @@ def test_a_refused_portrait_leaves_no_session_open(script):
     assert script.sent(f"POST {SESSION}/cancel")
 
 
+def test_an_approved_call_is_added_with_consent_and_a_rejection_asks_first(script):
+    page = script.page
+    call = {"verdict": "genuine", "first_contact": False, "profile_id": "prof_1", "decisions": []}
+    session = script.session = {**FIRST_CONTACT, **call, "cannot_add": "It needs an approval."}
+
+    def answer(**changes):
+        def change(route):
+            session.update(changes)
+            route.fulfill(json=session)
+
+        return change
+
+    script.answers |= {
+        f"GET {SESSION}/report": {"report": REPORT | call, "signature": {"public_key": "key"}},
+        f"PUT {SESSION}/decision": answer(cannot_add=None),
+        f"POST {SESSION}/addition": answer(cannot_add="Busy.", addition={"status": "processing"}),
+    }
+    sign_in(script, "session/ses_1")
+    note = page.locator("#addition")
+    expect(note).to_have_text("It needs an approval.")
+    page.get_by_label("Approve").check()
+    script.press("Record decision")
+    script.press("Add to profile")
+    assert not script.sent(f"POST {SESSION}/addition")
+    page.get_by_label("The caller agrees").check()
+    script.press("Add to profile")
+    expect(note).to_be_focused()
+    session["addition"] = {"status": "added"}
+    expect(note).to_contain_text("part of the profile")
+    page.get_by_label("Reject").check()
+    script.press("Record decision")
+    expect(page.get_by_role("dialog")).to_contain_text("out of the profile")
+
+
 def test_a_first_contact_is_reviewed_printed_and_enrolled_with_consent(script):
     page = script.page
     script.answers[f"POST {SESSION}/profile"] = PROFILE

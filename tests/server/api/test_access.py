@@ -51,6 +51,9 @@ ADMITTED = {
     "DELETE /v1/enrolments/{enrolment_id}": STAFF,
     "GET /v1/enrolments/{enrolment_id}": {*STAFF, "invitee"},
     "POST /v1/enrolments/{enrolment_id}/upload": {"invitee"},
+    "POST /v1/enrolments/{enrolment_id}/setup-check": {"invitee"},
+    "POST /v1/setup-check": STAFF,
+    f"POST {SESSION}/setup-check": CALLER,
     "POST /v1/sessions": STAFF,
     "GET /v1/sessions": STAFF,
     f"GET {SESSION}": WATCHERS | CALLER,
@@ -150,7 +153,9 @@ def test_a_route_admits_its_roles_and_no_other(server, services, agent_key, rout
 
 
 def test_schemathesis_finds_no_server_error(server):
-    @schemathesis.serializer("application/sdp", "image/jpeg", "image/png")
+    @schemathesis.serializer(
+        "application/sdp", "image/jpeg", "image/png", "video/webm", "video/mp4"
+    )
     def as_it_is(_, value):
         return str(getattr(value, "data", value)).encode(errors="replace")
 

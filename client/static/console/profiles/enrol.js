@@ -4,6 +4,7 @@ import { footageForm } from "../../enrol/video-form.js";
 import { profilePath } from "../../lib/api.js";
 import { userText } from "../../lib/dom.js";
 import { consentBox } from "../../lib/widgets.js";
+import { SetupCheck } from "../../media/setup-check.js";
 import { go } from "../address.js";
 import { formPage, nameField } from "../widgets.js";
 
@@ -35,5 +36,6 @@ function staffForm(api, path, options, signal) {
   const upload = (body, onProgress) => api.upload(path, body, onProgress);
   const done = ({ id }) => go(`#/profile/${id}`);
   const after = consentBox(CONSENT);
-  return footageForm({ api, upload, pathOf: profilePath, done, after, ...options }, signal);
+  const setup = new SetupCheck(api, "/v1/setup-check");
+  return footageForm({ api, setup, upload, pathOf: profilePath, done, after, ...options }, signal);
 }
