@@ -14,6 +14,7 @@ from detector.units import FPS, WINDOW_FRAMES, Array
 from streaming.events import Hint, Score, Span, Step
 from streaming.gates import covered_frames, obstacle, without_noise
 from streaming.hints import NOT_TALKING, HintCode
+from streaming.own_voice import OwnVoiceGate
 from streaming.recent_speech import RecentSpeech
 from streaming.verdict.presence import MAX_GLANCE_SECONDS
 
@@ -37,6 +38,7 @@ class SlidingBuffer:
     def __init__(self, examiner: Examiner, start: float, earlier: Sequence[Array] | None) -> None:
         self._examiner = examiner
         self._front_end = examiner.checkpoint.front_end
+        self.voices = OwnVoiceGate(self._front_end)
         self._replays = None
         if earlier is not None and Replay.name not in examiner.checks_off:
             enrolled = Replay().enrolled(examiner.reference)
@@ -56,6 +58,7 @@ class SlidingBuffer:
 
     def add(self, second: Features, fault: HintCode | None, lacks_pictures: bool) -> Judged:
         """A `fault` keeps this second from being scored."""
+        self.voices.add(second)
         second = without_noise(second, self._front_end)
         joined = second if self._buffer is None else Features.join([self._buffer, second])
         self._buffer = joined[-WINDOW_FRAMES:]
@@ -67,10 +70,13 @@ class SlidingBuffer:
             self._shape = self._front_end.basis.shape(second.landmarks)
 
         covered = covered_frames(joined, self._examiner.reference)
-        window = joined.without_speech(covered)[-WINDOW_FRAMES:]
+        others = self.voices.others[-len(joined) :]
+        window = joined.without_speech(covered | others)[-WINDOW_FRAMES:]
         speech = speech_frames(window)
         spoken = self._spoken.update(window, speech, self._frames)
         code = fault or obstacle(window, speech, int(spoken.voice.sum()))
+        if code in (HintCode.NO_SPEECH, HintCode.MOUTH_STILL):
+            code = self.voices.hint(joined.voice) or code
         if lacks_pictures and code == HintCode.NO_VIDEO:  # the camera is on
             code = HintCode.POOR_CONNECTION
         if covered[-FPS:].mean() > MAX_COVERED_SHARE and (code is None or code in NOT_TALKING):

@@ -9,6 +9,7 @@ class HintCode(StrEnum):
     LISTENING = "listening"
     NO_SPEECH = "no_speech"
     MOUTH_STILL = "mouth_still"
+    ECHO = "echo"
     MOUTH_COVERED = "mouth_covered"
     NO_MEDIA = "no_media"
     NO_AUDIO = "no_audio"
@@ -28,8 +29,8 @@ class HintCode(StrEnum):
 
 
 # These find no fault with the picture: the caller may be listening, or have just begun.
-SILENT = frozenset({HintCode.LISTENING, HintCode.NO_SPEECH, HintCode.NO_AUDIO})
-# A listener's microphone may also pick up the agent's voice, or a radio.
+SILENT = frozenset({HintCode.LISTENING, HintCode.NO_SPEECH, HintCode.NO_AUDIO, HintCode.ECHO})
+# A listener's microphone may also pick up a voice that is as loud as their own, such as a radio's.
 NOT_TALKING = SILENT | {HintCode.MOUTH_STILL}
 
 

@@ -120,8 +120,10 @@ class Pipeline:
     def listen_for(self, challenge: Challenge) -> None:
         """Takes the media from now on as the answer to these digits."""
         examiner = self._examiner
-        recognises = self._buffer.recognises
-        answer = Answer(challenge.digits, examiner.runner, examiner.checkpoint, recognises)
+        buffer = self._buffer
+        answer = Answer(
+            challenge.digits, examiner.runner, examiner.checkpoint, buffer.recognises, buffer.voices
+        )
         self._listening = challenge, answer
 
     def cut_short(self) -> ChallengeStatus:
@@ -152,7 +154,7 @@ class Pipeline:
             self._buffer.trust(judged.window)
         answered = None if samples is None else self._hear(samples, features, judged.was_hindered)
         # Digits are asked for only when their answer could be judged.
-        due = None if judged.was_hindered else self._attempt_due(features)
+        due = None if judged.was_hindered else self._attempt_due(judged.window)
         return Second(judged.event, screened, judged.fingerprint, judged.readings, answered, due)
 
     def _count(self, event: Step) -> None:

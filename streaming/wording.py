@@ -80,6 +80,12 @@ HINTS = {
             "video of the person talking."
         ),
     ),
+    HintCode.ECHO: Words(
+        "Your microphone picks up another voice or sound. Use headphones, or turn the speaker "
+        "down.",
+        "The microphone picked up another voice or sound while the caller listened.",
+        file="Another voice or sound is heard while the person listens. It is left out.",
+    ),
     HintCode.MOUTH_COVERED: Words(
         "The mouth cannot be made out. Keep hands and objects away from it, in good light.",
         "The mouth could not be made out.",

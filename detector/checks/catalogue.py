@@ -14,6 +14,7 @@ from detector.checks.talking_identity import TalkingIdentity
 from detector.checks.voice_match import Voices
 from detector.features import Extractor
 from detector.measures.clarity import Sharpness
+from detector.measures.speech import Loudness
 
 CHECKS: tuple[Check[Any], ...] = (
     TalkingIdentity(),
@@ -32,5 +33,5 @@ VETO_CHECKS = {check.name: check for check in CHECKS if isinstance(check, VetoCh
 GATE_EXTRACTORS: tuple[type[Extractor], ...] = (Sharpness,)  # all that a set-up check extracts
 # Checks may share one. A check that is turned off still extracts, so that profiles stay whole.
 EXTRACTORS: tuple[type[Extractor], ...] = tuple(
-    dict.fromkeys([Sharpness, Voices, *(x for check in CHECKS for x in check.extractors)])
+    dict.fromkeys([Sharpness, Loudness, Voices, *(x for check in CHECKS for x in check.extractors)])
 )

@@ -7,11 +7,24 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from detector.face.geometry import mouth_opening
-from detector.features import Features, Sight
+from detector.features import Extractor, Features, RawSecond, Sight
 from detector.units import FPS, WINDOW_FRAMES, Array
 
 MIN_FRAME_RATE = 8.5
 MIN_MOUTH_MOTION = 0.006  # standard deviation of the opening over a second
+SILENT_POWER = 1e-10  # 100 dB under full scale
+
+
+class Loudness(Extractor):
+    """Each frame's sound level, in decibels over silence."""
+
+    name = "loudness"
+    shape = ()
+    is_by_frame = True
+    reads_sound = True
+
+    def extract(self, second: RawSecond) -> Array:
+        return 10 * np.log10(1 + second.samples.reshape(FPS, -1).var(1) / SILENT_POWER)
 
 
 def speech_frames(features: Features) -> Array:

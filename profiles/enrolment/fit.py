@@ -14,8 +14,14 @@ from detector.runtime import Runner
 from detector.units import Array, Progress
 from detector.weights.checkpoint import Checkpoint
 from profiles.enrolment.admission import admit, check_not_generated
-from profiles.enrolment.footage import check_own_voice, track_footage
+from profiles.enrolment.footage import (
+    MIN_SPEECH_SECONDS,
+    check_own_voice,
+    check_usable,
+    track_footage,
+)
 from streaming.media.file_source import MediaFile
+from streaming.own_voice import own_speech
 
 CALL_NAME = "the call"
 TRACKING_SHARE = 0.45  # of the time, for the progress bar
@@ -47,18 +53,26 @@ def enrol(
     """
     runner = screen.runner
     checkpoint = screen.checkpoint
-    known = [clip for clip in known if speech_seconds([clip]) >= 1]  # a connection may hold none
-    tracked = [*known, call] if call else known
-    clips = track_footage(files, runner, lambda done: progress(done * TRACKING_SHARE), tracked)
+    front_end = checkpoint.front_end
     names = [CALL_NAME] if call else [file.name for file in files]
-    check_own_voice(names, clips[len(known) :], checkpoint.front_end)
+    # A call's features are stored as they were heard, with the agent's voice and the noise.
+    if not names:
+        known = [own_speech(clip, front_end) for clip in known]
+    known = [clip for clip in known if speech_seconds([clip]) >= 1]  # a connection may hold none
+    tracked = [*known, own_speech(call, front_end)] if call else known
+    if call:
+        check_usable(tracked[-1], CALL_NAME)
+    clips = track_footage(
+        files, runner, front_end, lambda done: progress(done * TRACKING_SHARE), tracked
+    )
+    check_own_voice(names, clips[len(known) :], front_end)
 
     enrolled = known if names else []
     new = clips[len(enrolled) :]
     names = names or [CALL_NAME] * len(new)
     check_not_generated(names, new, screen)
     examiner_of = partial(trial_examiner, screen, device)
-    clips = [*enrolled, *admit(names, new, enrolled, checkpoint.front_end.basis, examiner_of)]
+    clips = [*enrolled, *admit(names, new, enrolled, front_end.basis, examiner_of)]
     rest = 1 - TRACKING_SHARE
     return fit_profile(
         clips, runner, checkpoint, device, lambda done: progress(1 - rest * (1 - done))
@@ -79,8 +93,11 @@ def fit_profile(
     def fit(talks: Sequence[Sequence[Talk]]) -> Array:
         return fit_adapters(checkpoint, talks, device, lambda done: progress(done * FITTING_SHARE))
 
-    reference = make_reference(clips, runner, checkpoint.front_end, fit, is_quick)
-    return Enrolment(clips, reference, speech_seconds(clips), checkpoint.id, checkpoint.basis_id)
+    # An earlier mien stored other voices too. A profile that it accepted must still be fitted.
+    own = [own_speech(clip, checkpoint.front_end) for clip in clips]
+    spoken = own if speech_seconds(own) >= MIN_SPEECH_SECONDS else clips
+    reference = make_reference(spoken, runner, checkpoint.front_end, fit, is_quick)
+    return Enrolment(clips, reference, speech_seconds(spoken), checkpoint.id, checkpoint.basis_id)
 
 
 def trial_examiner(screen: Examiner, device: DeviceChoice, clips: Sequence[Features]) -> Examiner:

@@ -17,6 +17,7 @@ from streaming.features.stream import seconds_of
 from streaming.gates import RECENT_FRAMES, obstacle
 from streaming.hints import SILENT, commonest
 from streaming.media.file_source import MAX_MINUTES, MediaFile
+from streaming.own_voice import own_speech
 from streaming.wording import OTHER_SOUND, reason_message
 
 MIN_SPEECH_SECONDS = 10
@@ -27,9 +28,13 @@ SYNC_SECONDS = 8
 
 
 def track_footage(
-    files: Sequence[MediaFile], runner: Runner, progress: Progress, known: Sequence[Features] = ()
+    files: Sequence[MediaFile],
+    runner: Runner,
+    front_end: FrontEnd,
+    progress: Progress,
+    known: Sequence[Features] = (),
 ) -> list[Features]:
-    """Gives the `known` clips, then one for each file."""
+    """Gives the `known` clips, then one for each file, with only the person's own speech."""
     expected = sum(file.seconds for file in files)
     if expected + sum(map(len, known)) / FPS > MAX_MINUTES * 60:
         raise MienError("too_long", f"The videos run over {MAX_MINUTES} minutes in all. Use fewer.")
@@ -44,6 +49,8 @@ def track_footage(
         if not seconds:
             raise MienError("too_little_speech", f"{file.name} is empty. Leave it out.")
         clip = Features.join(seconds)
+        check_usable(clip, file.name)  # before the gate, to name a voice-over for what it is
+        clip = own_speech(clip, front_end)
         check_usable(clip, file.name)
         # Calibration needs speech that the fit has not seen.
         if any(np.array_equal(clip.landmarks, earlier.landmarks) for earlier in clips):

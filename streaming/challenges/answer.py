@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -18,6 +19,7 @@ from detector.weights.checkpoint import Checkpoint, FrontEnd
 from streaming.challenges.transcript import Transcript
 from streaming.events import ChallengeStatus
 from streaming.gates import picture_obstacle
+from streaming.own_voice import OwnVoiceGate, is_as_loud
 
 DIGITS = 5
 ANSWER_SECONDS = 20
@@ -47,7 +49,7 @@ def new_digits() -> str:
 
 
 class Answer:
-    """Listens for one set of digits."""
+    """Listens for one set of digits. `voices` takes each second before this does."""
 
     def __init__(
         self,
@@ -55,9 +57,12 @@ class Answer:
         runner: Runner,
         checkpoint: Checkpoint,
         recognises: Callable[[Features], bool],
+        voices: OwnVoiceGate,
     ) -> None:
         self._digits = digits
         self._recognises = recognises
+        self._voices = voices
+        self._level_before = voices.level
         self._front_end = checkpoint.front_end
         self._transcript = Transcript(runner)
         self._seconds: list[Features] = []
@@ -70,7 +75,12 @@ class Answer:
         self._seconds.append(second)
         self._hindered.append(was_hindered)
         is_last = len(self._seconds) >= ANSWER_SECONDS
-        self._transcript.add(samples, second.voice, is_last)
+        # The agent may read the digits aloud. What leaks in of that is no answer.
+        last_two = np.concatenate([x.voice for x in self._seconds[-2:]])
+        echo = self._voices.echo[-len(last_two) :]
+        voice = last_two & ~echo
+        self._transcript.correct(voice[: -len(second)])
+        self._transcript.add(samples, voice[-len(second) :], is_last)
         if status := self._by_the_words():
             return status
         has_finished = is_last or self._transcript.silent_frames >= CORRECTION_SECONDS * FPS
@@ -102,13 +112,21 @@ class Answer:
         # A forger would spoil these seconds to go unscored, and an owner's lips cannot be read.
         if any(self._hindered[max(0, min(frames) // FPS - 1) : max(frames) // FPS + 2]):
             return "misheard"
-        call = Features.join(self._seconds)
+        call = replace(Features.join(self._seconds), voice=self._transcript.voice)
         follow = lips_follow(call, frames, self._front_end)
         # An answer may be too short to be scored, and then nothing else sees whose lips they were.
         around = (call[max(0, frame - FPS // 2) : frame + FPS // 2] for frame in frames)
         if follow is None or (follow and not all(map(self._recognises, around))):
             return "misheard"
-        return "passed" if follow else "lips_still"
+        if follow:
+            return "passed"
+        said = call[min(frames) : max(frames) + 1]
+        return "misheard" if self._may_be_echo(said) else "lips_still"
+
+    def _may_be_echo(self, said: Features) -> bool:
+        """`lips_still` is for good, so a caller who mouths what the agent reads must not get it."""
+        level = self._voices.level if self._level_before is None else self._level_before
+        return self._voices.has_echo or not is_as_loud(said, level)
 
 
 def lips_follow(call: Features, digit_frames: Sequence[int], front_end: FrontEnd) -> bool | None:

@@ -28,7 +28,7 @@ class Transcript:
         self.words: list[Word] = []
         self._runner = runner
         self._samples = np.zeros((0, SAMPLES_PER_FRAME), np.float32)
-        self._voice = np.zeros(0, bool)
+        self.voice = np.zeros(0, bool)
         self._heard_until = 0
         self._settled_until = 0  # what lies before is not transcribed again
         self._wants_second_opinion = False
@@ -36,13 +36,17 @@ class Transcript:
     @property
     def silent_frames(self) -> int:
         """Since the last voice."""
-        return len(self._voice) - 1 - int(np.flatnonzero(self._voice).max(initial=-1))
+        return len(self.voice) - 1 - int(np.flatnonzero(self.voice).max(initial=-1))
+
+    def correct(self, voice: Array) -> None:
+        """Replaces the marks of the newest frames."""
+        self.voice[len(self.voice) - len(voice) :] = voice
 
     def add(self, samples: Array, voice: Array, is_last: bool) -> None:
         frames = samples.reshape(-1, SAMPLES_PER_FRAME)[: len(voice)]
         self._samples = np.concatenate([self._samples, frames], dtype=np.float32)
-        self._voice = np.concatenate([self._voice, voice])
-        unheard = self._voice[self._heard_until :].sum()
+        self.voice = np.concatenate([self.voice, voice])
+        unheard = self.voice[self._heard_until :].sum()
         has_ended = is_last or self.silent_frames >= PAUSE_FRAMES
         if unheard >= (WORD_FRAMES if has_ended else MAX_UNHEARD_FRAMES):
             self._catch_up(has_ended)
@@ -53,13 +57,13 @@ class Transcript:
 
     def finish(self) -> None:
         """Transcribes what is left when no more sound will come."""
-        if self._voice[self._heard_until :].sum() >= WORD_FRAMES:
+        if self.voice[self._heard_until :].sum() >= WORD_FRAMES:
             self._catch_up(has_ended=True)
 
     def _catch_up(self, has_ended: bool) -> None:
         frames = self._open_frames()
         heard = self._rewrite(frames, PROMPT)
-        self._heard_until = len(self._voice)
+        self._heard_until = len(self.voice)
         self._wants_second_opinion = not heard or bool(runs_of(heard))
         if not heard:
             return
@@ -71,7 +75,7 @@ class Transcript:
 
     def _open_frames(self) -> Array:
         """The newest speech that is not settled."""
-        spoken = np.flatnonzero(np.convolve(self._voice, np.ones(LEAD_FRAMES + 1))[LEAD_FRAMES:])
+        spoken = np.flatnonzero(np.convolve(self.voice, np.ones(LEAD_FRAMES + 1))[LEAD_FRAMES:])
         frames: Array = spoken[spoken >= self._settled_until][-MAX_FRAMES:]
         return frames
 

@@ -32,4 +32,4 @@ def test_music_is_named_whether_or_not_the_lips_move(features_of, checkpoint, tm
 def test_too_much_footage_is_refused_before_any_is_tracked(tmp_path):
     twenty_minutes = timed(lambda times: times * 30_000)(Take.synthetic(STRANGER, 0.08))
     files = 2 * [MediaFile(Recorder("a.mkv").write(twenty_minutes, tmp_path))]
-    assert refusal(track_footage, files, None, None).code == "too_long"
+    assert refusal(track_footage, files, None, None, None).code == "too_long"

@@ -16,8 +16,9 @@ from streaming.challenges.transcript import Transcript
 from streaming.events import Challenge
 from streaming.features.sound import VoiceGate
 from streaming.media.file_source import MediaFile
+from streaming.own_voice import OwnVoiceGate
 from streaming.pipeline import CALL, Faults, Pipeline
-from tests.fixtures.spoken import say, soundtrack, write_spoken_clip
+from tests.fixtures.spoken import say, soundtrack, under_the_sound_of, write_spoken_clip
 from tests.streaming.scenes import Scene, hand_over_the_mouth
 
 RIGHT = "4 8 2 1 7"
@@ -44,8 +45,11 @@ def filmed(spoken_clip, features_of):
 def answer(runner, checkpoint, filmed):
     """Plays sound, then silence. Gives the status, and the seconds that it took."""
 
-    def play(samples, features=None, digits="48217", recognises=lambda features: True):
-        listener = Answer(digits, runner, checkpoint, recognises)
+    def play(samples, features=None, digits="48217", recognises=lambda features: True, before=()):
+        voices = OwnVoiceGate(checkpoint.front_end)
+        for at in range(0, len(before), FPS):
+            voices.add(before[at : at + FPS])
+        listener = Answer(digits, runner, checkpoint, recognises, voices)
         gate = VoiceGate()
         padded = np.concatenate([samples, silence(ANSWER_SECONDS)])
         for at in range(ANSWER_SECONDS):
@@ -53,6 +57,10 @@ def answer(runner, checkpoint, filmed):
             second = replace(filmed[1][-FPS:], voice=gate.mark(heard))
             if features and at * FPS < len(features):
                 second = features[at * FPS : (at + 1) * FPS]
+            if features:  # else only the hearing is tested, and the face says nothing
+                voices.add(second)
+            else:
+                voices.add(replace(second, voice=np.zeros(FPS, bool)))
             if status := listener.hear(heard, second, was_hindered=False):
                 return status, at + 1
         pytest.fail("no status in time")
@@ -107,8 +115,10 @@ def test_the_right_digits_pass_as_soon_as_they_are_said(answer, filmed):
 def test_a_hang_up_takes_back_no_whole_answer(runner, checkpoint, filmed, share, shown, status):
     samples, features = filmed
     said = features[: round(share * np.flatnonzero(features.voice)[-1])]
-    listener = Answer(shown, runner, checkpoint, lambda features: True)
+    voices = OwnVoiceGate(checkpoint.front_end)
+    listener = Answer(shown, runner, checkpoint, lambda features: True, voices)
     for at, sound in zip(range(0, len(said), FPS), samples.reshape(-1, SAMPLE_RATE), strict=False):
+        voices.add(said[at : at + FPS])
         assert listener.hear(sound, said[at : at + FPS], False) is None
     assert listener.cut_short() == status
 
@@ -172,18 +182,41 @@ def test_whisper_waits_for_the_end_of_an_utterance(runner):
 def test_a_still_mouth_fails_but_only_in_a_good_picture(answer, filmed, clip, features_of):
     samples, right = filmed
     still = features_of(clip(moving_mouth=False))[: len(right)]
-    dubbed = replace(still, audio=right.audio, voice=right.voice)
-    assert answer(samples, dubbed)[0] == "lips_still"
+    dubbed = under_the_sound_of(right, still)
+    assert answer(samples, dubbed, before=right)[0] == "lips_still"
 
     stalled = dubbed.sight.copy()
     stalled[FPS : FPS + 15] = Sight.NO_PICTURE
     for poor in (
-        replace(dubbed, extracted={"sharpness": dubbed.extracted["sharpness"] - 3}),
+        replace(
+            dubbed, extracted={**dubbed.extracted, "sharpness": dubbed.extracted["sharpness"] - 3}
+        ),
         replace(dubbed, sight=stalled),
         replace(right, sight=np.full_like(right.sight, Sight.NO_FACE)),
         replace(right, landmarks=right.landmarks[[0] * len(right)]),
     ):
-        assert answer(samples, poor)[0] == "misheard"
+        assert answer(samples, poor, before=right)[0] == "misheard"
+
+
+@pytest.mark.parametrize(("down_db", "has_spoken"), [(6, True), (20, True), (0, False)])
+def test_digits_that_the_agent_reads_aloud_are_no_answer(
+    answer, filmed, clip, features_of, down_db, has_spoken
+):
+    samples, right = filmed
+    still = features_of(clip(moving_mouth=False))[: len(right)]
+    echo = under_the_sound_of(right, still, down_db)
+    before = right if has_spoken else ()
+    assert answer(samples, echo, before=before)[0] == "unanswered"
+    if down_db == 6:
+        then_the_caller = Features.join([echo, right])
+        assert answer(np.tile(samples, 2), then_the_caller, before=before)[0] == "passed"
+
+
+def test_a_caller_whose_lips_move_while_the_agent_reads_may_try_again(answer, filmed, monkeypatch):
+    monkeypatch.setattr("streaming.challenges.answer.lips_follow", lambda *_: False)
+    samples, right = filmed
+    for down_db, status in ((0, "lips_still"), (12, "misheard")):
+        assert answer(samples, under_the_sound_of(right, right, down_db), before=right)[0] == status
 
 
 def spoil_bitrate(pipeline, media):

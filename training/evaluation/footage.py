@@ -14,7 +14,7 @@ from common.files import digest_of, write_whole
 from detector.checks.catalogue import EXTRACTORS
 from detector.face.closeups import has_face_encoder
 from detector.features import FEATURES_VERSION, Features
-from detector.measures.speech import speech_frames
+from detector.measures.speech import Loudness, speech_frames
 from detector.runtime import Runner
 from detector.units import FPS, WINDOW_FRAMES
 from streaming.features.stream import seconds_of
@@ -66,7 +66,8 @@ def dubbed(clip: Features) -> Features | None:
     if len(clip) < MIN_DUB_FRAMES:
         return None
     sound = {x: np.roll(vars(clip)[x], len(clip) // 2, 0) for x in ("audio", "heard", "voice")}
-    return replace(clip, **sound)
+    loudness = np.roll(Loudness.rows(clip), len(clip) // 2)
+    return replace(clip, **sound, extracted={**clip.extracted, Loudness.key(): loudness})
 
 
 def takeover(owner: Sequence[Features], intruder: Sequence[Features]) -> Features | None:

@@ -29,9 +29,10 @@ REST_FRAMES = 12  # the calmest stretch of the clip, which a pause plays to and 
 REST_SPEED = 0.5
 TURN_FRAMES = 6  # in which the face goes from an answer to its rest, or back
 NOD_RADIANS = 0.08
-# These three are shares of the distance between the eyes' outer corners. Speech opens by about 0.15.
+# These four are shares of the distance between the eyes' outer corners. Speech opens by about 0.15.
 SMILE = (0.04, 0.05)  # the mouth opens and widens by so much
 LIP_PARTING = 0.04
+MAX_REST_MOTION = 0.01  # a standard deviation. Some clips have no stretch without talk
 LIP_JITTER = 0.0015  # the tracker's, from frame to frame
 MIN_ROOM_TONE_DOWN_DB = 35.0  # a clip with no silence does not show its room
 
@@ -207,6 +208,8 @@ def _listening(face: Array, manner: Manner, gestures: Array, random: np.random.G
         swells: Array = np.exp(-np.square(3 * (times - middles) / seconds)).max(0)
         return swells
 
+    calming = MAX_REST_MOTION / max(MAX_REST_MOTION, mouth_opening(face).std())
+    face = face.mean(0) + calming * (face - face.mean(0))
     face = face + np.tensordot(random.normal(0, LIP_JITTER, (len(face), 2)), gestures, 1)
     if manner == "smiling":
         face = face + np.multiply.outer(now_and_then(1, 2.5), np.tensordot(SMILE, gestures, 1))
