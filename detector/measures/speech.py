@@ -24,7 +24,9 @@ class Loudness(Extractor):
     reads_sound = True
 
     def extract(self, second: RawSecond) -> Array:
-        return 10 * np.log10(1 + second.samples.reshape(FPS, -1).var(1) / SILENT_POWER)
+        power = second.samples.reshape(FPS, -1).var(1)
+        decibels: Array = 10 * np.log10(1 + power / SILENT_POWER)
+        return decibels
 
 
 def speech_frames(features: Features) -> Array:
