@@ -120,7 +120,8 @@ def test_a_frame_is_settled_by_the_next_second(echoing, checkpoint):
 def test_an_echo_gives_a_hint_and_hinders_neither_scores_nor_digits(echoing, examiner):
     call, is_answer = echoing
     any_face = replace(examiner, checks_off=frozenset({"face_shape"}))
-    pipeline = Pipeline(CALL, any_face, History(Tally(needs_challenge=True)))
+    policy = replace(CALL, finds_replays=False)  # a staged pause is a loop
+    pipeline = Pipeline(policy, any_face, History(Tally(needs_challenge=True)))
     seconds = pipeline.run_features(call)
     hints = [x.event for x in seconds if x.event.type == "hint" and x.event.code != "listening"]
     assert sum(hint.code == "echo" for hint in hints) > len(hints) / 2

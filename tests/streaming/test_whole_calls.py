@@ -16,6 +16,7 @@ from streaming.media.file_source import MediaFile
 from streaming.media.frames import Media
 from streaming.pipeline import CALL, RECORDING, History, Pipeline
 from streaming.synthetic import OWNER, STRANGER, video_frames
+from tests.fixtures.spoken import under_the_sound_of
 from tests.streaming.scenes import Scene, turned
 from training.evaluation.footage import dubbed
 from training.footage.degradation import Degradation
@@ -68,10 +69,13 @@ def test_an_owner_who_speaks_a_quarter_of_the_time_and_shows_a_card_is_genuine(
     assert result.verdict == "genuine"
 
 
-def test_a_listener_stays_in_view_while_another_voice_is_heard(examiner, talking, listening):
-    echo = replace(listening[: 7 * FPS], voice=talking.voice, audio=talking.audio)
+@pytest.mark.parametrize(("down_db", "hint"), [(0, "mouth_still"), (12, "echo")])
+def test_a_listener_stays_in_view_while_another_voice_is_heard(
+    examiner, talking, listening, down_db, hint
+):
+    echo = under_the_sound_of(talking, listening[: 7 * FPS], down_db)
     steps, result, _ = call(examiner, talking, echo, echo)
-    assert (steps[-1].code, result.verdict) == ("mouth_still", "genuine")
+    assert (steps[-1].code, result.verdict) == (hint, "genuine")
 
 
 def test_the_enrolment_video_is_a_replay_also_when_re_encoded(examiner, runner, clip):
