@@ -21,7 +21,7 @@ from detector.units import FPS
 from streaming.events import Hint
 from streaming.features.stream import seconds_of
 from streaming.gates import RECENT_FRAMES
-from streaming.hints import NOT_TALKING, SILENT, HintCode
+from streaming.hints import NOT_TALKING, HintCode
 from streaming.media.frames import Media
 from streaming.pipeline import RECORDING, Pipeline
 from streaming.wording import HINTS, SETUP_ECHO
@@ -32,7 +32,7 @@ LASTING_SHARE = 0.25  # of the seconds. A glance away needs no advice
 
 Echo = Literal["heard", "not_heard", "not_checked"]
 
-_OTHER_SOUND = NOT_TALKING - SILENT
+_OTHER_SOUND = (HintCode.ECHO, HintCode.MOUTH_STILL)
 # A recording has crossed no network, so its gaps are the camera's.
 _OF_THE_CAMERA = {
     HintCode.POOR_CONNECTION: HintCode.LOW_FRAME_RATE,

@@ -30,8 +30,9 @@ CHECKS: tuple[Check[Any], ...] = (
 CHECK_NAMES = tuple(check.name for check in CHECKS)
 WEIGHED_CHECKS = {check.name: check for check in CHECKS if isinstance(check, WeighedCheck)}
 VETO_CHECKS = {check.name: check for check in CHECKS if isinstance(check, VetoCheck)}
-GATE_EXTRACTORS: tuple[type[Extractor], ...] = (Sharpness,)  # all that a set-up check extracts
+# All that a set-up check extracts.
+GATE_EXTRACTORS: tuple[type[Extractor], ...] = (Sharpness, Loudness)
 # Checks may share one. A check that is turned off still extracts, so that profiles stay whole.
 EXTRACTORS: tuple[type[Extractor], ...] = tuple(
-    dict.fromkeys([Sharpness, Loudness, Voices, *(x for check in CHECKS for x in check.extractors)])
+    dict.fromkeys([*GATE_EXTRACTORS, Voices, *(x for check in CHECKS for x in check.extractors)])
 )

@@ -117,11 +117,13 @@ def test_a_frame_is_settled_by_the_next_second(echoing, checkpoint):
         assert np.array_equal(gate.others[-4 * FPS : -2 * FPS], settled)
 
 
-def test_an_echo_gives_a_hint_and_hinders_neither_scores_nor_digits(echoing, examiner):
+def test_an_echo_gives_a_hint_and_hinders_neither_scores_nor_digits(
+    echoing, loaded_models, monkeypatch
+):
     call, is_answer = echoing
-    any_face = replace(examiner, checks_off=frozenset({"face_shape"}))
+    monkeypatch.setattr("detector.checks.face_shape.shows", lambda *_: True)  # nobody is enrolled
     policy = replace(CALL, finds_replays=False)  # a staged pause is a loop
-    pipeline = Pipeline(policy, any_face, History(Tally(needs_challenge=True)))
+    pipeline = Pipeline(policy, loaded_models.examiner(), History(Tally(needs_challenge=True)))
     seconds = pipeline.run_features(call)
     hints = [x.event for x in seconds if x.event.type == "hint" and x.event.code != "listening"]
     assert sum(hint.code == "echo" for hint in hints) > len(hints) / 2

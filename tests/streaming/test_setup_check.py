@@ -8,6 +8,7 @@ import pytest
 from detector.features import Features, Sight
 from streaming.media.file_source import MediaFile
 from streaming.setup_check import judge_setup, track_setup
+from tests.fixtures.spoken import under_the_sound_of
 from training.footage.degradation import Degradation
 
 PART_SECONDS = 4
@@ -49,6 +50,11 @@ def test_an_echo_is_a_voice_while_the_person_is_quiet(judge, parts, first, then,
     assert judge(parts[first], parts[then], quiet_from=PART_SECONDS) == expected
 
 
+def test_a_faint_echo_is_heard_too(judge, parts):
+    faint = under_the_sound_of(parts["talking"], parts["echo"], down_db=20)
+    assert judge(parts["talking"], faint, quiet_from=PART_SECONDS) == (["echo"], "heard")
+
+
 def test_a_person_may_take_a_second_to_fall_silent(judge, parts):
     assert judge(parts["talking"], parts["quiet"], quiet_from=3) == ([], "not_heard")
 
@@ -78,4 +84,4 @@ def test_a_glance_away_gets_no_hint_but_an_absence_does(judge, parts):
 
 
 def test_no_face_or_voice_is_encoded(parts):
-    assert [*parts["talking"].extracted] == ["sharpness"]
+    assert [*parts["talking"].extracted] == ["sharpness", "loudness"]
