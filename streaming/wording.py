@@ -175,6 +175,10 @@ REASONS = {
         "Part of the call has not matched, though too little to accuse it.",
         "Part of the call did not match, though too little to accuse it.",
     ),
+    "other_voice": Words(
+        "The voice is unlike the enrolled one. A cold or a poor microphone can also cause that.",
+        "The voice was unlike the enrolled one. A cold or a poor microphone can also cause that.",
+    ),
     "lips_still": Words(
         "The digits were heard, but the lips did not move with them. No later answer clears that.",
         "The digits were heard, but the lips did not move with them.",

@@ -1,4 +1,4 @@
-"""The commands `mien track` and `mien train`."""
+"""The commands `mien track`, `mien train` and `mien train-voice`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,6 +9,7 @@ from cli import output
 from cli.installation import load_models
 from cli.output import Jobs, err, out
 from common.errors import MienError
+from common.files import write_whole
 
 app = typer.Typer()
 
@@ -43,6 +44,20 @@ def track(
     out.print(f"{tracked} of {len(videos)} videos are in {cache}.")
     if not tracked:
         raise typer.Exit(output.EXIT_ERROR)
+
+
+@app.command()
+def train_voice(
+    footage: Annotated[Path, typer.Argument(help="A folder with a folder of videos per person.")],
+    space: Annotated[Path, typer.Option("--out", dir_okay=False, help="The file to write.")],
+) -> None:
+    """Learn how voices differ, and how microphones and rooms change one, for voice_match."""
+    from training.calibration.voice_space import fit_to_footage
+
+    runner = load_models().runner
+    with output.progress_bar("Listening") as progress:
+        write_whole(space, fit_to_footage(footage, runner, progress).to_bytes())
+    out.print(f"Wrote {space}.")
 
 
 @app.command()

@@ -21,6 +21,9 @@ Outcome = Literal["pass", "fail", "not_run"]
 FAILS_OUTRIGHT = -2.0  # no other check outweighs this
 FAILS_A_FIRST_CONTACT = -1.0  # where there is no other check to outweigh it
 CEILING_AFTER_A_FAIL = -1.2  # low enough to put a call in doubt, yet short of an accusation
+HELD_BACK = -0.2  # not authentic, yet no cause for doubt however long it lasts
+CLEARLY_FAILS = -1.0
+MAX_CORROBORATION = 1.0  # what a check that cannot accuse alone may add to the others' evidence
 # The severity is low to spare owners, who seldom come this far. Beyond, a takeover must show soon.
 PLAIN_FROM = -4.0
 A_REAL_FACE = 4.0  # its usual evidence from `generated_face`
@@ -65,6 +68,8 @@ class Judgement:
             return self
         found = round(max(-MAX_EVIDENCE, min(found, MAX_EVIDENCE)), 3)
         ceiling = CEILING_AFTER_A_FAIL + found if found < 0 else math.inf
+        if found < 0 and name in VETO_CHECKS and not VETO_CHECKS[name].accuses_alone:
+            ceiling = _corroborated(self.log_odds, found)
         evidence = {**self.evidence, name: found}
         return replace(self, evidence=evidence, log_odds=min(self.log_odds, ceiling))
 
@@ -133,6 +138,14 @@ def fuse(evidence: Mapping[str, float], weights: Weights) -> float:
     if (worst := min(strict)) < 0:
         return min(total, max(worst, CEILING_AFTER_A_FAIL))
     return total
+
+
+def _corroborated(log_odds: float, found: float) -> float:
+    """The most that a window may score once it has failed a check that cannot accuse alone."""
+    if log_odds >= CEILING_AFTER_A_FAIL:  # which a poor link alone can reach
+        return HELD_BACK
+    # A narrow fail adds nothing, as one poor microphone can cause it and the other doubts too.
+    return log_odds - max(0.0, min(CLEARLY_FAILS - found, MAX_CORROBORATION))
 
 
 def _screen(evidence: Mapping[str, float], weights: Weights) -> float:

@@ -147,6 +147,8 @@ class WeighedCheck(Check[Reading]):
 class VetoCheck(Check[Reading]):
     """Can fail a window, and never helps one. It needs no calibration."""
 
+    accuses_alone: ClassVar[bool] = True  # or else only when other checks are against the caller
+
     def veto(self, reading: Reading, readings: Readings) -> float | None:
         """Evidence, which fails the window if it is below zero. None if it cannot tell."""
         raise NotImplementedError

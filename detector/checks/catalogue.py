@@ -11,7 +11,7 @@ from detector.checks.lip_sync import LipSync
 from detector.checks.mouth_texture import MouthTexture
 from detector.checks.replay import Replay
 from detector.checks.talking_identity import TalkingIdentity
-from detector.checks.voice_match import Voices
+from detector.checks.voice_match import VoiceMatch
 from detector.features import Extractor
 from detector.measures.clarity import Sharpness
 from detector.measures.speech import Loudness
@@ -23,6 +23,7 @@ CHECKS: tuple[Check[Any], ...] = (
     LipSync(),
     GeneratedFace(),
     FaceMatch(),
+    VoiceMatch(),
     SpokenDigits(),
     Replay(),
 )
@@ -34,5 +35,5 @@ VETO_CHECKS = {check.name: check for check in CHECKS if isinstance(check, VetoCh
 GATE_EXTRACTORS: tuple[type[Extractor], ...] = (Sharpness, Loudness)
 # Checks may share one. A check that is turned off still extracts, so that profiles stay whole.
 EXTRACTORS: tuple[type[Extractor], ...] = tuple(
-    dict.fromkeys([*GATE_EXTRACTORS, Voices, *(x for check in CHECKS for x in check.extractors)])
+    dict.fromkeys([*GATE_EXTRACTORS, *(x for check in CHECKS for x in check.extractors)])
 )

@@ -49,6 +49,11 @@ def near_speech(speech: Array) -> Array:
     return near
 
 
+def share_around(speech: Array) -> Array:
+    """For each frame, the share of the second around it that is speech."""
+    return _sum_around(speech) / FPS
+
+
 def without_pauses(features: Features) -> Features:
     """Cuts each pause down to a second, so that short answers read as unbroken speech does."""
     speech = speech_frames(features)

@@ -104,5 +104,6 @@ def trial_examiner(screen: Examiner, device: DeviceChoice, clips: Sequence[Featu
     """An examiner with which to try other footage against these clips."""
     quick = fit_profile(clips, screen.runner, screen.checkpoint, device, lambda _: None, True)
     # Who is admitted never depends on a setting. What looks generated may be overruled.
-    off = screen.checks_off & {"generated_face"}
+    # The voice has no say, as adding a video is how a profile learns another microphone.
+    off = screen.checks_off & {"generated_face"} | {"voice_match"}
     return replace(screen, reference=quick.reference, checks_off=off)

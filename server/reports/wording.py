@@ -24,7 +24,7 @@ class Explanation(BaseModel):
 
     A check that is `fail` there is only `unclear` here, unless the call has 4 s of scored speech
     and the check's mean evidence is under −2. In a call that became `suspect` while it ran, the bar
-    is −1. For `face_match` it is 0, and a failed `replay` is always a finding.
+    is −1. For `face_match` and `voice_match` it is 0, and a failed `replay` is always a finding.
     """
 
     title: str

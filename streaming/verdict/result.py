@@ -16,6 +16,7 @@ _FOR_REVIEW = (
     "forgery",
     "generated",
     "doubted",
+    "other_voice",
     "lips_still",
     "first_contact",
 )

@@ -9,7 +9,7 @@ import numpy as np
 
 from detector.calibration import fusion
 from detector.calibration.fusion import Outcome, log_odds_of, outcomes, probability
-from detector.checks import face_match, replay
+from detector.checks import face_match, replay, voice_match
 from detector.checks.catalogue import WEIGHED_CHECKS
 from streaming.events import CallEvent, Challenge, Score, Verdict
 from streaming.hints import SILENT, HintCode, commonest
@@ -17,6 +17,7 @@ from streaming.verdict import presence
 from streaming.verdict.challenge_history import ChallengeHistory
 from streaming.verdict.presence import Presence
 from streaming.verdict.result import NextStep, Reason, Result
+from streaming.verdict.voice_history import VoiceHistory
 
 __all__ = ["THRESHOLDS", "NextStep", "Reason", "Result", "Tally"]
 
@@ -38,6 +39,7 @@ STRANGERS_SHAPE = -1.0  # as evidence. Many forgeries are a little out of shape
 FINDING_IF_SUSPECT = -1.0  # as evidence. In other calls a check must fail outright
 MEMORY_SECONDS = 3.0  # of speech. Windows overlap, so their evidence is averaged and never summed
 _OF_WINDOWS = {name for name, check in WEIGHED_CHECKS.items() if check.reads_whole_window}
+_OF_WINDOWS.add("voice_match")
 
 THRESHOLDS: dict[str, float] = {
     "genuine_from": GENUINE_FROM,
@@ -56,6 +58,7 @@ THRESHOLDS: dict[str, float] = {
     "max_unseen_share": presence.MAX_UNSEEN_SHARE,
     "face_match_distance": face_match.ENROLMENT_WITHIN,
     "portrait_distance": face_match.PORTRAIT_WITHIN,
+    **{f"voice_likeness_over_{n}_seconds": bar for n, bar in voice_match.SAME_VOICE_FROM.items()},
     **{f"replay_likeness_over_{n}_frames": bar for n, bar in replay.REPLAY_FROM.items()},
 }
 
@@ -97,6 +100,7 @@ class Tally:
     is_trusted: bool = False
     was_ever_trusted: bool = False
     dips: Dips = field(default_factory=Dips)
+    voice: VoiceHistory = field(default_factory=VoiceHistory)
     lowest_score: float = 1.0
     last_score: float = 0.0
     suspicion: Score | None = None  # the window that raised it, or that showed a replay
@@ -124,8 +128,13 @@ class Tally:
 
     @property
     def worst_evidence(self) -> dict[str, float]:
-        """Each check's mean, or its evidence in the window that raised a suspicion if lower."""
+        """Each check's mean, or its evidence in the window that raised a suspicion if lower.
+
+        For a voice that changed during the call, it is that of its worst window.
+        """
         evidence = self.evidence
+        if self.voice.has_changed:
+            evidence["voice_match"] = self.voice.lowest
         for name, worst in self.suspicion.evidence.items() if self.suspicion else ():
             evidence[name] = min(worst, evidence.get(name, worst))
         return evidence
@@ -275,6 +284,7 @@ class Tally:
             is_trusted=is_trusted,
             was_ever_trusted=self.was_ever_trusted or is_trusted,
             dips=self.dips.after(rolling, score.new_speech),
+            voice=self.voice.after(score),
             lowest_score=min(self.lowest_score, score.score),
             last_score=score.score,
             hint=None,
@@ -299,6 +309,8 @@ class Tally:
         # This comes first, so that hiding or falling silent never earns a plain retry.
         if is_doubted and (self.speech >= MIN_SPEECH_TO_ACCUSE or _is_stranger(self.evidence)):
             return "doubted"
+        if checks["voice_match"] == "fail" and self.speech >= MIN_SPEECH_TO_ACCUSE:
+            return "other_voice"
         if not self.presence.covers_the_call:
             return self._hindrance()
         if needed:
