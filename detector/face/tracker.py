@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from detector.face.company import Company
 from detector.face.finder import find_faces, search_areas, tiles
 from detector.face.geometry import OUTER_EYE_CORNERS
 from detector.face.regions import Region
@@ -13,7 +14,7 @@ from detector.units import Array
 
 CROP_PIXELS = 192
 AVERAGED_FROM_PIXELS = 3 * CROP_PIXELS
-# A second face counts when it is sure and near: a photo on the wall behind is neither.
+# A second face counts when it is sure and near, and is no still picture.
 SECOND_FACE_CONFIDENCE = 0.7
 SECOND_FACE_SIZE = 0.5
 NEARBY_CROPS = 5  # the side of a view in which a face of the tracked one's size is easily found
@@ -33,12 +34,15 @@ class Face:
 class FaceTracker:
     """Crops each frame where the last one's landmarks were, and searches only when they fail."""
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: Runner, company: Company | None = None) -> None:
         self._runner = runner
+        self.company = company or Company()
         self._region: Region | None = None
         self._picture: Array = np.zeros(0)
         self._face: Face | None = None
         self._failed_searches = 0
+        self._is_still = False
+        self._is_person = False  # for sure, and for as long as this face is tracked
 
     def track(self, picture: Array) -> Face | None:
         """The face in the next frame. A picture that repeats the last gives the same object."""
@@ -54,23 +58,46 @@ class FaceTracker:
     def settle_on(self, picture: Array, rough: Region) -> Face | None:
         """Starts to track a face. It looks twice, as a rough crop gives jumpy landmarks."""
         self._region = rough
+        self._is_still = False
+        self._is_person = False
         return self._follow(picture) and self._follow(picture)
 
     def sees_second_face(self, picture: Array) -> bool:
+        """Looks for other people, and turns to one if the tracked face is not the caller's.
+
+        Call it twice a second. A new face counts until the next look shows that it is still.
+        """
         tracked = self._region
         if tracked is None:
             return False
-        whole = search_areas(picture)[0]
+        faces = self._other_faces(picture, tracked)
+        if self._is_person and not faces:
+            return False
+        own, *others = self.company.look(picture, tracked, faces)
+        self._is_still = own.is_still
+        self._is_person |= own.is_surely_alive
+        for other in others:
+            is_far_nearer = tracked.side < SECOND_FACE_SIZE * other.region.side
+            if other.has_moved and (own.is_still or is_far_nearer):
+                self._face = self.settle_on(picture, other.region)
+                return True  # so that the frames of two faces never touch
+        smallest = SECOND_FACE_SIZE * tracked.side if own.has_moved else 0
+        return any(not other.is_still and other.region.side >= smallest for other in others)
+
+    def _other_faces(self, picture: Array, tracked: Region) -> list[Region]:
+        """While the tracked face may be a portrait, any other may be the caller."""
+        whole, *zoomed = search_areas(picture)
         nearby = Region(tracked.x, tracked.y, NEARBY_CROPS * tracked.side)
-        others = [
-            face
-            for area in ([whole, nearby] if nearby.side < whole.side else [whole])
-            for face in find_faces(self._runner, picture, area, SECOND_FACE_CONFIDENCE)
-            if face.side >= SECOND_FACE_SIZE * tracked.side and not face.overlaps(tracked)
-        ]
-        if any(tracked.side < SECOND_FACE_SIZE * face.side for face in others):
-            self._region = None  # it was the photo on the wall, and the caller has come in
-        return bool(others)
+        areas = [whole, nearby] if nearby.side < whole.side else [whole]
+        if self._is_still and not self._is_person:
+            areas += zoomed
+        smallest = SECOND_FACE_SIZE * tracked.side if self._is_person else 0
+        found: list[Region] = []
+        for area in areas:
+            for face in find_faces(self._runner, picture, area, SECOND_FACE_CONFIDENCE):
+                if face.side >= smallest and not any(map(face.overlaps, [tracked, *found])):
+                    found.append(face)
+        return sorted(found, key=lambda face: -face.side)
 
     def _search(self, picture: Array) -> Face | None:
         # A few parts a frame keep an empty room about as cheap as a face.
@@ -81,7 +108,8 @@ class FaceTracker:
             areas += [small[(first + step) % len(small)] for step in range(TILES_A_FRAME)]
         for area in areas:
             found = find_faces(self._runner, picture, area)
-            if found and (face := self.settle_on(picture, found[0])):
+            rough = next((x for x in found if not self.company.is_portrait(picture, x)), None)
+            if rough and (face := self.settle_on(picture, rough)):
                 return face
         self._failed_searches += 1
         return None

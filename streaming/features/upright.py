@@ -43,8 +43,9 @@ class UprightTracker:
         view = _around(face, upright) if face else upright
         found = [_sureness(FaceTracker(self._runner).track(_turned(view, x))) for x in range(4)]
         if max(found) >= sureness + PRESENCE_GAP:
-            self._quarters += int(np.argmax(found))
-            self._tracker = FaceTracker(self._runner)
+            turn = int(np.argmax(found))
+            self._quarters += turn
+            self._tracker = FaceTracker(self._runner, None if turn else self._tracker.company)
             upright = _turned(picture, self._quarters)
             face = self._tracker.track(upright)
         self._surest = _sureness(face)

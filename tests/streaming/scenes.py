@@ -34,6 +34,12 @@ class Scene:
                     frame = codec.passed(frame)
                 yield replace(media, frame=frame)
 
+    def filmed(self, pictures, step=1):
+        """The same for bare pictures, which are `step` frames apart."""
+        frames = (av.VideoFrame.from_ndarray(picture, "rgb24") for picture in pictures)
+        recording = (Media(number * step / FPS, frame) for number, frame in enumerate(frames))
+        return (media.frame.to_ndarray(format="rgb24") for media in self.staged(recording))
+
     def _painted(self, media):
         picture = media.frame.to_ndarray(format="rgb24")
         if self.paint and (picture := self.paint(picture, media.time)) is None:
@@ -141,6 +147,16 @@ def dim(light, grain):
         return light * cv2.GaussianBlur(picture, (0, 0), 0.8) + grain * noise / noise.std()
 
     return paint
+
+
+def hand_held(picture, time):
+    """The picture wanders, rolls and breathes, and the exposure hunts."""
+    size = picture.shape[1::-1]
+    roll = 2 * math.sin(1.7 * time)
+    move = cv2.getRotationMatrix2D(np.divide(size, 2), roll, 1 + 0.03 * math.sin(time))
+    move[:, 2] += (8 * math.sin(2.9 * time), 6 * math.sin(4.1 * time))
+    moved = cv2.warpAffine(picture, move, size, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.convertScaleAbs(moved, alpha=1 + 0.25 * math.sin(2.3 * time))
 
 
 def turned(quarters):
