@@ -115,6 +115,8 @@ def test_everything_is_there_and_works(source, request, tmp_path, receiver, call
         assert_every_record_reads_as_it_did(http, services)
         assert_keys_and_links_open_what_they_did(http)
         assert_knows_the_owner_and_their_earlier_call(services, calls)
+        owner = f"/v1/profiles/{services.profiles.find('owner').id}"
+        assert "Voice match" in wait_for(lambda: http.get(owner).json()["advice"])
         travel(hours=1)
         waiting = KNOWN["webhooks"].keys()
         wait_for(lambda: dict(receiver.messages()).keys() >= waiting or travel(minutes=10))
@@ -127,5 +129,6 @@ def test_everything_is_there_and_works(source, request, tmp_path, receiver, call
 def test_the_commands_take_the_backup_and_the_report_years_later(tmp_path, owner_call):
     mien = Mien(tmp_path, MIEN_SECRET_KEY=KNOWN["secret"])
     assert "(profiles: 2," in mien.run("restore", FOLDER / "backup", expect=0).stdout
-    assert mien.json("verify", "owner", owner_call)["verdict"] == "genuine"
+    result = mien.json("verify", "owner", owner_call)
+    assert (result["verdict"], result["checks"]["voice_match"]) == ("genuine", "not_run")
     assert "genuine" in mien.run("report", "verify", FOLDER / "report.json", expect=0).stdout
