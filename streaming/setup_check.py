@@ -16,23 +16,25 @@ from detector.examiner import Examiner
 from detector.face.closeups import detail
 from detector.features import Features
 from detector.measures.clarity import is_small
+from detector.measures.speech import speech_frames
 from detector.runtime import Runner
 from detector.units import FPS
 from streaming.events import Hint
 from streaming.features.stream import seconds_of
-from streaming.gates import RECENT_FRAMES
+from streaming.gates import RECENT_FRAMES, without_noise
 from streaming.hints import NOT_TALKING, HintCode
 from streaming.media.frames import Media
+from streaming.own_voice import own_speech
 from streaming.pipeline import RECORDING, Pipeline
 from streaming.wording import HINTS, SETUP_ECHO
 
 MIN_SECONDS = 3
 SECONDS_TO_FALL_SILENT = 1
+MIN_ECHO_SECONDS = 1  # a cough is shorter
 LASTING_SHARE = 0.25  # of the seconds. A glance away needs no advice
 
 Echo = Literal["heard", "not_heard", "not_checked"]
 
-_OTHER_SOUND = (HintCode.ECHO, HintCode.MOUTH_STILL)
 # A recording has crossed no network, so its gaps are the camera's.
 _OF_THE_CAMERA = {
     HintCode.POOR_CONNECTION: HintCode.LOW_FRAME_RATE,
@@ -52,8 +54,8 @@ class Setup(BaseModel):
 
     hints: list[SetupHint] = Field(description="Empty if nothing is in the way.")
     echo: Echo = Field(
-        description="`not_checked` without `quiet_from`, if the person went on talking, or if the "
-        "picture was too poor to see that they did not."
+        description="Whether a voice was heard while the person was to be quiet. `not_checked` "
+        "without `quiet_from`, with under 3 s of sound after it, or if the person went on talking."
     )
 
 
@@ -67,19 +69,14 @@ def judge_setup(clip: Features, examiner: Examiner, quiet_from: float | None) ->
     whole_seconds = clip[: len(clip) // FPS * FPS]
     events = [x.event for x in Pipeline(RECORDING, gates_only).run_features(whole_seconds)]
     codes = [event.code if isinstance(event, Hint) else None for event in events]
-    talking = codes
-    quiet: list[HintCode | None] = []
-    if quiet_from is not None:
-        talking = codes[: round(quiet_from)]
-        # The gates look back, so earlier seconds still hear the person.
-        quiet = codes[round(quiet_from) + SECONDS_TO_FALL_SILENT + RECENT_FRAMES // FPS - 1 :]
-
+    talking = codes if quiet_from is None else codes[: round(quiet_from)]
     # The first second's code is the same for any recording.
     found = _of_the_picture(codes[1:], clip) + _of_the_voice(talking[1:])
     hints = [SetupHint(code=code, message=HINTS[code].live) for code in found]
-    if (echo := _echo(quiet)) == "heard":
-        hints = [hint for hint in hints if hint.code != "echo"]
-        hints.append(SetupHint(code="echo", message=SETUP_ECHO))
+    echo = "not_checked" if quiet_from is None else _echo(clip, quiet_from, examiner)
+    if echo == "heard":
+        hints = [hint for hint in hints if hint.code != HintCode.ECHO]
+        hints.append(SetupHint(code=HintCode.ECHO, message=SETUP_ECHO))
     return Setup(hints=hints, echo=echo)
 
 
@@ -103,7 +100,14 @@ def _of_the_voice(codes: Sequence[HintCode | None]) -> list[HintCode]:
     return [Counter(faults).most_common(1)[0][0]] if codes and len(faults) == len(codes) else []
 
 
-def _echo(codes: Sequence[HintCode | None]) -> Echo:
-    if any(code in _OTHER_SOUND for code in codes):
+def _echo(clip: Features, quiet_from: float, examiner: Examiner) -> Echo:
+    """Any voice counts that the person is not seen to speak, so that poor light hides no echo."""
+    front_end = examiner.checkpoint.front_end
+    quiet = slice(round((quiet_from + SECONDS_TO_FALL_SILENT) * FPS), None)
+    if clip.heard[quiet].sum() < RECENT_FRAMES:
+        return "not_checked"
+    voice = without_noise(clip[quiet], front_end).voice
+    own = speech_frames(own_speech(clip, front_end))[quiet]
+    if (voice & ~own).sum() >= MIN_ECHO_SECONDS * FPS:
         return "heard"
-    return "not_heard" if codes and codes[-1] == HintCode.NO_SPEECH else "not_checked"
+    return "not_checked" if own.sum() >= MIN_ECHO_SECONDS * FPS else "not_heard"

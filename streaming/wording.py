@@ -53,8 +53,8 @@ NEXT_STEPS = {
 _GAPS = "Picture or sound is missing for much of the recording. Use an undamaged copy."
 OTHER_SOUND = "The sound does not follow the lips: it may be music, another voice or out of step."
 SETUP_ECHO = (
-    "The microphone picks up your speaker, or another voice in the room. Use headphones, turn the "
-    "volume down, or find a quieter place."
+    "A voice was heard when you were asked to stay quiet. If it was not yours, use headphones, "
+    "turn the volume down, or find a quieter place."
 )
 NOT_CONNECTED = "The caller was not connected."
 NOT_RECOGNISED = "The face in view was not known to be the caller's."

@@ -23,6 +23,7 @@ from tests.client.fixtures.script import NAME, PAGE_PATIENCE_MS, expect_outcome
 from tests.support import PATIENCE_SECONDS, Mien, wait_for
 
 EXAMPLE = Path(__file__).parents[2] / "docs/example/app.py"
+ROOM = Path(__file__).with_name("fixtures") / "room.js"
 SECRET = "whsec_" + base64.b64encode(b"a secret for the tests' webhooks").decode()
 
 PICTURE = """(video) => {
@@ -225,6 +226,19 @@ def test_an_impostor_is_caught_in_the_example_app_on_another_origin(
         assert page.evaluate("scores") == [event for event in events if event["type"] == "score"]
         states = "({ srcObject }) => srcObject.getTracks().map((track) => track.readyState)"
         assert page.locator("video").evaluate(states) == ["live", "live"]
+
+
+@pytest.mark.slow
+def test_the_set_up_check_hears_the_pages_own_sound_come_back(server, browser, corpus):
+    video = base64.b64encode((corpus / "dev/d03/genuine/other-session-1.mp4").read_bytes())
+    with new_page(browser) as page:
+        page.add_init_script(f"({ROOM.read_text()})({json.dumps(video.decode())})")
+        page.goto(server.new_session(None)["caller_url"])
+        click(page, "Agree and continue")
+        expect(page.locator("#setup")).to_contain_text("no echo was heard")
+        page.evaluate("room.echo = 0.25")
+        click(page, "Check again")
+        expect(page.locator("#setup li")).to_have_attribute("data-code", "echo")
 
 
 def test_a_newcomer_records_an_enrolment_and_tries_a_call(server, browser, clip, stranger_call):

@@ -80,7 +80,7 @@ def test_a_glance_away_gets_no_hint_but_an_absence_does(judge, parts):
     talking = parts["talking"]
     away = replace(talking, sight=np.full_like(talking.sight, Sight.NO_FACE))
     assert judge(talking, away[:25], talking)[0] == []
-    assert judge(talking, away, quiet_from=PART_SECONDS) == (["no_face"], "not_checked")
+    assert judge(talking, away, quiet_from=PART_SECONDS) == (["no_face", "echo"], "heard")
 
 
 def test_no_face_or_voice_is_encoded(parts):

@@ -35,8 +35,8 @@ export class SetupCheck {
   #words = el("p");
   #hints = el("ul.advice");
   #again = button("Check again", () => this.start(this.#stream));
-  // One region, read out whole, so that a screen reader gives the hints with their lead.
-  #status = el("div.field", { role: "status", "aria-atomic": "true" }, this.#words, this.#hints);
+  // One region, read out whole, so that a screen reader gives the hints and what to do next.
+  #status = el("div.field", { role: "status", "aria-atomic": "true" }, this.#hints, this.#words);
   node = el(
     "div#setup.setup",
     { role: "group", "aria-label": "Set-up check", hidden: true },

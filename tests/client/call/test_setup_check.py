@@ -35,6 +35,7 @@ def test_it_reads_out_any_hint_and_never_stands_in_the_way(script, panel):
     script.press("Agree and continue")
     expect(panel.get_by_role("status").locator("li")).to_have_text([NAME])
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    expect(page.get_by_role("button", name="Join the call")).to_be_in_viewport(ratio=1)
 
     script.answers[CHECK] = {"hints": [], "echo": "not_heard"}
     script.press("Check again")

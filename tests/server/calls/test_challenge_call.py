@@ -139,12 +139,14 @@ def test_the_owner_who_says_the_digits_is_genuine(default_call, talk, tmp_path):
             connection = await call.play([talk], call.silence_until_asked(), [answer])
             report = await call.report()
             await connection.close()
-            return report, call.statuses()
+            approved = await call.http.put(f"{call.path}/decision", json={"outcome": "approve"})
+            return report, call.statuses(), approved.json()["cannot_add"]
 
-    report, statuses = asyncio.run(run())
+    report, statuses, cannot_add = asyncio.run(run())
     assert statuses == ["pending", "passed"]
     assert (report["verdict"], report["liveness"]) == ("genuine", "challenge"), report["reason"]
     assert report["liveness_meaning"] == LIVENESS["challenge"]
+    assert cannot_add is None
 
 
 def test_a_server_that_cannot_ask_makes_only_attested_sessions(mien):
