@@ -95,10 +95,16 @@ def without_noise(second: Features, front_end: FrontEnd) -> Features:
     """Unmarks a voice that has none of the changes in sound that lips make, such as traffic."""
     if not second.voice.any():
         return second
-    sound = second.audio.astype(np.float32) @ front_end.to_sound
-    changes = band(sound, np.ones_like(second.voice))[second.voice]
-    is_speech = np.sqrt(np.square(changes).mean()) >= MIN_ARTICULATION
+    changes = sound_changes(second, front_end)[second.voice]
+    is_speech = np.sqrt(changes.mean()) >= MIN_ARTICULATION
     return replace(second, voice=second.voice & is_speech)
+
+
+def sound_changes(features: Features, front_end: FrontEnd) -> Array:
+    """For each frame, the power of the changes that lips make. Its root is the articulation."""
+    sound = features.audio.astype(np.float32) @ front_end.to_sound
+    power: Array = np.square(band(sound, np.ones_like(features.voice))).mean(1)
+    return power
 
 
 def covered_frames(window: Features, reference: Reference | None) -> Array:

@@ -17,7 +17,7 @@ from detector.measures.speech import Loudness, speech_frames
 from detector.measures.traits import describe
 from detector.units import FPS, WINDOW_FRAMES, Array
 from detector.weights.checkpoint import FrontEnd
-from streaming.gates import MIN_RECENT_SPEECH_FRAMES, RECENT_FRAMES, without_noise
+from streaming.gates import MIN_RECENT_SPEECH_FRAMES, RECENT_FRAMES, sound_changes, without_noise
 from streaming.hints import HintCode
 
 CONTEXT_FRAMES = 4 * FPS
@@ -27,12 +27,13 @@ EVEN_MOTION = 0.0008  # speaks neither for the caller nor against
 TALKING_MOTION = 0.002  # kept up for half a second
 CLEAR_MOTION = 0.003  # likewise. The caller's level is learned only from such speech
 # Some generators make no quick movements. Their syllables give them away, if they go on for long.
-SLOW_TALKING_MOTION = 0.009
+SLOW_TALKING_MOTION = 0.017
 SLOW_TALKING_FRAMES = 3 * FPS
 
 # Each frame gives evidence that the voice is the caller's. These are its bounds.
 BY_LIPS = (-1.0, 2.75)
-BY_LEVEL = {-9.0: -0.7, -1.0: 0.3}  # by decibels over the caller's level
+BY_LEVEL = {-9.0: -1.0, -1.0: 0.3}  # by decibels over the caller's level
+BY_ARTICULATION = {0.6: -1.0, 0.72: 0.0}  # typing and music are near 0.6, and speech near 0.8
 WHILE_TALKING = 0.6  # at least
 WITHOUT_A_VOICE = 0.25  # or without a face. It leaves the ends of the caller's words alone
 TURN_COST = 13.0  # the evidence that a change of speaker needs
@@ -89,7 +90,7 @@ class OwnVoiceGate:
             self.level = float(np.quantile(known, LEVEL_QUANTILE))
         self._levels = np.append(self._levels, levels[is_clear & settles])[-most:]
 
-        evidence = _evidence(recent, motion, None if self.level is None else levels - self.level)
+        evidence = self._evidence(recent, motion, levels)
         others = ~_is_callers_turn(np.where(voiced, evidence, WITHOUT_A_VOICE))
         if self.level is not None:
             others |= _edges(others & voiced, voiced & (levels < self.level - EDGE_DB))
@@ -108,6 +109,22 @@ class OwnVoiceGate:
         if np.sum(heard & self.others[-len(heard) :]) < MIN_RECENT_SPEECH_FRAMES:
             return None
         return HintCode.ECHO if self.has_echo else HintCode.MOUTH_STILL
+
+    def _evidence(self, recent: Features, motion: Array, levels: Array) -> Array:
+        evidence: Array = np.log(motion / EVEN_MOTION + 1e-6).clip(*BY_LIPS)
+        if self.level is not None:
+            evidence += _along(BY_LEVEL, levels - self.level)
+            # The faint ends of words have little articulation too, so only loud sound is asked.
+            is_loud = recent.voice & (levels > max(0, self.level - EDGE_DB))
+            changes = smooth(
+                sound_changes(recent, self._front_end)[:, None], is_loud, SYLLABLE_WIDTH
+            )
+            evidence += is_loud * _along(BY_ARTICULATION, np.sqrt(changes[:, 0]))
+
+        slow = _lip_motion(recent, SYLLABLE_WIDTH)
+        syllables = np.minimum(_kept_up(slow, FPS), _kept_up(slow, SLOW_TALKING_FRAMES))
+        is_talking = (_kept_up(motion, FPS) > TALKING_MOTION) | (syllables > SLOW_TALKING_MOTION)
+        return np.where(is_talking, evidence.clip(WHILE_TALKING), evidence)
 
     def _follows_the_voice(self, recent: Features, others: Array) -> bool:
         """Whether the lips have kept time with what was taken for another's voice.
@@ -149,14 +166,9 @@ def is_as_loud(features: Features, level: float | None) -> bool:
     return bool(np.quantile(_levels(features)[features.voice], LEVEL_QUANTILE) > level - FAINT_DB)
 
 
-def _evidence(features: Features, motion: Array, over_the_callers_level: Array | None) -> Array:
-    evidence: Array = np.log(motion / EVEN_MOTION + 1e-6).clip(*BY_LIPS)
-    if over_the_callers_level is not None:
-        evidence += np.interp(over_the_callers_level, [*BY_LEVEL], [*BY_LEVEL.values()])
-    slow = _lip_motion(features, SYLLABLE_WIDTH)
-    syllables = np.minimum(_kept_up(slow, FPS), _kept_up(slow, SLOW_TALKING_FRAMES))
-    is_talking = (_kept_up(motion, FPS) > TALKING_MOTION) | (syllables > SLOW_TALKING_MOTION)
-    return np.where(is_talking, evidence.clip(WHILE_TALKING), evidence)
+def _along(line: dict[float, float], values: Array) -> Array:
+    found: Array = np.interp(values, [*line], [*line.values()])
+    return found
 
 
 def _is_callers_turn(evidence: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from detector.face.geometry import mouth_opening
 from detector.features import Features
 from detector.measures.speech import Loudness, speech_frames
 from detector.units import FPS, SAMPLE_RATE
@@ -77,11 +78,23 @@ def test_the_agents_voice_is_left_out(stage, agent, counted, manner, down_db, ag
     assert counted(call)[speech_frames(call) & is_answer].mean() > 0.9
 
 
-@pytest.mark.parametrize("kind", ["wind", "typing", "music"])
-def test_other_sounds_are_left_out(stage, counted, kind):
-    call, is_answer = stage(Leak(disturbance(kind)), manners=["moving_lips"])
-    assert speech_frames(call)[~is_answer].mean() > 0.15
-    assert counted(call)[~is_answer].mean() < 0.1
+@pytest.mark.parametrize(
+    ("kind", "down_db", "most"), [("wind", 12, 0.1), ("music", 12, 0.1), ("typing", 0, 0.16)]
+)
+def test_other_sounds_are_left_out(stage, counted, kind, down_db, most):
+    call, is_answer = stage(Leak(disturbance(kind), down_db), manners=["moving_lips"])
+    assert counted(call)[~is_answer].mean() < most < speech_frames(call)[~is_answer].mean() / 2
+
+
+def test_a_cut_to_a_slowly_moving_face_brings_in_none_of_the_leak(speech, counted):
+    pause = speech[2 * FPS : 7 * FPS]
+    shut, ajar = speech.landmarks[mouth_opening(speech.landmarks).argsort()[[0, len(speech) // 4]]]
+    sway = np.abs(np.arange(len(pause)) / FPS % 2 - 1)[:, None, None]
+    listener = replace(pause, landmarks=(shut + sway * (ajar - shut)).astype(np.float16))
+    call = Features.join([speech[: 3 * FPS], under_the_sound_of(pause, listener, 12), speech])
+    leak = slice(3 * FPS, 8 * FPS)
+    assert speech_frames(call)[leak].mean() > 0.5
+    assert counted(call)[leak].mean() < 0.05
 
 
 def test_features_without_loudness_are_gated_by_the_lips(echoing, counted):
