@@ -1,7 +1,7 @@
 """Tells the caller's voice from any other that the microphone picks up, such as the agent's.
 
 A mouth that talks makes a voice the caller's, however faint it is and whether or not it is in step.
-So dubbed sound is scored, and a forger cannot hide by turning the sound down.
+So dubbed sound is scored. The sound decides only where the lips move too little to tell.
 """
 
 from dataclasses import replace
@@ -32,7 +32,7 @@ SLOW_TALKING_FRAMES = 3 * FPS
 
 # Each frame gives evidence that the voice is the caller's. These are its bounds.
 BY_LIPS = (-1.0, 2.75)
-BY_LEVEL = {-9.0: -1.0, -1.0: 0.3}  # by decibels over the caller's level
+BY_LEVEL = {-9.0: -0.85, -1.0: 0.3}  # by decibels over the caller's level
 BY_ARTICULATION = {0.6: -1.0, 0.72: 0.0}  # typing and music are near 0.6, and speech near 0.8
 WHILE_TALKING = 0.6  # at least
 WITHOUT_A_VOICE = 0.25  # or without a face. It leaves the ends of the caller's words alone
@@ -68,7 +68,13 @@ class OwnVoiceGate:
         self._unsettled = 0  # the frames of the last second
         self._levels = np.zeros(0)
         self._doubted: Features | None = None
+        self._other_frames = 0
         self._echo_frames = 0
+
+    @property
+    def has_other_voice(self) -> bool:
+        """Whether a voice that is not the caller's has been heard for a while, at any level."""
+        return self._other_frames >= MIN_ECHO_FRAMES
 
     @property
     def has_echo(self) -> bool:
@@ -97,8 +103,10 @@ class OwnVoiceGate:
         if self._follows_the_voice(recent, others & settles):
             others[:] = False
         is_echo = not is_as_loud(replace(recent, voice=voiced & others), self.level)
+        leaked = int(np.sum(voiced & others & settles))
+        self._other_frames += leaked
         if is_echo and self.level is not None:
-            self._echo_frames += int(np.sum(voiced & others & settles))
+            self._echo_frames += leaked
         self.others = self._revised(self.others, others[is_open])
         self.echo = self._revised(self.echo, others[is_open] & is_echo)
         self._unsettled = len(second)
@@ -116,10 +124,9 @@ class OwnVoiceGate:
             evidence += _along(BY_LEVEL, levels - self.level)
             # The faint ends of words have little articulation too, so only loud sound is asked.
             is_loud = recent.voice & (levels > max(0, self.level - EDGE_DB))
-            changes = smooth(
-                sound_changes(recent, self._front_end)[:, None], is_loud, SYLLABLE_WIDTH
-            )
-            evidence += is_loud * _along(BY_ARTICULATION, np.sqrt(changes[:, 0]))
+            changes = sound_changes(recent, self._front_end)[:, None]
+            articulation = np.sqrt(smooth(changes, is_loud, SYLLABLE_WIDTH)[:, 0])
+            evidence += is_loud * _along(BY_ARTICULATION, articulation)
 
         slow = _lip_motion(recent, SYLLABLE_WIDTH)
         syllables = np.minimum(_kept_up(slow, FPS), _kept_up(slow, SLOW_TALKING_FRAMES))

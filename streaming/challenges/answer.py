@@ -63,6 +63,7 @@ class Answer:
         self._recognises = recognises
         self._voices = voices
         self._level_before = voices.level
+        self._had_other_voice = voices.has_other_voice
         self._front_end = checkpoint.front_end
         self._transcript = Transcript(runner)
         self._seconds: list[Features] = []
@@ -126,7 +127,7 @@ class Answer:
     def _may_be_echo(self, said: Features) -> bool:
         """`lips_still` is for good, so a caller who mouths what the agent reads must not get it."""
         level = self._voices.level if self._level_before is None else self._level_before
-        return self._voices.has_echo or not is_as_loud(said, level)
+        return self._had_other_voice or self._voices.has_echo or not is_as_loud(said, level)
 
 
 def lips_follow(call: Features, digit_frames: Sequence[int], front_end: FrontEnd) -> bool | None:

@@ -212,6 +212,14 @@ def test_digits_that_the_agent_reads_aloud_are_no_answer(
         assert answer(np.tile(samples, 2), then_the_caller, before=before)[0] == "passed"
 
 
+def test_loud_digits_are_not_held_against_a_caller_whose_speaker_was_heard_before(
+    answer, filmed, clip, features_of
+):
+    samples, right = filmed
+    loud = under_the_sound_of(right, features_of(clip(moving_mouth=False))[: len(right)])
+    assert answer(samples, loud, before=Features.join([loud, loud, right]))[0] == "misheard"
+
+
 def test_a_caller_whose_lips_move_while_the_agent_reads_may_try_again(answer, filmed, monkeypatch):
     monkeypatch.setattr("streaming.challenges.answer.lips_follow", lambda *_: False)
     samples, right = filmed

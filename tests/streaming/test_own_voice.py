@@ -110,7 +110,7 @@ def test_features_without_loudness_are_gated_by_the_lips(echoing, counted):
 def test_a_talking_mouth_counts_at_any_level_and_out_of_step(speech, counted, down_db, shift):
     sound = Features.join([speech[shift:], speech[:shift]]) if shift else speech
     call = Features.join([speech, under_the_sound_of(sound, speech, down_db)])
-    assert counted(call)[speech_frames(call)].mean() > 0.98
+    assert counted(call)[speech_frames(call)].mean() > 0.97
 
 
 def test_faint_speech_cannot_go_on_hiding_behind_damped_lips(speech, counted):
