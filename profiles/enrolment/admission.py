@@ -18,7 +18,13 @@ from detector.checks.mouth_texture import Mouths, MouthTexture
 from detector.examiner import Examiner
 from detector.face.basis import Basis
 from detector.features import Features
-from detector.measures.speech import speech_frames, speech_seconds
+from detector.measures.speech import (
+    near_speech,
+    speech_frames,
+    speech_seconds,
+    spoken_stretches,
+    without_pauses,
+)
 from detector.units import FPS, WINDOW_FRAMES, WINDOW_SECONDS, Array
 from profiles.enrolment.footage import judged_together
 from profiles.enrolment.odd_parts import MOMENT_FRAMES, Part, split_off_odd_parts, unit_layers
@@ -29,6 +35,7 @@ from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE, SUSPECT_AT_THE_END_FRO
 # must be shown, at 20 to 1. A forgery must only not be likely, as another camera looks like one.
 NEEDED_LOG_ODDS = {"impostor": 3.0, "forgery": -1.0}
 MAX_LEFT_OUT_SHARE = 0.25  # of the new speech
+SCREENED_FRAMES = 6 * FPS  # of speech at a time: about what a call's window holds
 MIN_MEASURED_SHARE = 0.5  # of a clip's speech, by optical flow. Steady video gives over 0.8
 
 
@@ -74,14 +81,16 @@ _REFUSALS = {
 }
 
 
-def check_not_generated(names: Sequence[str], clips: Sequence[Features], screen: Examiner) -> None:
-    """Refuses a clip that fails `generated_face`, or that gives it too little to measure.
+def check_not_generated(
+    names: Sequence[str], clips: Sequence[Features], screen: Examiner
+) -> list[Features]:
+    """Refuses a clip that fails `generated_face`. Gives the clips with only the speech it judged.
 
     A few seconds fail by chance too often. So short clips are judged together, and a few seconds
     alone are refused only if they would be a suspect first contact.
     """
     if GeneratedFace.name in screen.checks_off:
-        return
+        return list(clips)
     if broken := [name for name, clip in zip(names, clips, strict=True) if _lacks_flow(clip)]:
         raise _refusal("unmeasured", broken)
     found = [_screened(clip, screen) for clip in clips]
@@ -91,6 +100,15 @@ def check_not_generated(names: Sequence[str], clips: Sequence[Features], screen:
             raise _refusal("generated", failed)
     if suspect := [name for name, x in zip(names, found, strict=True) if x.is_suspect]:
         raise _refusal("generated", suspect)
+    kept = [clip.without_speech(x.unjudged) for clip, x in zip(clips, found, strict=True)]
+    if _loses_too_much(clips, kept):
+        patchy = [name for name, x in zip(names, found, strict=True) if x.unjudged.any()]
+        raise _refusal("unmeasured", patchy)
+    return kept
+
+
+def _loses_too_much(clips: Sequence[Features], kept: Sequence[Features]) -> bool:
+    return speech_seconds(kept) < (1 - MAX_LEFT_OUT_SHARE) * speech_seconds(clips)
 
 
 def _lacks_flow(clip: Features) -> bool:
@@ -103,17 +121,28 @@ def _lacks_flow(clip: Features) -> bool:
 class _Screened(NamedTuple):
     evidence: float  # of `generated_face`, summed over the frames of speech
     is_suspect: bool
+    unjudged: Array  # marks the speech in which the check could not run
 
 
 def _screened(clip: Features, screen: Examiner) -> _Screened:
+    """Judges equal amounts of speech, so that no pattern of pauses keeps any from being judged."""
     total = 0.0
     worst = 0.0
-    for window, speech in _windows(clip):
-        judgement = screen.judge(screen.read(window, speech))
-        total += speech.sum() * judgement.evidence.get(GeneratedFace.name, 0.0)
-        if speech.sum() >= MIN_SPEECH_TO_ACCUSE * FPS:
+    spoken = speech_frames(clip)
+    measured = Flow.rows(clip).any((1, 2))
+    left = np.flatnonzero(spoken)
+    for stretch, speech in spoken_stretches(clip, SCREENED_FRAMES):
+        frames, left = np.split(left, [speech.sum()])
+        judgement = screen.judge(screen.read(stretch, speech))
+        if GeneratedFace.name in judgement.evidence:
+            total += len(frames) * judgement.evidence[GeneratedFace.name]
+        else:
+            measured[frames] = False
+        if len(frames) >= MIN_SPEECH_TO_ACCUSE * FPS:
             worst = min(worst, judgement.log_odds)
-    return _Screened(total, probability(worst) <= SUSPECT_AT_THE_END_FROM)
+    # A call that an older mien stored has no flow at all.
+    unjudged = spoken & ~near_speech(measured) & (Flow.key() in clip.extracted)
+    return _Screened(total, probability(worst) <= SUSPECT_AT_THE_END_FROM, unjudged)
 
 
 def admit(
@@ -154,7 +183,7 @@ def admit(
     for part in unclear:
         for number, frames in part.items():
             kept[number] = kept[number].without_speech(_mask(clips[number], frames))
-    if speech_seconds(kept) < (1 - MAX_LEFT_OUT_SHARE) * speech_seconds(clips):
+    if _loses_too_much(clips, kept):
         raise _refusal("unclear", [names[number] for part in unclear for number in part])
     return kept
 
@@ -224,7 +253,9 @@ class _Trial:
 
 def _windows(clip: Features) -> Iterator[tuple[Features, Array]]:
     """Equal stretches that fit a call's buffer and hold speech, each with its mask."""
-    speech = speech_frames(clip)
+    if not len(clip := without_pauses(clip)):
+        return
+    speech = clip.voice
     for frames in np.array_split(np.arange(len(clip)), -(-len(clip) // WINDOW_FRAMES)):
         if speech[frames].sum() >= MOMENT_FRAMES:
             yield clip[frames[0] : frames[-1] + 1], speech[frames]

@@ -16,6 +16,7 @@ from detector.weights.checkpoint import Checkpoint
 from profiles.enrolment.admission import admit, check_not_generated
 from profiles.enrolment.footage import (
     MIN_SPEECH_SECONDS,
+    check_enough_speech,
     check_own_voice,
     check_usable,
     track_footage,
@@ -70,7 +71,8 @@ def enrol(
     enrolled = known if names else []
     new = clips[len(enrolled) :]
     names = names or [CALL_NAME] * len(new)
-    check_not_generated(names, new, screen)
+    new = check_not_generated(names, new, screen)
+    check_enough_speech([*enrolled, *new])
     examiner_of = partial(trial_examiner, screen, device)
     clips = [*enrolled, *admit(names, new, enrolled, front_end.basis, examiner_of)]
     rest = 1 - TRACKING_SHARE

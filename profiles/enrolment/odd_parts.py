@@ -36,7 +36,7 @@ class _Moments:
 
 
 def split_off_odd_parts(clips: Sequence[Features], basis: Basis) -> tuple[Part, list[Part]]:
-    """Divides the speech into a main part and the odd ones. Every clip must hold some speech."""
+    """Divides the speech into a main part and the odd ones. At least one clip must hold some."""
     moments = _moments_of(clips, basis)
     main = np.arange(len(moments.clip))
     odd: list[Array] = []
@@ -62,7 +62,8 @@ def _moments_of(clips: Sequence[Features], basis: Basis) -> _Moments:
     mouths: list[Array] = []
     faces: list[Array] = []
     for number, clip in enumerate(clips):
-        spoken = np.flatnonzero(speech_frames(clip))
+        if not len(spoken := np.flatnonzero(speech_frames(clip))):
+            continue
         own = np.array_split(spoken, max(1, len(spoken) // MOMENT_FRAMES))
         numbers += [number] * len(own)
         frames += own

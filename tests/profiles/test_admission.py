@@ -88,6 +88,12 @@ def test_two_people_do_not_enrol_in_one_file_or_in_two(clips, admitted):
             admitted(*files)
 
 
+def test_two_people_who_share_a_file_equally_do_not_enrol(clips, admitted):
+    other = clips["lookalike"]
+    with pytest.raises(MienError, match="different people"):
+        admitted(Features.join([other, clips["owner"][: len(other)]]))
+
+
 def test_a_moment_of_a_stranger_is_left_out(clips, admitted):
     owner = clips["owner"]
     kept = admitted(owner, clips["lookalike"][2 * FPS : 7 * FPS // 2])

@@ -1,13 +1,18 @@
 """Real and forged faces with no enrolment: `mien screen`, and the way into a profile."""
 
+from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 import pytest
 
 from common.errors import MienError
 from detector.calibration.file import CalibrationFile
+from detector.checks.generated_face import Flow
 from detector.examiner import Examiner
 from detector.features import Features
+from detector.measures.speech import speech_seconds
+from detector.units import FPS
 from profiles.enrolment.admission import check_not_generated
 from streaming.features.stream import seconds_of
 from streaming.media.file_source import MediaFile
@@ -30,7 +35,7 @@ def check(runner, checkpoint):
     def check(off=(), **clips):
         calibration = CalibrationFile.load().calibration
         screen = Examiner(runner, checkpoint, calibration, None, frozenset(off))
-        check_not_generated(list(clips), list(clips.values()), screen)
+        return check_not_generated(list(clips), list(clips.values()), screen)
 
     return check
 
@@ -55,3 +60,32 @@ def test_real_footage_does_not_carry_a_forgery_into_a_profile(clips, check):
     with pytest.raises(MienError, match="in joined changes"):
         check(joined=Features.join(list(clips.values())))
     check(["generated_face"], **clips)
+
+
+def in_pieces(clip, frames):
+    """With 8 s after each piece in which the face rests and says nothing."""
+    parts = []
+    for start in range(0, len(clip) - 1, frames):
+        piece = clip[start : start + frames]
+        last = piece[~piece.has_mouth][-1:]
+        rest = Features.join(FPS * [last]).without_speech(np.ones(FPS, bool))
+        parts += [piece, *8 * [rest]]
+    return Features.join(parts)
+
+
+@pytest.mark.parametrize("frames", [20, 3 * FPS])
+def test_pauses_hide_no_forgery_and_cost_real_footage_nothing(clips, check, frames):
+    real, forged = (in_pieces(clips[name], frames) for name in ("real", "forged"))
+    assert speech_seconds(check(real=real)) == speech_seconds([real]) > 10
+    for cut in (forged, Features.join([clips["real"], forged])):
+        with pytest.raises(MienError, match="in cut changes"):
+            check(cut=cut)
+
+
+def test_speech_that_could_not_be_judged_is_left_out_or_refused(clips, check):
+    real, forged = clips["real"], clips["forged"]
+    blind = replace(forged, extracted={**forged.extracted, Flow.key(): 0 * Flow.rows(forged)})
+    [kept] = check(joined=Features.join([real, real, blind]))
+    assert speech_seconds([kept]) == pytest.approx(2 * speech_seconds([real]), abs=1)
+    with pytest.raises(MienError, match="in joined is lost"):
+        check(joined=Features.join([real[: 12 * FPS], blind]))
