@@ -3,27 +3,35 @@ BIN := .venv/bin
 RUNTIME ?= cpu
 INSTALL_TORCH = $(if $(findstring gpu,$(RUNTIME)),,$(BIN)/python deploy/install_torch.py $(BIN)/pip)
 
-.PHONY: run test test-live test-offline test-throttled test-slow soak lint bench gpu weights calibration
+.PHONY: run test test-models test-live test-offline-1 test-offline-2 \
+	test-throttled test-slow soak lint bench gpu weights calibration
 
 run: .venv/.installed
 	@$(BIN)/mien serve
 
-test: lint
-	DLIB_MODELS_URL= $(BIN)/mien models fetch
-	@$(MAKE) --no-print-directory -j2 test-live test-offline
+# Three processes share the test files. Each takes the next one that no other has taken.
+test: .venv/.installed-dev
+	@share=$$(mktemp -d) && trap 'rm -rf "$$share"' EXIT && \
+		$(MAKE) --no-print-directory -j4 lint test-live test-offline-1 test-offline-2 SHARE="$$share"
 
 # Calls and pages run in real time and mostly wait, so the other tests run beside them and give way.
 # A test that makes a call belongs in one of these places.
-LIVE := tests/client tests/cli $(wildcard $(addprefix tests/server/, \
-	calls fleet sources telemetry api/test_kyc.py test_crashes.py test_draining.py))
+LIVE := tests/client tests/cli/test_bench.py tests/cli/test_demo.py $(addprefix tests/server/, \
+	calls fleet sources telemetry api/test_kyc.py test_crashes.py test_draining.py)
+# These files take longest, and must not be left to the end.
+LONG := tests/training tests/cli tests/server/api tests/server/people
+PYTEST = OMP_NUM_THREADS=1 $(1) $(BIN)/pytest $(if $(SHARE),--share="$(SHARE)")
 
-test-live test-offline: export OMP_NUM_THREADS = 1
+# The tests start Python hundreds of times, and some machines forbid it to keep its bytecode.
+test-models: .venv/.installed-dev
+	$(BIN)/python -m compileall -q cli common detector profiles server storage streaming training
+	DLIB_MODELS_URL= $(BIN)/mien models fetch
 
-test-live:
-	$(BIN)/pytest $(LIVE)
+test-live: test-models
+	$(call PYTEST) $(addprefix --first=,$(LIVE))
 
-test-offline:
-	nice -n 10 $(BIN)/pytest $(addprefix --ignore=,$(LIVE))
+test-offline-1 test-offline-2: test-models
+	$(call PYTEST,nice -n 10) $(addprefix --ignore=,$(LIVE)) $(addprefix --first=,$(LONG))
 
 # As on a machine with a third of the CPU.
 test-throttled: .venv/.installed-dev

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from common.files import digest_of
 from detector.features import Features
 from detector.runners.base import CpuRunner
 from detector.runners.model_store import ModelStore
@@ -23,7 +24,7 @@ from streaming.synthetic import OWNER, STRANGER, write_clip
 from tests.fixtures.postgres import Postgres, programs
 from tests.support import SMALL, Mien, Server
 
-pytest_plugins = ["tests.fixtures.installation", "tests.fixtures.webhook_receiver"]
+pytest_plugins = ["tests.fixtures.installation", "tests.fixtures.webhook_receiver", "tests.sharing"]
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -98,15 +99,17 @@ def models(checkpoint):
 
 
 @pytest.fixture(scope="session")
-def all_models(models, tmp_path_factory):
+def all_models(models, made_once):
     """With the optional one, in a folder of their own. A package has the maker's very bytes."""
-    store = replace(models, folder=tmp_path_factory.mktemp("models"))
-    for path in models.folder.glob("[!.]*.*"):
-        (store.folder / path.name).symlink_to(path.absolute())
-    package = metadata.distribution("face_recognition_models")
-    source = package.locate_file(f"face_recognition_models/models/{DLIB_RESNET.file}")
-    store.install("face_encoder", source)
-    return store
+
+    def install(folder):
+        for path in models.folder.glob("[!.]*.*"):
+            (folder / path.name).symlink_to(path.absolute())
+        package = metadata.distribution("face_recognition_models")
+        source = package.locate_file(f"face_recognition_models/models/{DLIB_RESNET.file}")
+        replace(models, folder=folder).install("face_encoder", source)
+
+    return replace(models, folder=made_once("all models", install))
 
 
 @pytest.fixture(scope="session")
@@ -121,22 +124,31 @@ def exact(models):
 
 
 @pytest.fixture(scope="session")
-def features_of(runner):
-    return lambda path: Features.join(list(seconds_of(MediaFile(path), runner)))
+def features_of(runner, made_once):
+    """Tracks a video, once for each content."""
+
+    def tracked(path):
+        def track(folder):
+            features = Features.join(list(seconds_of(MediaFile(path), runner)))
+            (folder / "features").write_bytes(features.to_bytes())
+
+        return Features.from_bytes((made_once(digest_of(path), track) / "features").read_bytes())
+
+    return tracked
 
 
 @pytest.fixture(scope="session")
-def clip(tmp_path_factory):
+def clip(made_once):
     """Makes a synthetic video, once for each set of arguments."""
-    folder = tmp_path_factory.mktemp("clips")
-    made = {}
 
     def make(persona=OWNER, seconds=4, **options):
-        key = repr((persona, seconds, options))
-        if key not in made:
-            options = {"size": SMALL, "seed": 1, **options}
-            made[key] = write_clip(folder / f"{len(made)}.mp4", persona, seconds, **options)
-        return made[key]
+        options = {"size": SMALL, "seed": 1, **options}
+
+        def write(folder):
+            write_clip(folder / f"{folder.name[:6]}.mp4", persona, seconds, **options)
+
+        [video] = made_once((persona, seconds, sorted(options.items())), write).iterdir()
+        return video
 
     return make
 
@@ -152,12 +164,13 @@ def stranger_call(clip):
 
 
 @pytest.fixture(scope="session")
-def enrolled_home(tmp_path_factory, clip, runner):
+def enrolled_home(tmp_path_factory, made_once, clip, runner):
     """A data folder in which the synthetic owner is enrolled as `owner`, by the command line."""
-    home = tmp_path_factory.mktemp("home")
     videos = clip(OWNER, 10, seed=8), clip(OWNER, 10, seed=9)
-    Mien(home).run("enroll", "owner", *videos, "--consent", expect=0)
-    return home
+    home = made_once(
+        "enrolled", lambda home: Mien(home).run("enroll", "owner", *videos, "--consent", expect=0)
+    )
+    return shutil.copytree(home, tmp_path_factory.mktemp("enrolled") / "home")
 
 
 @pytest.fixture

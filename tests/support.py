@@ -20,12 +20,16 @@ from websockets.sync.client import connect
 from common.errors import MienError
 from server.capacity import MAX_RECEIVED_CALLS
 from server.tables import Credential
+from tests import forking
 
 CALL_CHECKS = ("face_match", "challenge", "replay")  # none runs on a file by default
 CHECKS = ("talking_identity", "face_shape", "mouth_texture", "lip_sync", "generated_face")
 DESK = Credential(role="agent", name="desk 1")  # who acts, where a test calls a service itself
 SMALL = (320, 240)
 PATIENCE_SECONDS = 300  # only a test that fails waits so long
+
+# These show that the installed program starts and ends cleanly. The rest need not wait for that.
+NEVER_FORKED = ("serve", "demo", "bench", "doctor", "call")
 
 _SERVERS = itertools.count()
 
@@ -83,13 +87,19 @@ class Mien:
         self.environment = {**os.environ, "MIEN_HOME": str(home), **variables}
 
     def run(self, *arguments, expect, **variables):
-        done = subprocess.run(
-            [self.program, *map(str, arguments)],
-            env={**self.environment, **variables},
-            cwd=self.home,
-            capture_output=True,
-            text=True,
+        command = [str(self.program), *map(str, arguments)]
+        environment = {**self.environment, **variables}
+        # A library may have read any other variable on import.
+        changed = {name for name, _ in environment.items() - os.environ.items()}
+        can_fork = sys.platform == "linux" and all(
+            name.startswith(("MIEN_", "PYTEST_")) for name in changed
         )
+        if can_fork and arguments[0] not in NEVER_FORKED:
+            done = forking.run(command, environment, self.home)
+        else:
+            done = subprocess.run(
+                command, env=environment, cwd=self.home, capture_output=True, text=True
+            )
         assert done.returncode == expect, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return done

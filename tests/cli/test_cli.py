@@ -76,6 +76,7 @@ def test_unusable_footage_names_its_cause_and_leaves_no_profile(mien, clip, opti
     assert names(mien) == ["owner"]
 
 
+@pytest.mark.slow  # tests/profiles has the same refusal, without the command
 def test_two_people_do_not_make_one_profile(mien, clip):
     refused = mien.run("enroll", "new", clip(OWNER, 7), clip(STRANGER, 7), "--consent", expect=2)
     assert "different people" in refused.stderr
@@ -114,17 +115,6 @@ def test_doctor_and_models_tell_what_is_missing(mien, tmp_path):
     empty = {"MIEN_MODELS": str(tmp_path / "none"), "COLUMNS": "200"}
     assert "mien models fetch" in mien.run("doctor", expect=2, **empty).stdout
     assert mien.run("models", expect=0, **empty).stdout.count("not fetched") == 7
-
-
-def test_the_demo_says_that_it_is_synthetic_and_tells_its_callers_apart(mien, tmp_path):
-    ran = mien.run("demo", "--keep", tmp_path / "videos", expect=0)
-    assert len(list(tmp_path.glob("videos/*.mp4"))) == 3
-    assert "Warning" not in ran.stderr
-    lines = ran.stdout.splitlines()
-    assert "synthetic" in lines[0]
-    endings = [line.split(":")[0] for line in lines if ": The caller" in line]
-    assert endings == ["genuine", "suspect"]
-    assert names(mien) == ["owner"]
 
 
 def test_serving_and_verifying_import_no_torch():

@@ -131,7 +131,7 @@ def test_flame_goes_from_training_to_a_verdict(
     tracked, flame, clip, owner_call, features_of, tmp_path
 ):
     mien = Mien(tmp_path, MIEN_FLAME=str(flame), MIEN_MODELS=own_models(tmp_path))
-    enroll = "enroll", "owner", clip(OWNER, 10, seed=8), clip(OWNER, 10, seed=9), "--consent"
+    enroll = "enroll", "owner", clip(OWNER, 14, seed=8), "--consent"
     for command in (enroll, ("serve", "--port", 0)):
         assert "Unset it, or run `mien train`" in mien.run(*command, expect=2).stderr
 

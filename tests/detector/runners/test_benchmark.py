@@ -8,6 +8,13 @@ WITHOUT_MEDIA = """
 import sys
 sys.modules.update(av=None, aiortc=None, sqlalchemy=None, alembic=None, huggingface_hub=None)
 from cli import main
+from cli.bench import figures, inference
+from detector.weights.checkpoint import SIZES
+# One brief timing of each will do, and one of the paper's layers.
+figures.MIN_RUNS = 1
+figures.MIN_SECONDS = 0
+inference.CALL_SECONDS = 2
+SIZES["paper"] = SIZES["paper"].model_copy(update={"layers": 1})
 main()
 """
 
