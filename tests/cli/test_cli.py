@@ -114,7 +114,7 @@ def test_doctor_and_models_tell_what_is_missing(mien, tmp_path):
     assert "FAULT" not in mien.run("doctor", expect=0).stdout
     empty = {"MIEN_MODELS": str(tmp_path / "none"), "COLUMNS": "200"}
     assert "mien models fetch" in mien.run("doctor", expect=2, **empty).stdout
-    assert mien.run("models", expect=0, **empty).stdout.count("not fetched") == 7
+    assert mien.run("models", expect=0, **empty).stdout.count("not fetched") == 8
 
 
 def test_serving_and_verifying_import_no_torch():
