@@ -129,7 +129,7 @@ def _screened(clip: Features, screen: Examiner) -> _Screened:
     total = 0.0
     worst = 0.0
     spoken = speech_frames(clip)
-    measured = Flow.rows(clip).any((1, 2))
+    measured = np.asarray(Flow.rows(clip).any((1, 2)))
     left = np.flatnonzero(spoken)
     for stretch, speech in spoken_stretches(clip, SCREENED_FRAMES):
         frames, left = np.split(left, [speech.sum()])
