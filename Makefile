@@ -61,7 +61,7 @@ weights: .venv/.installed
 calibration: export OMP_NUM_THREADS = 1
 calibration: .venv/.installed
 	$(BIN)/mien evaluate $(foreach set,dev seen unenrolled acted,"$$MIEN_CORPUS/$(set)") \
-		--background "$$MIEN_CORPUS/train" --false-alarms 0.01 --cache build/trials \
+		--background "$$MIEN_CORPUS/train" --everyday --false-alarms 0.01 --cache build/trials \
 		--refit detector/weights/calibration.safetensors --out build/report
 
 lint: .venv/.installed-dev

@@ -19,6 +19,7 @@ from training.calibration.drawn import drawn_trials
 from training.calibration.refit import Extent, refit
 from training.evaluation.ablations import ablate
 from training.evaluation.corpus import Person
+from training.evaluation.everyday import EverydayTrials
 from training.evaluation.footage import Footage
 from training.evaluation.report import count_verdicts, write_report
 from training.evaluation.summary import Table, summarise
@@ -50,6 +51,7 @@ class Plan:
     degradation: Degradation
     enrol_seconds: float | None
     poor_conditions: bool
+    everyday: bool
     ablations: bool
     refit: Refit | None
     checks_off: frozenset[str]
@@ -83,6 +85,7 @@ def evaluate(
         jobs = list(
             trial_runner.jobs(POOR_CONDITIONS if plan.poor_conditions else (), bool(plan.refit))
         )
+        jobs += EverydayTrials(trial_runner).jobs() if plan.everyday else ()
         for done, finished in enumerate(pool.map(lambda job: job(), jobs), 1):
             trials += finished
             progress(done / len(jobs))

@@ -37,6 +37,9 @@ def evaluate(
     poor_conditions: Annotated[
         bool, typer.Option("--poor-conditions", help="Also try four degraded copies of each clip.")
     ] = False,
+    everyday: Annotated[
+        bool, typer.Option("--everyday", help="Also try everyday rooms, cameras and conversations.")
+    ] = False,
     ablations: Annotated[
         bool, typer.Option("--ablations", help="Also try other ways of scoring.")
     ] = False,
@@ -101,7 +104,7 @@ def evaluate(
         raise MienError("invalid_option", "--false-alarms and --background go with --refit FILE.")
     in_use = checks_off, models.settings.device, models.settings.calibration
     plan = evaluation.Plan(
-        people, degradation, enrol_seconds, poor_conditions, ablations, wanted, *in_use
+        people, degradation, enrol_seconds, poor_conditions, everyday, ablations, wanted, *in_use
     )
 
     folder.mkdir(parents=True, exist_ok=True)  # fail now, not after the trials

@@ -19,11 +19,12 @@ from detector.measures.cues import GROUPS
 from detector.units import Array
 from training.calibration.logistic import fit_line
 from training.calibration.probe import fit_probes
-from training.evaluation.corpus import THREAT_FAMILIES, Person, is_other_day
-from training.evaluation.trial import AS_ASKED, JOINED, RANDOM_COPY, Trial
+from training.evaluation.corpus import THREAT_FAMILIES, Person
+from training.evaluation.trial import AS_ASKED, JOINED, RANDOM_COPY, RANDOM_ROOM, SWAPPED, Trial
 
 Extent = Literal["severity", "lines", "all"]
 
+FITTED_CONDITIONS = (AS_ASKED, JOINED, RANDOM_COPY, RANDOM_ROOM, SWAPPED)  # the others test the fit
 MAX_FOLDS = 5
 NO_FOLD = -1  # that of the drawn callers, who are in every fit
 MIN_PEOPLE = 4
@@ -65,7 +66,7 @@ def refit(
         trial
         for trial in trials
         if trial.readings and trial.label != "takeover"
-        if trial.condition in (AS_ASKED, JOINED, RANDOM_COPY)  # the others test the fit
+        if trial.condition in FITTED_CONDITIONS
     ]
     check_enough_people(list({trial.person for trial in trials if trial.label == "genuine"}))
     people = {person for trial in trials for person in (trial.person, trial.speaker)}
@@ -106,7 +107,7 @@ def refit(
         if extent != "severity":
             weights = _fit_lines(seen, reader, weights, with_generated=extent == "all")
         owners = [t for t in seen if t.label == "genuine" and not t.is_first_contact]
-        returning = {trial.person for trial in owners if is_other_day(trial.file)}
+        returning = {trial.person for trial in owners if trial.is_other_day}
         most = math.inf if len(returning) >= ENOUGH_OTHER_DAY_PEOPLE else MAX_SEVERITY_WITH_FEWER
         weights = _set_severity("severity", weights, owners, reader, false_alarms, most)
         if extent == "all":
@@ -209,14 +210,14 @@ def _contest(windows: Sequence[_Window], families: Sequence[str] = ()) -> tuple[
     Each person weighs the same for each family and day, but other days and `families` count more.
     """
     trials = [window.trial for window in windows]
-    groups = [(t.label, t.person.name, t.family, is_other_day(t.file)) for t in trials]
+    groups = [(t.label, t.person.name, t.family, t.is_other_day) for t in trials]
     sizes: dict[object, float] = defaultdict(float)
     for group, window in zip(groups, windows, strict=True):
         sizes[group] += window.share
     weights = np.array([w.share / sizes[x] for x, w in zip(groups, windows, strict=True)])
     labels = np.array([trial.label for trial in trials])
     is_real = labels == "genuine"
-    weights[is_real & [is_other_day(trial.file) for trial in trials]] *= OTHER_DAY_WEIGHT
+    weights[is_real & [trial.is_other_day for trial in trials]] *= OTHER_DAY_WEIGHT
     weights[[trial.family in families for trial in trials]] *= OWN_FAMILIES_WEIGHT
     for label in (kinds := set(labels)):
         share = 1 if label == "genuine" else 1 / max(1, len(kinds) - 1)

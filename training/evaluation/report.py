@@ -12,11 +12,10 @@ from common.files import write_whole
 from detector.calibration.file import ErrorRates, VerdictCounts
 from detector.calibration.fusion import probability
 from detector.checks.catalogue import VETO_CHECKS, WEIGHED_CHECKS
-from training.evaluation.corpus import is_other_day
 from training.evaluation.plots import draw_all
-from training.evaluation.summary import VERDICTS, Cell, Table, families, select
-from training.evaluation.trial import AS_ASKED, RANDOM_COPY, Label, Trial
-from training.footage.degradation import POOR_CONDITIONS
+from training.evaluation.summary import VERDICTS, Cell, Table, families, select, select_any
+from training.evaluation.trial import AS_ASKED, ECHO, RANDOM_COPY, SHORT_ANSWERS, Trial
+from training.footage.degradation import EVERYDAY_CONDITIONS, POOR_CONDITIONS
 
 # New columns come last, for programs that count them.
 _FIRST_CHECKS = ("talking_identity", "face_shape", "mouth_texture", "lip_sync", "face_match")
@@ -125,18 +124,20 @@ def _json(table: Table) -> dict[str, dict[str, Cell]]:
 
 
 def _groups(trials: Sequence[Trial]) -> Iterator[tuple[str, list[Trial]]]:
-    def in_poor_conditions(label: Label) -> list[Trial]:
-        return [t for x in (*POOR_CONDITIONS, RANDOM_COPY) for t in select(trials, label, str(x))]
-
+    poor = (*map(str, POOR_CONDITIONS), RANDOM_COPY)
     owners = select(trials, "genuine")
     fakes = select(trials, "fake")
     yield "Owners", owners
-    if len(other_day := [t for t in owners if is_other_day(t.file)]) < len(owners):
+    if len(other_day := [t for t in owners if t.is_other_day]) < len(owners):
         yield "Owners on another day", other_day
-    yield "Owners in poor conditions", in_poor_conditions("genuine")
+    yield "Owners in poor conditions", select_any(trials, "genuine", poor)
+    yield "Owners in everyday conditions", select_any(trials, "genuine", EVERYDAY_CONDITIONS)
+    yield "Owners in short answers", select_any(trials, "genuine", (SHORT_ANSWERS, ECHO))
     yield "Impostors", select(trials, "impostor")
     yield "Forgeries", fakes
     yield from ((f"Forgeries: {group[0].family}", group) for _, group in families(fakes))
-    yield "Forgeries in poor conditions", in_poor_conditions("fake")
+    yield "Forgeries in poor conditions", select_any(trials, "fake", poor)
+    yield "Forgeries in everyday conditions", select_any(trials, "fake", EVERYDAY_CONDITIONS)
+    yield "Forgeries in short answers", select_any(trials, "fake", (SHORT_ANSWERS, ECHO))
     yield "Real first contacts", select(trials, "genuine", first_contact=True)
     yield "Forged first contacts", select(trials, "fake", first_contact=True)

@@ -1,17 +1,17 @@
 """The figures of one corpus's trials, as tables."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from training.evaluation.corpus import is_other_day
 from training.evaluation.footage import INTRUDER_SECONDS, TAKEOVER_AT_SECONDS
 from training.evaluation.metrics import Estimate, rate
 from training.evaluation.scores import RANKINGS, contest, mean_reading, paired_auc
 from training.evaluation.trial import AS_ASKED, Label, Trial
 from training.evaluation.trial_runner import EQUAL_SECONDS, SCREEN_SECONDS
+from training.footage.degradation import EVERYDAY_CONDITIONS
 
 VERDICTS = ("genuine", "inconclusive", "suspect")
 REAL_AND_FAKE: tuple[Label, ...] = ("genuine", "fake")
@@ -35,6 +35,10 @@ def select(
 ) -> list[Trial]:
     wanted = label, condition, first_contact
     return [t for t in trials if (t.label, t.condition, t.is_first_contact) == wanted]
+
+
+def select_any(trials: Sequence[Trial], label: Label, conditions: Iterable[str]) -> list[Trial]:
+    return [trial for condition in conditions for trial in select(trials, label, condition)]
 
 
 def summarise(trials: Sequence[Trial]) -> list[Table]:
@@ -98,7 +102,7 @@ _MAIN_GROUPS = ("Owners", "Owners, another day", "Impostors", "Fakes")
 
 def _contests(trials: Sequence[Trial]) -> Iterator[tuple[str, list[Trial], list[Trial]]]:
     owners = select(trials, "genuine")
-    other_day = [trial for trial in owners if is_other_day(trial.file)]
+    other_day = [trial for trial in owners if trial.is_other_day]
     sides: dict[str, Label] = {"Impostors": "impostor", "Fakes": "fake"}
     for name, label in sides.items():
         others = select(trials, label)
@@ -117,16 +121,24 @@ def _contests(trials: Sequence[Trial]) -> Iterator[tuple[str, list[Trial], list[
 def _groups(trials: Sequence[Trial]) -> Iterator[tuple[str, list[Trial]]]:
     owners = select(trials, "genuine")
     yield "Owners", owners
-    yield "Owners, another day", [trial for trial in owners if is_other_day(trial.file)]
+    yield "Owners, another day", [trial for trial in owners if trial.is_other_day]
     ample = [trial for trial in owners if trial.result.speech_seconds >= AMPLE_SPEECH_SECONDS]
     yield f"Owners, {AMPLE_SPEECH_SECONDS} s of speech or more", ample
-    yield from ((f"Owners, {x}", select(trials, "genuine", x)) for x in _conditions(trials))
+    yield from _by_condition(trials, "Owners", "genuine")
     yield "Impostors", select(trials, "impostor")
-    yield from ((f"Impostors, {x}", select(trials, "impostor", x)) for x in _conditions(trials))
+    yield from _by_condition(trials, "Impostors", "impostor")
     yield "Fakes", select(trials, "fake")
-    yield from ((f"Fakes, {x}", select(trials, "fake", x)) for x in _conditions(trials))
+    yield from _by_condition(trials, "Fakes", "fake")
+    yield from _by_condition(trials, "Takeovers", "takeover")
     yield from _generators(trials)
     yield "Dubbed sound", select(trials, "dubbed")
+
+
+def _by_condition(
+    trials: Sequence[Trial], name: str, label: Label
+) -> Iterator[tuple[str, list[Trial]]]:
+    yield f"{name}, all everyday conditions", select_any(trials, label, EVERYDAY_CONDITIONS)
+    yield from ((f"{name}, {x}", select(trials, label, x)) for x in _conditions(trials))
 
 
 def families(fakes: Sequence[Trial]) -> Iterator[tuple[str, list[Trial]]]:

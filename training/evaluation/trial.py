@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
+from pathlib import Path
 from typing import Literal
 
 from detector.calibration.fusion import Judgement
@@ -14,13 +15,18 @@ from detector.units import Array
 from streaming.events import Score, Step
 from streaming.pipeline import RECORDING
 from streaming.verdict.tally import Result, Tally
-from training.evaluation.corpus import Person, family_of
+from training.evaluation.corpus import Person, family_of, is_other_day, method_of
 
 Label = Literal["genuine", "impostor", "fake", "dubbed", "takeover"]
 
 AS_ASKED = ""
 JOINED = "short clips joined"
 RANDOM_COPY = "a random camera and link"
+RANDOM_ROOM = "a random room and webcam"
+SWAPPED = "enrolment and trial swapped"
+SHORT_ANSWERS = "short answers"
+ECHO = "short answers with an echo"
+LONG_CALL = "ten minutes of short answers"
 
 
 @dataclass(frozen=True)
@@ -30,12 +36,25 @@ class Trial:
     file: str
     label: Label
     method: str = ""
-    condition: str = AS_ASKED  # or JOINED, RANDOM_COPY or one of the poor conditions
+    condition: str = AS_ASKED  # or one of the names above, or a poor or everyday condition
     steps: list[Step] = field(default_factory=list)
     readings: list[Readings] = field(default_factory=list)  # one for each score among the steps
     baseline: float | None = None
     baseline_of_start: float | None = None
     is_first_contact: bool = False  # tried against no profile
+    enrolled_from: str = ""  # if the roles are swapped, the first genuine clip of the profile
+
+    @classmethod
+    def of(cls, person: Person, video: Path) -> "Trial":
+        """One of the person's own videos, real or fake, against their profile."""
+        file = video.relative_to(person.corpus).as_posix()
+        if video in person.fakes:
+            return cls(person, person, file, "fake", method_of(video))
+        return cls(person, person, file, "genuine")
+
+    @property
+    def is_other_day(self) -> bool:
+        return is_other_day(self.enrolled_from or self.file)
 
     @property
     def family(self) -> str | None:

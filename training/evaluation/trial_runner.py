@@ -10,17 +10,18 @@ from common.errors import MienError
 from common.files import digest_of
 from detector.examiner import Examiner
 from detector.features import Features
+from detector.measures.speech import speech_seconds
 from detector.runners.devices import DeviceChoice
 from detector.units import FPS, Array
 from detector.weights.checkpoint import Checkpoint
 from profiles.enrolment.fit import fit_profile
-from profiles.enrolment.footage import check_enough_speech, check_usable
+from profiles.enrolment.footage import MIN_SPEECH_SECONDS, check_enough_speech, check_usable
 from streaming.pipeline import RECORDING, Pipeline
-from training.evaluation.corpus import Person, method_of
+from training.evaluation.corpus import Person, is_other_day, method_of
 from training.evaluation.footage import Footage, dubbed, first_speech, joined, takeover
 from training.evaluation.scores import likeness, log_covariance
-from training.evaluation.trial import JOINED, RANDOM_COPY, Label, Trial
-from training.footage.degradation import Degradation, any_degradation
+from training.evaluation.trial import JOINED, RANDOM_COPY, RANDOM_ROOM, SWAPPED, Label, Trial
+from training.footage.degradation import Degradation, any_degradation, any_room
 
 MAX_PROFILES_AN_IMPOSTOR = 20  # or the work would grow with the square of the people
 EQUAL_SECONDS = 4
@@ -29,6 +30,9 @@ SCREEN_SECONDS = 10
 BACKGROUND_SECONDS = 8
 POOR_SECONDS = 8
 COPY_SECONDS = 6
+ROOM_SECONDS = 5
+SWAPPED_SECONDS = 30  # of the enrolment, when it is the trial
+SWAPPED_IMPOSTORS = 3
 
 
 @dataclass(frozen=True)
@@ -51,24 +55,24 @@ class TrialRunner:
     def checkpoint(self) -> Checkpoint:
         return self.first_contact.checkpoint
 
-    def enrol(self, person: Person, speech_seconds: float | None) -> None:
+    def enrol(self, person: Person, seconds: float | None) -> None:
         """A person with too little usable speech gets no profile, and their trials no score."""
-        names = [video.name for video in person.enrol]
-        basis = self.checkpoint.front_end.basis
         try:
             clips = [self.footage.features(video, Degradation()) for video in person.enrol]
-            for name, clip in zip(names, clips, strict=True):
-                check_usable(clip, name)
-            clips = first_speech(clips, speech_seconds) if speech_seconds else clips
+            for video, clip in zip(person.enrol, clips, strict=True):
+                check_usable(clip, video.name)
+            clips = first_speech(clips, seconds) if seconds else clips
             check_enough_speech(clips)
         except MienError as error:
             self.faults.add(f"{person.name} was not enrolled: {error.message}")
             return
-        fitted = fit_profile(
-            clips, self.footage.runner, self.checkpoint, self.device, lambda _: None
-        )
+        self.enrolled[person] = self._fit(clips)
+
+    def _fit(self, clips: Sequence[Features]) -> Enrolled:
+        runner = self.footage.runner
+        fitted = fit_profile(clips, runner, self.checkpoint, self.device, lambda _: None)
         examiner = replace(self.first_contact, reference=fitted.reference)
-        self.enrolled[person] = Enrolled(examiner, log_covariance(clips, basis))
+        return Enrolled(examiner, log_covariance(clips, self.checkpoint.front_end.basis))
 
     def jobs(
         self, poor_conditions: Sequence[Degradation], random_copies: bool
@@ -80,6 +84,7 @@ class TrialRunner:
         for person in self.people:
             if person.enrol:
                 yield partial(self._try_staged, person)
+                yield partial(self._try_swapped, person)
 
     def clip(
         self, person: Person, video: Path, degradation: Degradation, seconds: int | None = None
@@ -102,9 +107,7 @@ class TrialRunner:
         self, person: Person, video: Path, poor: Sequence[Degradation], random_copy: bool
     ) -> list[Trial]:
         is_fake = video in person.fakes
-        label: Label = "fake" if is_fake else "genuine"
-        file = video.relative_to(person.corpus).as_posix()
-        own = Trial(person, person, file, label, method_of(video) if is_fake else "")
+        own = Trial.of(person, video)
         if video in person.enrol:
             return [self.screen(own, self.clip(person, video, self.degradation))]
 
@@ -112,20 +115,20 @@ class TrialRunner:
         clip = self.clip(person, video, self.degradation, seconds)
         trials = [self.screen(own, clip)]
         if person.enrol:
-            trials += self._run([own] if is_fake else self._with_impostors(own), clip)
+            trials += self.run([own] if is_fake else self._with_impostors(own), clip)
             if not is_fake and clip and (dub := dubbed(clip)):
-                trials += self._run([replace(own, label="dubbed")], dub)
+                trials += self.run([replace(own, label="dubbed")], dub)
 
         # The standard conditions are tried only where they have a profile to meet.
         copies = [(str(x), x, POOR_SECONDS) for x in poor if person.enrol]
         if random_copy:
-            seed = int(digest_of(video)[:8], 16)
-            copies.append((RANDOM_COPY, any_degradation(seed), COPY_SECONDS))
+            copies.append((RANDOM_COPY, any_degradation(seed_of(video)), COPY_SECONDS))
+            copies.append((RANDOM_ROOM, any_room(seed_of(video)), ROOM_SECONDS))
         for name, degradation, length in copies:
             trial = replace(own, condition=name)
             degraded = self.clip(person, video, degradation, length)
             trials.append(self.screen(trial, degraded))
-            trials += self._run([trial] if person.enrol else [], degraded)
+            trials += self.run([trial] if person.enrol else [], degraded)
         return trials
 
     def screen(self, trial: Trial, clip: Features | None) -> Trial:
@@ -134,29 +137,67 @@ class TrialRunner:
         return _verify(trial, clip[: SCREEN_SECONDS * FPS], self.first_contact) if clip else trial
 
     def _try_staged(self, person: Person) -> list[Trial]:
-        own = self._clips(person, person.genuine)
+        own = self.clips(person, person.genuine)
         trials = []
         if short := joined(own):
             trial = Trial(person, person, f"{person.name}/genuine", "genuine", condition=JOINED)
-            trials += self._run(self._with_impostors(trial), short)
+            trials += self.run(self._with_impostors(trial), short)
 
         intruders = [(other, "", other.genuine) for other in self.others(person)[:1]]
         intruders += [
             (person, name, tuple(made)) for name, made in groupby(person.fakes, method_of)
         ]
         for speaker, method, videos in intruders:
-            if call := takeover(own, self._clips(speaker, videos)):
+            if call := takeover(own, self.clips(speaker, videos)):
                 file = f"{speaker.name}/{'fake' if method else 'genuine'}"
-                trials += self._run([Trial(person, speaker, file, "takeover", method)], call)
+                trials += self.run([Trial(person, speaker, file, "takeover", method)], call)
         return trials
 
-    def _clips(self, person: Person, videos: Sequence[Path]) -> list[Features]:
+    def _try_swapped(self, person: Person) -> list[Trial]:
+        """Enrols from the genuine clips, and tries the enrolment, the fakes and a few impostors.
+
+        Each other day with enough speech makes a profile. With no such day, all the clips make one.
+        """
+        if person not in self.enrolled:
+            return []
+        days = [[video] for video in person.genuine if is_other_day(video.name)]
+        profiles = [videos for videos in days if self._can_enrol(person, videos)]
+        if not profiles and self._can_enrol(person, person.genuine):
+            profiles = [list(person.genuine)]
+        trials = []
+        for videos in profiles:
+            enrolled = self._fit(self._spoken(person, videos))
+            for trial, clip in self._against_swapped(person):
+                source = videos[0].relative_to(person.corpus).as_posix()
+                trial = replace(trial, condition=SWAPPED, enrolled_from=source)
+                trials.append(_verify(trial, clip, enrolled.examiner))
+        return trials
+
+    def _against_swapped(self, person: Person) -> Iterator[tuple[Trial, Features]]:
+        for speaker in (person, *self.others(person)[:SWAPPED_IMPOSTORS]):
+            if clips := self.clips(speaker, speaker.enrol):
+                label: Label = "genuine" if speaker == person else "impostor"
+                seconds = SWAPPED_SECONDS if speaker == person else SCREEN_SECONDS
+                trial = Trial(person, speaker, f"{speaker.name}/enrol", label)
+                yield trial, Features.join(clips)[: seconds * FPS]
+        for video in person.fakes:
+            if clip := self.clip(person, video, self.degradation):
+                yield Trial.of(person, video), clip
+
+    def _can_enrol(self, person: Person, videos: Sequence[Path]) -> bool:
+        return speech_seconds(self._spoken(person, videos)) >= MIN_SPEECH_SECONDS
+
+    def _spoken(self, person: Person, videos: Sequence[Path]) -> list[Features]:
+        clips = (self.clip(person, video, Degradation()) for video in videos)
+        return [clip for clip in clips if clip and speech_seconds([clip]) >= 1]
+
+    def clips(self, person: Person, videos: Sequence[Path]) -> list[Features]:
         return [clip for video in videos if (clip := self.clip(person, video, self.degradation))]
 
     def _with_impostors(self, own: Trial) -> list[Trial]:
         return [own, *(replace(own, person=p, label="impostor") for p in self.others(own.speaker))]
 
-    def _run(self, trials: Sequence[Trial], clip: Features | None) -> list[Trial]:
+    def run(self, trials: Sequence[Trial], clip: Features | None) -> list[Trial]:
         if clip is None:
             return list(trials)
         basis = self.checkpoint.front_end.basis
@@ -171,6 +212,10 @@ class TrialRunner:
             else trial
             for trial in trials
         ]
+
+
+def seed_of(video: Path) -> int:
+    return int(digest_of(video)[:8], 16)
 
 
 def _verify(trial: Trial, clip: Features, examiner: Examiner) -> Trial:
