@@ -92,16 +92,24 @@ class SlidingBuffer:
 
     def recognises(self, features: Features) -> bool:
         """Whether a face could be the caller's, who may look unlike the enrolment today."""
-        basis = self._front_end.basis
+        if not features.visible.any():
+            return False
         if self._examiner.reference and face_shape.FaceShape.name in self._examiner.checks_off:
-            return bool(features.visible.any())
-        if self._shape is not None and face_shape.shows(features, self._shape, basis):
+            return True
+        basis = self._front_end.basis
+        seen = basis.shape(features.landmarks[features.visible])
+        metric = self._examiner.calibration.shape_metric
+        known = self._shape
+        if (
+            known is not None
+            and face_shape.distance(seen, known, metric) <= face_shape.SAME_FACE_WITHIN
+        ):
             return True
         if self._trusted is None:
             return False
         # Only what was scored counts: someone else may have come in at the window's end.
-        shape = basis.shape(self._trusted.landmarks[speech_frames(self._trusted)])
-        return face_shape.shows(features, shape, basis, face_shape.SAME_CALL_WITHIN)
+        trusted = basis.shape(self._trusted.landmarks[speech_frames(self._trusted)])
+        return face_shape.distance(seen, trusted, metric) <= face_shape.SAME_CALL_WITHIN
 
     def _hint(self, code: HintCode, window: Features) -> Hint:
         in_view = code in NOT_TALKING and self.recognises(window[-FPS:])

@@ -16,6 +16,7 @@ from common.errors import MienError
 from common.files import digest_of, write_whole
 from detector.calibration.fusion import Calibration, Weights
 from detector.measures.probe import Probe
+from detector.measures.shape_metric import ShapeMetric
 from detector.units import Array
 
 SHIPPED_CALIBRATION = Path(__file__).parents[1] / "weights" / "calibration.safetensors"
@@ -59,7 +60,9 @@ class CalibrationFile:
         if checkpoint == self.checkpoint:
             return self
         fits = {
-            name: replace(fit, face_probe=fit.face_probe.for_another_checkpoint())
+            name: replace(
+                fit, face_probe=fit.face_probe.for_another_checkpoint(), shape_metric=None
+            )
             for name, fit in self.fits.items()
         }
         return replace(self, checkpoint=checkpoint, fits=fits)
@@ -76,7 +79,9 @@ class CalibrationFile:
             else:
                 faces = [_upgrade(contents, cls.load())] * len(arrays["probes"])
             found = _Contents.model_validate(contents)
-            parts = zip(found.weights.values(), arrays["probes"], faces, strict=True)
+            stored = (arrays.get(f"shape_metric {name}") for name in found.weights)
+            metrics = (None if rows is None else ShapeMetric.from_array(rows) for rows in stored)
+            parts = zip(found.weights.values(), arrays["probes"], faces, metrics, strict=True)
             fits = dict(zip(found.weights, starmap(Calibration, parts), strict=True))
         except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
             raise MienError(
@@ -101,6 +106,9 @@ class CalibrationFile:
             "examples": self.calibration.face_probe.examples,
             "example_weights": np.array([x.weights for x in faces], np.float32),
         }
+        for name, fit in self.fits.items():
+            if fit.shape_metric:
+                arrays[f"shape_metric {name}"] = fit.shape_metric.to_array()
         write_whole(path, safetensors.save(arrays, {"calibration": contents.model_dump_json()}))
 
 

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from detector.checks.base import MAX_EVIDENCE, Doubts, Readings
 from detector.checks.catalogue import CHECK_NAMES, VETO_CHECKS, WEIGHED_CHECKS
 from detector.measures.probe import Probe
+from detector.measures.shape_metric import ShapeMetric
 from detector.units import Array
 
 Outcome = Literal["pass", "fail", "not_run"]
@@ -79,6 +80,7 @@ class Calibration:
     weights: Weights
     mouth_probe: Array  # [3,384]: the direction in which forged mouths differ from real ones
     face_probe: Probe
+    shape_metric: ShapeMetric | None = None  # without it, shapes are a plain distance apart
 
     def judge(self, readings: Readings, checks_off: frozenset[str] = frozenset()) -> Judgement:
         lines = self.weights.checks

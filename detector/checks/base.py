@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVa
 
 from detector.features import Extractor, Features
 from detector.measures.probe import Probe
+from detector.measures.shape_metric import ShapeMetric
 from detector.measures.traits import Talk, Traits, describe
 from detector.reference import Enrolled, Reference
 from detector.runtime import Runner
@@ -98,6 +99,8 @@ class Probes(Protocol):
     def mouth_probe(self) -> Array: ...
     @property
     def face_probe(self) -> Probe: ...
+    @property
+    def shape_metric(self) -> ShapeMetric | None: ...
 
 
 class Check(Generic[Reading]):

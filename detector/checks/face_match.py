@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,9 +38,14 @@ class Faces(Extractor):
             yield encode_face(self._runner, *still) if is_due else np.zeros(FACE_VALUES)
 
 
-class FaceMatch(VetoCheck[float]):
-    """Its reading is a distance between faces."""
+class Distances(NamedTuple):
+    """From the known face to those of a window."""
 
+    nearest: float  # among them and their mean, so that only a steady mismatch counts
+    newest: float
+
+
+class FaceMatch(VetoCheck[Distances]):
     name = "face_match"
     extractors = (Faces,)
     wording = Wording(
@@ -53,19 +59,19 @@ class FaceMatch(VetoCheck[float]):
         faces = encoded_faces([clip.features for clip in footage.whole])
         return {"face": faces.mean(0)} if len(faces) else None
 
-    def read(self, window: Window, enrolled: Enrolled | None) -> float | None:
+    def read(self, window: Window, enrolled: Enrolled | None) -> Distances | None:
         known = enrolled["face"] if enrolled else window.portrait
         faces = encoded_faces([window.features])
         if known is None or len(faces) < MIN_FACES:
             return None
-        # The nearest among the faces and their mean, so that only a steady mismatch counts.
-        return float(np.linalg.norm(np.vstack([faces, faces.mean(0)]) - known, axis=1).min())
+        apart = np.linalg.norm(np.vstack([faces.mean(0), faces]) - known, axis=1)
+        return Distances(float(apart.min()), float(apart[-1]))
 
-    def veto(self, reading: float, readings: Readings) -> float | None:
+    def veto(self, reading: Distances, readings: Readings) -> float | None:
         within = PORTRAIT_WITHIN if readings.is_first_contact else ENROLMENT_WITHIN
-        if reading > within and readings.clarity < MIN_CLARITY:
+        if reading.nearest > within and readings.clarity < MIN_CLARITY:
             return None  # the poor picture could explain it
-        return LOG_ODDS_A_UNIT * (within - reading)
+        return LOG_ODDS_A_UNIT * (within - reading.nearest)
 
 
 def encoded_faces(clips: Sequence[Features]) -> Array:

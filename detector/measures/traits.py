@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from detector.face.basis import Fit
-from detector.features import Features
+from detector.features import Features, Sight
 from detector.measures.filters import (
     JITTER_WIDTH,
     SYLLABLE_WIDTH,
@@ -28,6 +28,9 @@ UNUSUAL_LEAD = 0.15  # by which such an offset must agree better: chance hardly 
 
 BANDS = ((JITTER_WIDTH, 1.5), (1.5, SYLLABLE_WIDTH))
 EXPRESSION_GROUPS = (2, 5, 10, 18, 30)  # where the values are cut; one alone would be noisy
+# A slow camera misses motion. This is what each band loses, as a log, at and under the first rate.
+SLOW_TO_FULL_RATE = (11, 20)
+LOST_WHEN_SLOW = np.array([0.48, 0.12])
 UNIT_SECONDS = 4  # the stretch of speech whose variation the front end learns
 
 
@@ -117,4 +120,7 @@ def describe(features: Features, speech: Array, front_end: FrontEnd) -> Traits:
     sound = features.audio.astype(np.float32) @ front_end.to_sound
     sync = synchronise(sound, fit.expression, speech, front_end.to_lips)
     talk = Talk(smooth(fit.expression, speech, JITTER_WIDTH), delay(sound, sync.offset), speech)
-    return Traits(talk, fit, motion_of(fit, speech), sync.agreement)
+    frame_rate = FPS * (features.sight[speech] == Sight.TRACKED).mean()
+    lost = LOST_WHEN_SLOW * np.interp(frame_rate, SLOW_TO_FULL_RATE, (1, 0))
+    motion = motion_of(fit, speech).reshape(len(BANDS), -1) + lost[:, None]
+    return Traits(talk, fit, motion.ravel(), sync.agreement)

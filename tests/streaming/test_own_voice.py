@@ -134,7 +134,7 @@ def test_an_echo_gives_a_hint_and_hinders_neither_scores_nor_digits(
     echoing, loaded_models, monkeypatch
 ):
     call, is_answer = echoing
-    monkeypatch.setattr("detector.checks.face_shape.shows", lambda *_: True)  # nobody is enrolled
+    monkeypatch.setattr("detector.checks.face_shape.SAME_FACE_WITHIN", 9)  # nobody is enrolled
     policy = replace(CALL, finds_replays=False)  # a staged pause is a loop
     pipeline = Pipeline(policy, loaded_models.examiner(), History(Tally(needs_challenge=True)))
     seconds = pipeline.run_features(call)

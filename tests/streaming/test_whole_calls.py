@@ -128,12 +128,12 @@ def test_a_silent_loop_is_not_listening(examiner, talking, listening):
 def test_an_owner_who_looks_different_today_is_known_while_listening(
     examiner, talking, listening, monkeypatch
 ):
-    monkeypatch.setattr(face_shape.shows, "__defaults__", (0.0,))  # the enrolled shape fits nobody
+    monkeypatch.setattr(face_shape, "SAME_FACE_WITHIN", 0.0)  # the enrolled shape fits nobody
     assert call(examiner, talking, listening, listening)[1].verdict == "genuine"
     assert not call(examiner, listening)[0][-1].owner_in_view
 
 
-@pytest.mark.parametrize(("repeats", "reason"), [(2, "replay"), (3, "low_frame_rate")])
+@pytest.mark.parametrize(("repeats", "reason"), [(2, "replay"), (4, "low_frame_rate")])
 def test_repeated_frames_hide_neither_a_replay_nor_a_slow_camera(
     examiner, runner, clip, repeats, reason
 ):

@@ -7,6 +7,7 @@ import pytest
 
 from detector.calibration.file import CalibrationFile
 from detector.checks.base import Readings
+from detector.checks.face_shape import Shapes
 from detector.checks.generated_face import Cues
 from detector.checks.talking_identity import Talking
 from detector.measures.cues import CUES, GROUPS
@@ -25,11 +26,17 @@ def simulate(person, label, random, method="", blur=0, clip=0, position=None, cu
     position = position or {"impostor": 0.0, "fake": 0.5}.get(label, 0.7)
     cues = (FORGED * (label == "fake") if cues is None else cues) + blur * BLURRED
     cues = cues + random.standard_normal(CUES, np.float32)
-    drift = random.normal(0, 0.12, 3)
-    unenrolled = {"lip_sync": 0.8 * (label == "dubbed"), "generated_face": Cues(cues, None)}
+    drift = random.normal(0, 0.12, 2)
+    face, stranger = np.random.default_rng(ord(person.name)).normal(0, 0.4, (2, 4))
+    shape = (stranger + 1 if label == "impostor" else face) + random.normal(0, 0.1, 4)
+    unenrolled = {
+        "lip_sync": 0.8 * (label == "dubbed"),
+        "generated_face": Cues(cues, None),
+        "face_shape": Shapes(shape, None),
+    }
     compared = {
         "talking_identity": Talking(position + drift[0], 0.0, np.zeros(1), drift[1] - 1),
-        "face_shape": (1.0 if label == "impostor" else 0.3) + drift[2],
+        "face_shape": Shapes(shape, face),
         "mouth_texture": cues[GROUPS["mouth"]].reshape(MOUTH_SHAPE),
     }
     readings = Readings(unenrolled | compared, 6.0, 1.0, 1.0, is_first_contact=False)
@@ -108,6 +115,7 @@ def test_a_held_out_fit_never_sees_its_people_or_its_family(refit, whole, trials
     one, other = (without("a", "photo diffusion", x, trials) for x in (whole, after))
     assert one.weights == other.weights
     assert np.array_equal(one.mouth_probe, other.mouth_probe)
+    assert np.array_equal(one.shape_metric.to_array(), other.shape_metric.to_array())
     assert one.face_probe.read(FORGED) == other.face_probe.read(FORGED)
     assert whole.calibration.weights != after.calibration.weights
 

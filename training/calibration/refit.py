@@ -14,11 +14,13 @@ from common.files import digest_of
 from detector.calibration.file import FOR_USE, CalibrationFile, fit_name
 from detector.calibration.fusion import Calibration, Line, Threat, Weights, evidence_of
 from detector.checks.base import Doubts, ThreatName
-from detector.checks.catalogue import WEIGHED_CHECKS
+from detector.checks.catalogue import VETO_CHECKS, WEIGHED_CHECKS
 from detector.measures.cues import GROUPS
+from detector.measures.shape_metric import ShapeMetric
 from detector.units import Array
 from training.calibration.logistic import fit_line
 from training.calibration.probe import fit_probes
+from training.calibration.shapes import fit_shape_metric
 from training.evaluation.corpus import THREAT_FAMILIES, Person
 from training.evaluation.trial import AS_ASKED, JOINED, RANDOM_COPY, RANDOM_ROOM, SWAPPED, Trial
 
@@ -63,7 +65,7 @@ def refit(
 ) -> tuple[CalibrationFile, Extent]:
     """Also says how much of it there was footage enough to fit. Only new probes need `drawn`."""
     trials = [
-        trial
+        trial.without(VETO_CHECKS)  # the weights must hold where those do not run
         for trial in trials
         if trial.readings and trial.label != "takeover"
         if trial.condition in FITTED_CONDITIONS
@@ -87,9 +89,15 @@ def refit(
         return not left_out & own and (family is None or trial.family != family)
 
     @cache
+    def shape_metric(left_out: frozenset[int | None]) -> ShapeMetric:
+        real = (t for t in trials if t.is_first_contact and t.label == "genuine")
+        return fit_shape_metric(trial for trial in real if is_kept(trial, left_out, None))
+
+    @cache
     def with_new_probes(left_out: frozenset[int | None], family: str | None) -> Calibration:
         chosen = np.array([is_kept(trial, left_out, family) for trial in screened])
-        return Calibration(current.calibration.weights, *fit_probes(screened, chosen, examples))
+        probes = fit_probes(screened, chosen, examples)
+        return Calibration(current.calibration.weights, *probes, shape_metric(left_out))
 
     def fit(fold: int | None, family: str | None) -> Calibration:
         seen = [trial for trial in trials if is_kept(trial, frozenset({fold}), family)]

@@ -1,6 +1,6 @@
 """One clip tried against one profile."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
@@ -99,6 +99,14 @@ class Trial:
         """As it would have gone under another calibration."""
         scores = (Score.of(judge(found), s.window, s.new_speech) for s, found in self.windows())
         return replace(self, steps=[next(scores) if s.type == "score" else s for s in self.steps])
+
+    def without(self, checks: Container[str]) -> "Trial":
+        """With no readings of these checks. Its scores stay until it is judged again."""
+        readings = [
+            replace(found, by_check={x: y for x, y in found.by_check.items() if x not in checks})
+            for found in self.readings
+        ]
+        return replace(self, readings=readings)
 
     def start(self, seconds: int) -> "Trial":
         """As it would have gone had the clip ended there."""

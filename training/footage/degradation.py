@@ -111,7 +111,8 @@ class Degradation:
             picture = cv2.addWeighted(picture, self.saturation, grey, 1 - self.saturation, 0)
         exposure = self.brightness * (1 + self.flicker * np.sin(2 * np.pi * time / HUNT_SECONDS))
         across = np.linspace(1, 1 - self.side_light, picture.shape[1], dtype=np.float32)[:, None]
-        gains = np.float32(exposure) * across * np.float32([1 + self.warmth, 1, 1 - self.warmth])
+        tint = 1 + self.warmth, 1, 1 - self.warmth
+        gains = np.float32(exposure) * across * np.array(tint, np.float32)
         if (gains == 1).all():
             return picture
         lit: Array = (picture * gains + 0.5).clip(0, 255).astype(np.uint8)
@@ -250,7 +251,7 @@ def _blur_motion(recording: Iterable[Media], seconds: float) -> Iterator[Media]:
                 for time, earlier in [*exposed, (media.time, picture)]
                 if time > media.time - seconds and earlier.shape == picture.shape
             ]
-            mean = np.mean([x for _, x in exposed], 0, np.float32).round().astype(np.uint8)
+            mean = np.stack([x for _, x in exposed]).mean(0, np.float32).round().astype(np.uint8)
             media = Media(media.time, av.VideoFrame.from_ndarray(mean, "rgb24"))
         yield media
 

@@ -92,7 +92,9 @@ def test_no_window_passes_without_its_two_main_checks(evidence, name):
 
 @given(st.floats(-11, 5), st.floats(0, 1.2), st.floats(0, 1))
 def test_face_match_never_rescues_and_never_fails_a_poor_picture(before, distance, clarity):
-    found = face_match.FaceMatch().veto(distance, Readings({}, 7.0, 1.0, clarity, False))
+    found = face_match.FaceMatch().veto(
+        face_match.Distances(distance, distance), Readings({}, 7.0, 1.0, clarity, False)
+    )
     after = Judgement({}, before).with_veto("face_match", found)
     assert after.log_odds <= before
     if outcomes(after.evidence, after.log_odds)["face_match"] == "fail":
