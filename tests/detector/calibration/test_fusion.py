@@ -14,6 +14,7 @@ from detector.calibration.fusion import (
 from detector.checks import face_match
 from detector.checks.base import MAX_EVIDENCE, Readings
 from detector.checks.catalogue import WEIGHED_CHECKS
+from detector.checks.face_shape import Shapes, distance
 from detector.checks.generated_face import Cues
 from detector.checks.talking_identity import Talking
 from streaming.verdict.tally import GENUINE_FROM, SUSPECT_FROM
@@ -36,6 +37,15 @@ def cues_that_read(reading):
     return probe.centre + missing * direction / (direction @ probe.slopes)
 
 
+def shapes_apart(wanted):
+    """Two shapes on either side of the average face, that the calibration finds so far apart."""
+    metric = SHIPPED.shape_metric
+    centre = metric.centre if metric else np.zeros(4)
+    steps = np.linspace(0, 2, 400)[:, None] * np.ones_like(centre) / np.sqrt(len(centre))
+    step = min(steps, key=lambda x: abs(distance(centre + x, centre - x, metric) - wanted))
+    return Shapes(centre + step, centre - step)
+
+
 def judge(
     position=0.8,
     motion=-1.2,
@@ -47,6 +57,7 @@ def judge(
     clarity=1.0,
     enrolled=0.0,
     first_contact=False,
+    face=None,
 ):
     """By default, an owner's window."""
     mouth = None if texture is None else along(SHIPPED.mouth_probe, texture)
@@ -56,7 +67,8 @@ def judge(
     if not first_contact:
         by_check |= {
             "talking_identity": Talking(position, 0.0, np.zeros(200), motion),
-            "face_shape": shape,
+            "face_shape": shapes_apart(shape),
+            "face_match": None if face is None else face_match.Distances(*face),
             "mouth_texture": mouth,
             "generated_face": Cues(cues, known),
         }
@@ -91,9 +103,9 @@ def test_no_window_passes_without_its_two_main_checks(evidence, name):
 
 
 @given(st.floats(-11, 5), st.floats(0, 1.2), st.floats(0, 1))
-def test_face_match_never_rescues_and_never_fails_a_poor_picture(before, distance, clarity):
+def test_face_match_never_rescues_and_never_fails_a_poor_picture(before, apart, clarity):
     found = face_match.FaceMatch().veto(
-        face_match.Distances(distance, distance), Readings({}, 7.0, 1.0, clarity, False)
+        face_match.Distances(apart, apart), Readings({}, 7.0, 1.0, clarity, False)
     )
     after = Judgement({}, before).with_veto("face_match", found)
     assert after.log_odds <= before
@@ -119,6 +131,11 @@ def test_the_owners_motion_does_not_excuse_a_strangers_shape():
     found = judge(position=1.0, motion=-2.0, shape=0.75)
     assert found.log_odds < 0
     assert checks_of(found)["face_shape"] == "fail"
+
+
+def test_the_recogniser_excuses_an_odd_shape_only_of_the_face_that_it_saw_last():
+    assert judge(shape=0.8, face=(0.25, 0.25)).log_odds > 2
+    assert judge(shape=0.8, face=(0.25, 0.7)).log_odds == judge(shape=0.8).log_odds < 0
 
 
 @pytest.mark.parametrize("reading", ["position", "motion"])
