@@ -24,7 +24,7 @@ from training.evaluation.everyday import EverydayTrials
 from training.evaluation.footage import Footage
 from training.evaluation.report import count_verdicts, write_report
 from training.evaluation.summary import Table, summarise
-from training.evaluation.trial import Trial
+from training.evaluation.trial import RANDOM_COPY, Trial
 from training.evaluation.trial_runner import TrialRunner
 from training.footage.degradation import POOR_CONDITIONS, Degradation
 
@@ -131,7 +131,8 @@ def _held_out(
     trial: Trial, calibrations: CalibrationFile, fold: int | None, checks_off: frozenset[str]
 ) -> Trial:
     calibration = calibrations.leaving_out(fold, trial.family)
-    if trial.label != "genuine":  # a forger may have cloned the voice
+    # A forger may have cloned the voice, and a random copy's change of speed changes its pitch.
+    if trial.label != "genuine" or trial.condition == RANDOM_COPY:
         trial = trial.without({VoiceMatch.name})
     return trial.judged_by(partial(calibration.judge, checks_off=checks_off))
 

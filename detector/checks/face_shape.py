@@ -19,17 +19,20 @@ from detector.measures.shape_metric import ShapeMetric
 from detector.reference import Enrolled
 from detector.units import FPS, Array
 
-FRAMES = 2 * FPS  # of speech: more tell people apart no better
+# The newest speech is judged alone too, so that a change of person shows at once.
+FRAMES = 2 * FPS
+NEWEST_WAVERS_BY = 0.1
 SAME_FACE_WITHIN = 0.7  # two strangers are about 1 apart, and one person on two days about 0.3
 SAME_CALL_WITHIN = 0.45
 # The recogniser knows a face across years better. Each step by which it finds the face nearer than
 # this excuses so many steps of an odd shape.
-RECOGNISED_WITHIN = 0.47
+RECOGNISED_WITHIN = 0.38
 EXCUSED_BY_A_STEP = 1.5
 
 
 class Shapes(NamedTuple):
-    seen: Array
+    whole: Array  # of the window
+    newest: Array
     enrolled: Array | None
 
 
@@ -51,14 +54,16 @@ class FaceShape(WeighedCheck[Shapes]):
         return {"shape": np.average(shapes, 0, footage.weights)}
 
     def read(self, window: Window, enrolled: Enrolled | None) -> Shapes:
-        # Only the newest speech, so that a change of person shows at once.
         newest = window.features.landmarks[np.flatnonzero(window.speech)[-FRAMES:]]
-        return Shapes(window.front_end.basis.shape(newest), enrolled["shape"] if enrolled else None)
+        known = enrolled["shape"] if enrolled else None
+        return Shapes(window.traits.fit.shape, window.front_end.basis.shape(newest), known)
 
     def doubts(self, reading: Shapes, readings: Readings, probes: Probes) -> Doubts | None:
         if reading.enrolled is None:
             return None
-        apart = distance(reading.seen, reading.enrolled, probes.shape_metric)
+        whole = distance(reading.whole, reading.enrolled, probes.shape_metric)
+        newest = distance(reading.newest, reading.enrolled, probes.shape_metric)
+        apart = max(whole, newest - NEWEST_WAVERS_BY)
         if faces := FaceMatch().reading(readings):
             apart -= EXCUSED_BY_A_STEP * max(0.0, RECOGNISED_WITHIN - faces.newest)
         return Doubts([apart], reliability=1.0)  # a shape needs no length of speech to be sure

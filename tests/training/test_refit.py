@@ -32,11 +32,11 @@ def simulate(person, label, random, method="", blur=0, clip=0, position=None, cu
     unenrolled = {
         "lip_sync": 0.8 * (label == "dubbed"),
         "generated_face": Cues(cues, None),
-        "face_shape": Shapes(shape, None),
+        "face_shape": Shapes(shape, shape, None),
     }
     compared = {
         "talking_identity": Talking(position + drift[0], 0.0, np.zeros(1), drift[1] - 1),
-        "face_shape": Shapes(shape, face),
+        "face_shape": Shapes(shape, shape, face),
         "mouth_texture": cues[GROUPS["mouth"]].reshape(MOUTH_SHAPE),
     }
     readings = Readings(unenrolled | compared, 6.0, 1.0, 1.0, is_first_contact=False)

@@ -20,7 +20,7 @@ def fit_shape_metric(trials: Iterable[Trial]) -> ShapeMetric:
     """From real first contacts. Their degraded copies show what a camera does to a shape."""
     clips: dict[str, list[Array]] = defaultdict(list)
     for trial in trials:
-        shapes = [found.seen for x in trial.readings if (found := FaceShape().reading(x))]
+        shapes = [found.newest for x in trial.readings if (found := FaceShape().reading(x))]
         clips[trial.speaker.name].append(np.array(shapes))
     means = np.array([np.concatenate(own).mean(0) for own in clips.values()])
     between = np.cov(means.T)

@@ -43,7 +43,7 @@ def shapes_apart(wanted):
     centre = metric.centre if metric else np.zeros(4)
     steps = np.linspace(0, 2, 400)[:, None] * np.ones_like(centre) / np.sqrt(len(centre))
     step = min(steps, key=lambda x: abs(distance(centre + x, centre - x, metric) - wanted))
-    return Shapes(centre + step, centre - step)
+    return Shapes(centre + step, centre + step, centre - step)
 
 
 def judge(
