@@ -27,6 +27,7 @@ CLEARLY_FAILS = -1.0
 MAX_CORROBORATION = 1.0  # what a check that cannot accuse alone may add to the others' evidence
 # The severity is low to spare owners, who seldom come this far. Beyond, a takeover must show soon.
 PLAIN_FROM = -4.0
+SHAPE_OVER_TALKING = 3.0
 A_REAL_FACE = 4.0  # its usual evidence from `generated_face`
 
 
@@ -126,11 +127,10 @@ def fuse(evidence: Mapping[str, float], weights: Weights) -> float:
         # A bad link can put the sound far out of step, and the diffusion model relies on it.
         usable["lip_sync"] = 0.0
         usable["talking_identity"] = max(0.0, evidence.get("talking_identity", 0.0))
-    total = weights.against_the_worst_threat(usable)
-    if evidence.get("generated_face", 0.0) > 0:
-        # Then another camera is the likelier cause of an odd mouth, which may only cast doubt.
-        spared = weights.against_the_worst_threat({**usable, "mouth_texture": 0.0})
-        total = max(total, min(spared, CEILING_AFTER_A_FAIL))
+    total = max(
+        weights.against_the_worst_threat(usable),
+        min(weights.against_the_worst_threat(_enough_to_accuse(usable)), CEILING_AFTER_A_FAIL),
+    )
     if total < 0:
         total = weights.severity * total + min(0.0, total - PLAIN_FROM)
     has_run = {"talking_identity", "generated_face"} <= evidence.keys()
@@ -140,6 +140,17 @@ def fuse(evidence: Mapping[str, float], weights: Weights) -> float:
     if (worst := min(strict)) < 0:
         return min(total, max(worst, CEILING_AFTER_A_FAIL))
     return total
+
+
+def _enough_to_accuse(evidence: Mapping[str, float]) -> dict[str, float]:
+    """Less what has an innocent cause, and so may only cast doubt."""
+    kept = dict(evidence)
+    if evidence.get("generated_face", 0.0) > 0:  # then another camera makes the mouth odd
+        kept["mouth_texture"] = 0.0
+    # Years, a lens or a laugh change a shape. It counts as far as the way of talking bears it out.
+    borne_out = SHAPE_OVER_TALKING * min(0.0, evidence.get("talking_identity", 0.0))
+    kept["face_shape"] = max(evidence.get("face_shape", 0.0), borne_out)
+    return kept
 
 
 def _corroborated(log_odds: float, found: float) -> float:

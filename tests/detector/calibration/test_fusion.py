@@ -133,9 +133,14 @@ def test_the_owners_motion_does_not_excuse_a_strangers_shape():
     assert checks_of(found)["face_shape"] == "fail"
 
 
+def test_a_strangers_shape_accuses_only_together_with_a_strangers_way_of_talking():
+    assert SUSPECT_FROM < probability(judge(shape=1.3).log_odds) < 0.5
+    assert probability(judge(shape=1.3, position=0.0, motion=-0.3).log_odds) < SUSPECT_FROM
+
+
 def test_the_recogniser_excuses_an_odd_shape_only_of_the_face_that_it_saw_last():
-    assert judge(shape=0.8, face=(0.25, 0.25)).log_odds > 2
-    assert judge(shape=0.8, face=(0.25, 0.7)).log_odds == judge(shape=0.8).log_odds < 0
+    assert judge(shape=0.75, face=(0.2, 0.2)).log_odds > 2
+    assert judge(shape=0.75, face=(0.2, 0.7)).log_odds == judge(shape=0.75).log_odds < 0
 
 
 @pytest.mark.parametrize("reading", ["position", "motion"])
