@@ -94,7 +94,8 @@ class EnrolmentRunner:
             if job.attempts > MAX_ATTEMPTS:
                 raise _failed("stopped unexpectedly; the server's log may say why")
             if not all(path.exists() for path in paths):
-                raise UPLOAD_LOST
+                await asyncio.to_thread(self._jobs.fail, job, UPLOAD_LOST)
+                return
             call = await asyncio.to_thread(self._jobs.packed_call, job)
             if made := await self._fit(job, files, lambda done: self._jobs.renew(job, done), call):
                 await asyncio.to_thread(self._jobs.finish, job, made)

@@ -24,10 +24,9 @@ from streaming.setup_check import MIN_SECONDS, Setup, judge_setup, track_setup
 MAX_SECONDS = 12
 MAX_PIXELS_IN_ALL = 1920 * 1080 * 30 * MAX_SECONDS
 DEADLINE_SECONDS = 45  # with the wait for its turn
+WATCH_SECONDS = 0.25  # between looks at whether the person still waits
 CORES_A_CHECK = 4  # the rest are the calls'
 NAME = "The recording"
-
-BUSY = MienError("server_full", "The server is too busy to check a set-up. You can go on without.")
 
 log = logging.getLogger(__name__)
 
@@ -48,20 +47,35 @@ class SetupChecker:
     async def check(
         self, recording: bytes, quiet_from: float | None, has_left: Callable[[], Awaitable[bool]]
     ) -> Setup:
-        """`has_left` tells whether the person went on while this waited for its turn."""
+        """`has_left` tells whether the person went on. Their call then needs the CPU more."""
         request = _Request(settings=self._models.settings, quiet_from=quiet_from)
         inputs = [request.model_dump_json().encode(), recording]
+        checking = asyncio.create_task(self._in_turn(inputs))
         try:
-            async with asyncio.timeout(DEADLINE_SECONDS), self._turn:
+            while not (await asyncio.wait([checking], timeout=WATCH_SECONDS))[0]:
                 if await has_left():
-                    raise BUSY
-                [answer] = await run_child(__name__, inputs, self._runner)
+                    raise busy()
+            [answer] = checking.result()
         except TimeoutError as error:
-            raise BUSY from error
+            raise busy() from error
         except (ChildDied, ChildOverLimit) as fault:
             log.warning("A set-up could not be checked: %s", fault)
             raise _unusable("could not be read") from fault
+        finally:
+            checking.cancel()
+            await asyncio.gather(checking, return_exceptions=True)
         return Setup.model_validate_json(answer)
+
+    async def _in_turn(self, inputs: Sequence[bytes]) -> list[bytes]:
+        async with asyncio.timeout(DEADLINE_SECONDS), self._turn:
+            return await run_child(__name__, inputs, self._runner)
+
+
+def busy() -> MienError:
+    """A new one each time: a shared error's traceback would keep every recording in memory."""
+    return MienError(
+        "server_full", "The server is too busy to check a set-up. You can go on without."
+    )
 
 
 def work(inputs: Sequence[bytes], runner: Runner, _progress: Progress) -> list[bytes]:

@@ -11,6 +11,8 @@ from cli.installation import actor, open_services
 from cli.output import AsJson, Person, out
 from common.errors import MienError
 
+SURVEYS_A_LISTING = 10  # each reads all of a profile's clips, and after an upgrade all lack one
+
 app = typer.Typer()
 profiles = typer.Typer(help="List, show, export, delete or refit profiles, or take clips out.")
 app.add_typer(profiles, name="profiles")
@@ -49,7 +51,10 @@ def list_profiles(as_json: AsJson = False) -> None:
     from server.people.views import ProfileView
 
     service = open_services().profiles
-    views = [ProfileView.of(x if x.survey else service.surveyed(x.id)) for x in service.all()]
+    for _ in range(SURVEYS_A_LISTING):
+        if not service.survey_next():
+            break
+    views = [ProfileView.of(profile) for profile in service.all()]
     if as_json:
         output.print_json({"data": [view.model_dump() for view in views]})
     elif not views:

@@ -15,7 +15,7 @@ from profiles.additions import take_out
 from profiles.jobs import EnrolmentJobs
 from profiles.service import ProfileService
 from profiles.store import found, lock_profile
-from profiles.tables import Clip, Fit, Profile
+from profiles.tables import CallAddition, Clip, Fit, Profile
 from server.people.enrolment_links import Invitation
 from server.people.views import ProfileView
 from server.sessions import journal, store
@@ -177,6 +177,9 @@ def write_export(db: Session, profile_id: str, file: IO[bytes]) -> None:
         clips = select(Clip.features).filter_by(profile_id=profile_id).order_by(Clip.position)
         for number, clip in enumerate(db.scalars(clips), 1):
             archive.writestr(f"clips/{number}.safetensors", clip)
+        waiting = select(CallAddition.features).filter_by(profile_id=profile_id)
+        if call := db.scalar(waiting.filter_by(status="processing")):
+            archive.writestr("clips/waiting_call.safetensors", call)
         _write_references(archive, db, profile_id)
         _write_audit(archive, db, profile_id)
         for session in db.scalars(select(CallSession).where(CallSession.of(profile_id))).all():

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from common.ids import new_id
 from common.times import now
 from profiles.names import tidy
-from profiles.tables import Profile
+from profiles.tables import CallAddition, Profile
 from server.sessions import journal
 from server.sessions.lifecycle import LONGEST_CALL, RECONNECT_GRACE
 from server.tables import CallSession, Credential, Liveness, State
@@ -133,9 +133,11 @@ def _mentions(db: Session, text: str) -> ColumnElement[bool]:
 
 
 def erase(db: Session, which: ColumnElement[bool], actor: str) -> int:
-    """Deletes sessions with their tokens and waiting webhooks. Gives their number."""
+    """Deletes sessions with their tokens, waiting webhooks and outcomes. Gives their number."""
     ids = db.scalars(delete(CallSession).where(which).returning(CallSession.id)).all()
+    settled = delete(CallAddition).where(CallAddition.status != "processing")
     for session_id in ids:
+        db.execute(settled.filter_by(session_id=session_id))
         db.execute(delete(Credential).filter_by(subject=session_id))
         db.execute(delete(Message).filter_by(subject=session_id))
         audit.record(db, actor, "session.erase", session_id)

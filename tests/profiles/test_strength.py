@@ -7,8 +7,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sqlalchemy import update
+from sqlalchemy import select, update
 
+from cli.commands.profiles import SURVEYS_A_LISTING
 from detector.checks.catalogue import CHECKS
 from detector.checks.generated_face import Flow
 from detector.features import Features
@@ -75,3 +76,14 @@ def test_a_profile_from_before_an_upgrade_is_surveyed_unless_it_is_unreadable(se
     change(Profile, survey=None)
     change(Clip, features_version=2)
     assert not services.profiles.survey_next()
+
+
+def test_a_listing_after_an_upgrade_reads_the_clips_of_only_a_few_profiles(services, mien):
+    with services.database.begin() as db:
+        db.execute(update(Profile).values(survey=None))
+        for number in range(SURVEYS_A_LISTING):
+            for table, key in ((Profile.__table__, "id"), (Clip.__table__, "profile_id")):
+                first = db.execute(select(table).limit(1)).mappings().one()
+                db.execute(table.insert().values({**first, key: f"prof_{number}"}))
+    listed = mien.json("profiles", "list")["data"]
+    assert [x["strength"] for x in listed].count(None) == 1

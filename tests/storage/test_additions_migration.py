@@ -1,4 +1,4 @@
-"""What the migration can work out about the additions and links that 0.1.0 stored."""
+"""What the migration can work out about the additions, links and sessions that 0.1.0 stored."""
 
 from datetime import timedelta
 
@@ -7,14 +7,14 @@ from sqlalchemy import MetaData, select
 from common.times import now
 from profiles.tables import Clip, Profile
 from server.people.enrolment_links import Invitation
-from server.tables import Credential
+from server.tables import CallSession, Credential
 from storage.database import connect, migrate
 from storage.engines import engine_for
 
 TODAY = now().replace(tzinfo=None)
 HOUR = timedelta(hours=1)
 # For the columns that the migration does not read.
-FILLERS = {"str": "x", "bytes": b"x", "int": 0, "float": 0.0, "datetime": TODAY}
+FILLERS = {"bool": False, "str": "x", "bytes": b"x", "int": 0, "float": 0.0, "datetime": TODAY}
 
 
 def store_as_released(url, rows):
@@ -60,4 +60,15 @@ def test_it_sizes_only_the_certain_additions_and_ends_only_the_links_of_revoked_
         assert set(db.scalars(select(Credential.subject))) == {*working, None}
         made = {time.replace(tzinfo=None) for time in db.scalars(select(Invitation.created_at))}
         assert made == {TODAY - 2 * HOUR}
+    db.get_bind().dispose()
+
+
+def test_only_sessions_whose_caller_was_told_so_keep_measurements(database_url):
+    rows = [
+        ("sessions", {"id": str(x), "is_first_contact": x, "labels": {}}) for x in (True, False)
+    ]
+    store_as_released(database_url, rows)
+    with connect(database_url, bytes(64))() as db:
+        keeps = db.execute(select(CallSession.is_first_contact, CallSession.keeps_features))
+        assert dict(keeps.all()) == {True: True, False: False}
     db.get_bind().dispose()

@@ -17,7 +17,7 @@ from server.api.routes.media import require_open_to_caller
 from server.auth.credentials import STAFF
 from server.people import enrolment_links
 from server.runtime import Injected, Runtime
-from server.setup_check import BUSY, MAX_SECONDS
+from server.setup_check import MAX_SECONDS, busy
 from streaming.setup_check import Setup
 from streaming.synthetic import OWNER, voice_samples
 
@@ -99,7 +99,7 @@ def get_setup_sound() -> Response:
 async def _check(query: SetupQuery, request: Request, services: Runtime) -> Setup:
     require_media_type(request, *VIDEOS)
     if not services.calls.has_room():
-        raise BUSY
+        raise busy()
     quotas = quotas_of(request)
     holder = request.state.who.digest
     quotas.count_setup_check(holder)

@@ -1,10 +1,13 @@
 """The set-up check over HTTP: what it leaves behind, and what bounds it."""
 
 import asyncio
+import gc
 import io
 import sqlite3
 import wave
+import weakref
 from contextlib import closing
+from unittest.mock import AsyncMock
 
 import pytest
 from fastapi.testclient import TestClient
@@ -83,25 +86,53 @@ def test_a_recording_is_bounded_in_length_and_pixels(clip, monkeypatch, limit, v
         list(setup_check._media_of(clip().read_bytes()))
 
 
-def test_checks_take_turns_and_none_waits_for_ever(loaded_models, monkeypatch):
+@pytest.fixture
+def begun(monkeypatch):
+    """The first byte of each recording that was given to a child. No child ever answers."""
     begun = []
 
     async def stuck(_module, inputs, _runner):
-        begun.append(inputs[1])
+        begun.append(inputs[1][0])
         await asyncio.Event().wait()
 
-    async def has_left():
-        return bool(begun)
+    monkeypatch.setattr(setup_check, "run_child", stuck)
+    monkeypatch.setattr(setup_check, "cores", lambda: 1)
+    monkeypatch.setattr(setup_check, "WATCH_SECONDS", 0.01)
+    return begun
 
+
+async def refusal(checker, recording, has_left):
+    with refused_with("server_full"):
+        await checker.check(recording, None, AsyncMock(side_effect=has_left))
+
+
+def test_checks_take_turns_and_end_when_the_person_goes_on(loaded_models, begun):
     async def run():
         checker = setup_check.SetupChecker(loaded_models, loaded_models.runner)
-        checks = [checker.check(content, None, has_left) for content in (b"first", b"second")]
-        return await asyncio.gather(*checks, return_exceptions=True)
+        first = asyncio.create_task(refusal(checker, b"1", lambda: False))
+        await asyncio.sleep(0)
+        await refusal(checker, b"2", lambda: True)  # while it waits
+        first.cancel()
+        await refusal(checker, b"3", lambda: ord("3") in begun)  # while it runs
 
-    monkeypatch.setattr(setup_check, "run_child", stuck)
-    monkeypatch.setattr(setup_check, "DEADLINE_SECONDS", 0.1)
-    assert [error.code for error in asyncio.run(run())] == ["server_full"] * 2
-    assert begun == [b"first"]
+    asyncio.run(asyncio.wait_for(run(), 20))
+    assert bytes(begun) == b"13"
+
+
+def test_no_check_waits_for_ever_or_leaves_its_recording_in_memory(
+    loaded_models, begun, monkeypatch
+):
+    class Recording(bytearray):
+        """Unlike bytes, it can be referred to weakly."""
+
+    monkeypatch.setattr(setup_check, "DEADLINE_SECONDS", 0.05)
+    checker = setup_check.SetupChecker(loaded_models, loaded_models.runner)
+    recording = Recording(b"1")
+    kept = weakref.ref(recording)
+    asyncio.run(refusal(checker, recording, lambda: False))
+    del recording
+    gc.collect()
+    assert kept() is None
 
 
 def test_the_sound_outlasts_the_quiet_part(http):

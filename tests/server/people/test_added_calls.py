@@ -1,6 +1,8 @@
 """Adding a genuine call to its profile, and what is kept of a call for that."""
 
 import asyncio
+import io
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
@@ -240,6 +242,30 @@ def test_rejecting_a_call_takes_it_out_however_far_it_has_come(services, owner, 
     with refused_with("profile_refitting"):
         services.profiles.examiner(owner)
     assert "profile.remove_clips" in actions(services, owner)
+
+
+def test_an_export_holds_a_call_that_waits_to_be_added(services, owner, call):
+    add(services, call())
+    services.people.export(owner, file := io.BytesIO(), "an admin")
+    waiting = services.jobs.packed_call(services.profiles.get(owner))
+    assert zipfile.ZipFile(file).read("clips/waiting_call.safetensors") == waiting
+
+
+@on_both_databases
+def test_erasing_a_session_erases_why_it_was_refused_but_not_its_part_of_the_profile(
+    services, owner, call, accept
+):
+    add(services, refused := call())
+    services.jobs.fail(services.profiles.get(owner), MienError("different_people", "No."))
+    add(services, added := call())
+    accept()
+    for session_id in (refused, added):
+        services.sessions.erase(session_id, DESK)
+    with services.database() as db:
+        assert not db.scalars(select(CallAddition)).all()
+    [addition] = additions_of(services.profiles.get(owner))
+    services.people.take_out_addition(owner, addition.id, None, "an admin")
+    assert len(services.profiles.clips(owner)) == 2
 
 
 def test_erasing_the_person_deletes_calls_that_are_kept_or_waiting(services, owner, call):

@@ -117,7 +117,9 @@ function actions(api, session, isAdmin) {
     problem,
     path: sessionPath(session.id),
     title: "Erase this session?",
-    text: "Its events, verdict, decisions, report and links are gone for good.",
+    text:
+      "Its events, verdict, decisions, report and links are gone for good. If the call became " +
+      "part of a profile, it stays there.",
     then: "#/sessions",
   });
   const buttons = [
