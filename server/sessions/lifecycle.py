@@ -13,7 +13,7 @@ from common.times import now
 from detector.models import Models
 from server.fleet.leases import holder_of_call
 from server.sessions import journal, traces
-from server.sessions.enrolling.addition import shortcoming
+from server.sessions.enrolling.addition import forget_what_cannot_be_added
 from server.sessions.journal import Body, Change, Journal
 from server.tables import ENDED, CallSession, State
 from server.telemetry.faults import log_fault
@@ -157,8 +157,8 @@ class Lifecycle:
             if not session.grounds:
                 self._note_grounds(session)
         session.result = result.model_dump()
-        if not session.is_first_contact and shortcoming(session):  # it can never be added
-            traces.forget_features(change.db, session)
+        if not session.is_first_contact:
+            forget_what_cannot_be_added(change)
         change.enter(state, result.verdict)
 
 

@@ -1,6 +1,7 @@
 """The biometric part of a call: fingerprints against replays, and features to enrol from."""
 
 import io
+from collections.abc import Collection
 from datetime import timedelta
 from itertools import groupby
 
@@ -61,11 +62,17 @@ def are_features_kept(session: CallSession) -> bool:
     return now() < session.first_media_at + FEATURES_LIFETIME
 
 
-def forget_features(db: Session, session: CallSession) -> None:
-    """The fingerprints stay."""
+def kept_seqs(db: Session, session: CallSession) -> set[int]:
+    """The events whose second's features are kept."""
+    kept = select(Trace.seq).filter_by(session_id=session.id)
+    return set(db.scalars(kept.where(Trace.features_until.is_not(None))))
+
+
+def forget_features(db: Session, session: CallSession, but: Collection[int] = ()) -> None:
+    """`but` are those of the `kept_seqs` that stay. So do all fingerprints."""
     kept = update(Trace).filter_by(session_id=session.id).where(Trace.features_until.is_not(None))
-    db.execute(kept.values(features=None, features_until=None))
-    session.kept_seconds = 0
+    db.execute(kept.where(Trace.seq.not_in(but)).values(features=None, features_until=None))
+    session.kept_seconds = len(but)
 
 
 def earlier_fingerprints(db: Session, session: CallSession) -> list[Array]:

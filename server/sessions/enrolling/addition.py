@@ -1,19 +1,21 @@
 """When a genuine call may be added to its profile, and handing it over."""
 
 import math
+from collections.abc import Collection, Sequence
 
 from common.errors import MienError
 from detector.features import Features
 from detector.units import FPS
 from profiles.strength import Survey
 from profiles.tables import CallAddition, Profile
-from server.sessions import traces
-from server.sessions.journal import Change
+from server.sessions import journal, traces
+from server.sessions.journal import Body, Change
 from server.tables import CallSession
 from streaming.media.file_source import MAX_MINUTES
 from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE
 
 MIN_SECONDS = math.ceil(MIN_SPEECH_TO_ACCUSE)  # or its admission could find nothing suspect
+MIN_SCORE = 0.5  # of every window that a second was in
 
 _TRIED = {
     "processing": "This call is being added to the profile.",
@@ -33,7 +35,7 @@ def why_not_add(session: CallSession) -> str | None:
         return _TRIED[session.addition.status]
     if session.state != "completed":
         return f"Only a completed call can be added; this session is {session.state}."
-    if cause := shortcoming(session):
+    if cause := _shortcoming(session):
         return cause
     if not traces.are_features_kept(session):
         return (
@@ -41,7 +43,7 @@ def why_not_add(session: CallSession) -> str | None:
             "made without keeping them."
         )
     if session.kept_seconds < MIN_SECONDS:
-        return f"Under {MIN_SECONDS} s of this call are kept, which is too little to add."
+        return f"Under {MIN_SECONDS} s of this call scored well enough, which is too little to add."
     if profile.status != "ready":
         return f"The profile is {profile.status}."
     if _room_in(profile) < MIN_SECONDS:
@@ -51,7 +53,30 @@ def why_not_add(session: CallSession) -> str | None:
     return None
 
 
-def shortcoming(session: CallSession) -> str | None:
+def forget_what_cannot_be_added(change: Change) -> None:
+    """For a profile's call that has just got its result."""
+    session = change.session
+    kept = set() if _shortcoming(session) else traces.kept_seqs(change.db, session)
+    events = journal.bodies(change.db, session.id) if kept else []
+    traces.forget_features(change.db, session, but=trusted_seconds(events, kept))
+
+
+def trusted_seconds(events: Sequence[Body], seqs: Collection[int]) -> list[int]:
+    """Those of these events whose second was scored, and never low.
+
+    A verdict forgives a brief low score. It may have been a forgery, so a profile must not.
+    """
+    scores = [event for event in events if event["type"] == "score"]
+
+    def lowest_at(time: float) -> float:
+        over = (x["score"] for x in scores if x["window"]["start"] < time <= x["window"]["end"])
+        return float(min(over, default=0))
+
+    wanted = (event for event in events if event["seq"] in seqs)
+    return [event["seq"] for event in wanted if lowest_at(event["window"]["end"]) >= MIN_SCORE]
+
+
+def _shortcoming(session: CallSession) -> str | None:
     """What bars a call that has ended for good, whatever is decided later."""
     if session.verdict != "genuine" or not session.result:
         return "Only a call that ended genuine can be added."

@@ -18,11 +18,12 @@ from profiles.runner import EnrolmentRunner
 from profiles.tables import CallAddition, Profile
 from server.sessions import consent, traces
 from server.sessions.decisions import DecisionRequest
+from server.sessions.enrolling.addition import trusted_seconds
 from server.sessions.views import SessionView
 from server.tables import Trace
 from storage.audit import AuditFilter
 from storage.paging import Paging
-from streaming.events import Challenge
+from streaming.events import Challenge, Span
 from streaming.pipeline import CALL, Pipeline
 from tests.fixtures.postgres import on_both_databases
 from tests.support import DESK, refused_with
@@ -223,6 +224,32 @@ def test_no_more_is_kept_or_added_than_a_profile_can_take(services, owner, call,
     leave_room(4.5)
     add(services, session_id)
     assert len(Features.from_bytes(services.jobs.packed_call(services.profiles.get(owner)))) == 100
+
+
+def test_only_seconds_that_were_scored_and_never_low_are_trusted():
+    def event(end, length=1, score=None):
+        kind = "hint" if score is None else "score"
+        window = {"start": end - length, "end": end}
+        return {"seq": end, "type": kind, "window": window, "score": score}
+
+    # Second 1 is never scored, and the low window reaches back over second 5.
+    events = [event(1), event(2), event(3, 2, 0.9), event(4, 3, 0.9), event(5, 4, 0.9)]
+    events += [event(6, 2, 0.4), event(7, 3, 0.9), event(8, 2, 0.9)]
+    assert trusted_seconds(events, range(1, 8)) == [2, 3, 4, 7]
+
+
+@on_both_databases
+def test_a_low_score_that_the_verdict_forgives_is_not_added(services, call, judged, monkeypatch):
+    call()
+    whole = copies(services)
+    seconds = [*judged["owner"]]
+    end = seconds[3].event.window.end
+    dip = {"score": 0.45, "window": Span(start=end - 1, end=end)}
+    seconds[3] = replace(seconds[3], event=seconds[3].event.model_copy(update=dip))
+    monkeypatch.setitem(judged, "owner", seconds)
+    session = services.sessions.get(call())
+    assert (session.verdict, session.kept_seconds) == ("genuine", whole - 1)
+    assert copies(services) == 2 * whole - 1
 
 
 @on_both_databases
