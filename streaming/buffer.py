@@ -1,6 +1,7 @@
 """The sliding buffer: takes features a second at a time, gates them, and judges the speech."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from detector.checks import face_shape
@@ -12,7 +13,7 @@ from detector.measures.speech import speech_frames
 from detector.runtime import Skipped
 from detector.units import FPS, WINDOW_FRAMES, Array
 from streaming.events import Hint, Score, Span, Step
-from streaming.gates import covered_frames, obstacle, without_noise
+from streaming.gates import MIN_SPEECH_SECONDS, covered_frames, obstacle, without_noise
 from streaming.hints import NOT_TALKING, HintCode
 from streaming.own_voice import OwnVoiceGate
 from streaming.recent_speech import RecentSpeech
@@ -109,7 +110,7 @@ class SlidingBuffer:
             return False
         # Only what was scored counts: someone else may have come in at the window's end.
         trusted = basis.shape(self._trusted.landmarks[speech_frames(self._trusted)])
-        return face_shape.distance(seen, trusted, metric) <= face_shape.SAME_CALL_WITHIN
+        return face_shape.distance(seen, trusted) <= face_shape.SAME_CALL_WITHIN
 
     def _hint(self, code: HintCode, window: Features) -> Hint:
         in_view = code in NOT_TALKING and self.recognises(window[-FPS:])
@@ -120,6 +121,9 @@ class SlidingBuffer:
     def _score(self, window: Features, spoken: Features) -> tuple[Step, Readings | None]:
         try:
             readings = self._examiner.read(spoken, spoken.voice)
+            last = self._spoken.last_answer()
+            if last and last.voice.sum() >= MIN_SPEECH_SECONDS * FPS:
+                readings = replace(readings, last_answer=self._examiner.read(last, last.voice))
         except Skipped:
             return self._hint(HintCode.OVERLOADED, window), None
         if readings.clarity < MIN_CLARITY:

@@ -9,6 +9,7 @@ from detector.measures.speech import near_speech
 from detector.units import FPS, WINDOW_FRAMES, Array
 
 UNSETTLED_FRAMES = 3 * FPS  # the gates look ahead, so they may still change their minds on these
+MIN_CUT_FRAMES = FPS  # cut from a pause that ends an answer
 
 
 class RecentSpeech:
@@ -29,6 +30,11 @@ class RecentSpeech:
         self.features = Features.join(parts)[-WINDOW_FRAMES:]
         self.numbers = np.concatenate([self.numbers[is_settled], numbers[is_new]])[-WINDOW_FRAMES:]
         return self.features
+
+    def last_answer(self) -> Features | None:
+        """What was said since the last pause, if the window reaches back beyond that."""
+        cuts = np.flatnonzero(np.diff(self.numbers) > MIN_CUT_FRAMES)
+        return self.features[cuts[-1] + 1 :] if self.features and len(cuts) else None
 
     def forget(self, until: int) -> None:
         """Drops the frames before this one."""

@@ -28,6 +28,7 @@ MAX_CORROBORATION = 1.0  # what a check that cannot accuse alone may add to the 
 # The severity is low to spare owners, who seldom come this far. Beyond, a takeover must show soon.
 PLAIN_FROM = -4.0
 SHAPE_OVER_TALKING = 3.0
+PLAINLY_WRONG_ANSWER = -1.7
 A_REAL_FACE = 4.0  # its usual evidence from `generated_face`
 
 
@@ -84,6 +85,15 @@ class Calibration:
     shape_metric: ShapeMetric | None = None  # without it, shapes are a plain distance apart
 
     def judge(self, readings: Readings, checks_off: frozenset[str] = frozenset()) -> Judgement:
+        """Earlier answers may make up for a weak last one, but not for a plainly wrong one."""
+        whole = self._judge(readings, checks_off)
+        if readings.last_answer:
+            last = self._judge(readings.last_answer, checks_off)
+            if last.log_odds < min(whole.log_odds, PLAINLY_WRONG_ANSWER):
+                return replace(last, evidence=whole.evidence | last.evidence)
+        return whole
+
+    def _judge(self, readings: Readings, checks_off: frozenset[str]) -> Judgement:
         lines = self.weights.checks
         evidence = {
             name: evidence_of(name, lines[name], found)
@@ -127,12 +137,8 @@ def fuse(evidence: Mapping[str, float], weights: Weights) -> float:
         # A bad link can put the sound far out of step, and the diffusion model relies on it.
         usable["lip_sync"] = 0.0
         usable["talking_identity"] = max(0.0, evidence.get("talking_identity", 0.0))
-    total = max(
-        weights.against_the_worst_threat(usable),
-        min(weights.against_the_worst_threat(_enough_to_accuse(usable)), CEILING_AFTER_A_FAIL),
-    )
-    if total < 0:
-        total = weights.severity * total + min(0.0, total - PLAIN_FROM)
+    everything, enough = (_severely(x, weights) for x in (usable, _enough_to_accuse(usable)))
+    total = max(everything, min(enough, CEILING_AFTER_A_FAIL))
     has_run = {"talking_identity", "generated_face"} <= evidence.keys()
     if not has_run or min(evidence.values()) < FAILS_OUTRIGHT:
         return min(total, CEILING_AFTER_A_FAIL)
@@ -140,6 +146,11 @@ def fuse(evidence: Mapping[str, float], weights: Weights) -> float:
     if (worst := min(strict)) < 0:
         return min(total, max(worst, CEILING_AFTER_A_FAIL))
     return total
+
+
+def _severely(evidence: Mapping[str, float], weights: Weights) -> float:
+    total = weights.against_the_worst_threat(evidence)
+    return total if total >= 0 else weights.severity * total + min(0.0, total - PLAIN_FROM)
 
 
 def _enough_to_accuse(evidence: Mapping[str, float]) -> dict[str, float]:

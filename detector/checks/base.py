@@ -78,6 +78,7 @@ class Readings:
     detail: float  # from 0 to 1: the share of the mouth crop's pixels across that the camera gave
     clarity: float
     is_first_contact: bool
+    last_answer: "Readings | None" = None  # alone, if the window holds earlier answers too
 
     @property
     def reliability(self) -> float:
@@ -148,7 +149,7 @@ class WeighedCheck(Check[Reading]):
 
 
 class VetoCheck(Check[Reading]):
-    """Can fail a window, and never helps one. It needs no calibration."""
+    """Can fail a window, and gives no evidence for one. It needs no calibration."""
 
     accuses_alone: ClassVar[bool] = True  # or else only when other checks are against the caller
 

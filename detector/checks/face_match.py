@@ -18,6 +18,7 @@ ENROLMENT_WITHIN = 0.5
 PORTRAIT_WITHIN = 0.55  # a portrait is one small picture, and years old
 LOG_ODDS_A_UNIT = 10.0  # of distance: the first 0.05 too far stops a call, and more accuses it
 MIN_FACES = 2  # one frame may have caught a hand or a blur
+NEWEST_WAVER_BY = 0.1  # they are judged alone too, so that a change of person shows soon
 MIN_CLARITY = 0.75
 FACE_EVERY_STILLS = 2  # more would tell people apart no better
 
@@ -65,7 +66,8 @@ class FaceMatch(VetoCheck[Distances]):
         if known is None or len(faces) < MIN_FACES:
             return None
         apart = np.linalg.norm(np.vstack([faces.mean(0), faces]) - known, axis=1)
-        return Distances(float(apart.min()), float(apart[-1]))
+        nearest = max(apart.min(), apart[-MIN_FACES:].min() - NEWEST_WAVER_BY)
+        return Distances(float(nearest), float(apart[-1]))
 
     def veto(self, reading: Distances, readings: Readings) -> float | None:
         within = PORTRAIT_WITHIN if readings.is_first_contact else ENROLMENT_WITHIN

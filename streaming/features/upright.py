@@ -51,8 +51,8 @@ class UprightTracker:
         self._surest = _sureness(face)
         return upright, face
 
-    def sees_second_face(self, upright: Array) -> bool:
-        return self._tracker.sees_second_face(upright)
+    def sees_second_face(self, picture: Array) -> bool:
+        return self._tracker.sees_second_face(_turned(picture, self._quarters))
 
 
 def _sureness(face: Face | None) -> float:

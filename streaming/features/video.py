@@ -55,15 +55,16 @@ class VideoFeatures:
         self._next_count_slot = 0
         self._sees_second_face = False
 
-    def see(self, slot: int, picture: Array) -> None:
-        thumbnail = picture[::THUMBNAIL_STEP, ::THUMBNAIL_STEP]
+    def see(self, slot: int, uncorrected: Array) -> None:
+        thumbnail = uncorrected[::THUMBNAIL_STEP, ::THUMBNAIL_STEP]
         if thumbnail.max() <= MAX_BLACK:
             return
-        picture, face = self._tracker.track(slot, self._exposure.correct(picture))
+        picture, face = self._tracker.track(slot, self._exposure.correct(uncorrected))
         if face and face is not self._last_face:
             self._grain = self._grain_meter.measure(picture, face.region)
         if face and slot >= self._next_count_slot:
-            self._sees_second_face = self._tracker.sees_second_face(picture)
+            # The gain that suits a dim caller would turn a lit face beside them white.
+            self._sees_second_face = self._tracker.sees_second_face(uncorrected)
             self._next_count_slot = slot + SECOND_FACE_EVERY_FRAMES
         frame = self._frames[slot] = self._judge(picture, face) if face else _faceless(thumbnail)
         if frame.sight in (Sight.NO_FACE, Sight.TOO_BRIGHT):

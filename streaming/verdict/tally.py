@@ -36,6 +36,9 @@ MIN_SPEECH_TO_ACCUSE = 4.0  # seconds: a suspicion is for good, so one short win
 MIN_SPEECH_TO_ACCUSE_AT_THE_END = 2.0  # when no more is coming that could clear it
 MIN_SPEECH_TO_BLAME_THE_ENROLMENT = 20.0
 STRANGERS_SHAPE = -1.0  # as evidence. Many forgeries are a little out of shape
+# A shape alone lowers the score too slowly to show that someone else spoke for a few seconds.
+PLAINLY_ANOTHER_SHAPE = -2.0
+MAX_SPEECH_OF_ANOTHER_FACE = 2.5
 FINDING_IF_SUSPECT = -1.0  # as evidence. In other calls a check must fail outright
 MEMORY_SECONDS = 3.0  # of speech. Windows overlap, so their evidence is averaged and never summed
 _OF_WINDOWS = {name for name, check in WEIGHED_CHECKS.items() if check.reads_whole_window}
@@ -65,26 +68,38 @@ THRESHOLDS: dict[str, float] = {
 
 @dataclass(frozen=True)
 class Dips:
-    """The stretches in which the rolling score was in doubt. Lengths are in seconds of speech."""
+    """The stretches in which a call was in doubt. Lengths are in seconds of speech."""
 
     lowest: float = 0.5  # of the rolling score
     current: float = 0.0
     longest: float = 0.0
     total: float = 0.0
+    of_another_face: float = 0.0  # the present stretch, or one that was too long
 
-    def after(self, rolling: float, speech: float) -> "Dips":
-        lowest = min(self.lowest, rolling)
-        if rolling > DOUBTED_FROM:
-            return replace(self, lowest=lowest, current=0.0)
-        current = self.current + speech
-        return Dips(lowest, current, max(self.longest, current), self.total + speech)
+    def after(self, rolling: float, score: Score) -> "Dips":
+        is_dip = rolling <= DOUBTED_FROM
+        current = self.current + score.new_speech if is_dip else 0.0
+        of_another_face = self.of_another_face
+        if score.evidence.get("face_shape", 0) < PLAINLY_ANOTHER_SHAPE:
+            of_another_face += score.new_speech
+        elif of_another_face < MAX_SPEECH_OF_ANOTHER_FACE:
+            of_another_face = 0.0
+        return Dips(
+            lowest=min(self.lowest, rolling),
+            current=current,
+            longest=max(self.longest, current),
+            total=self.total + is_dip * score.new_speech,
+            of_another_face=of_another_face,
+        )
 
     def are_borne_by(self, speech: float) -> bool:
-        return self.lowest > DOUBTED_FROM or (
+        are_slight = (
             self.lowest > SUSPECT_FROM
             and self.longest <= MAX_BORNE_DIP
             and self.total < BORNE_DOUBT_SHARE * (speech - SETTLED_SPEECH)
         )
+        was_one_face = self.of_another_face < MAX_SPEECH_OF_ANOTHER_FACE
+        return was_one_face and (self.lowest > DOUBTED_FROM or are_slight)
 
 
 @dataclass(frozen=True)
@@ -283,7 +298,7 @@ class Tally:
             doubt=doubt,
             is_trusted=is_trusted,
             was_ever_trusted=self.was_ever_trusted or is_trusted,
-            dips=self.dips.after(rolling, score.new_speech),
+            dips=self.dips.after(rolling, score),
             voice=self.voice.after(score),
             lowest_score=min(self.lowest_score, score.score),
             last_score=score.score,

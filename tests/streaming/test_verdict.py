@@ -106,6 +106,16 @@ def test_no_call_outweighs_a_doubt_that_is_long_or_frequent_or_deep(middle):
     assert final([OWNER] * 100 + middle + [OWNER] * 200).next_step == "review"
 
 
+@pytest.mark.parametrize(("seconds", "verdict"), [(2, "genuine"), (3, "inconclusive")])
+def test_a_long_call_forgives_a_laugh_but_not_another_face_that_speaks(seconds, verdict):
+    other = [
+        x.model_copy(update={"score": 0.23}) for x in steps([{"face_shape": -6}] * seconds, 60)
+    ]
+    own = [{"face_shape": 5}] * 60
+    call = [*steps(own), *other, *steps(own, 60 + seconds)]
+    assert reduce(Tally.after, call, Tally()).result().verdict == verdict
+
+
 def test_past_trust_delays_no_accusation():
     forged = [-2.5] * 8
     assert rolling([8.0] * 20 + forged)[20:].index("suspect") == rolling(forged).index("suspect")

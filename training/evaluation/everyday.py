@@ -8,11 +8,19 @@ from pathlib import Path
 
 from detector.features import Features
 from detector.measures.speech import speech_seconds
-from detector.units import Array
+from detector.units import FPS, Array
 from streaming.media.file_source import MediaFile
 from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE
 from training.evaluation.corpus import Person, is_other_day, method_of
-from training.evaluation.trial import ECHO, LONG_CALL, SHORT_ANSWERS, Trial
+from training.evaluation.footage import first_speech
+from training.evaluation.trial import (
+    ECHO,
+    INTERRUPTION,
+    LAST_ANSWER,
+    LONG_CALL,
+    SHORT_ANSWERS,
+    Trial,
+)
 from training.evaluation.trial_runner import POOR_SECONDS, TrialRunner, seed_of
 from training.footage.conversation import Leak, Script, conversation, quiet_conversation, samples_of
 from training.footage.degradation import EVERYDAY_CONDITIONS
@@ -21,6 +29,8 @@ MIN_OWNER_SPEECH = 8  # seconds, in the clips from which a call is staged
 OWNER_SECONDS = 14  # of each clip under a condition
 CONVERSATION_SECONDS = 45  # about 15 s of speech
 LONG_CALL_SECONDS = 600
+ANSWER_SECONDS = 2  # `first_speech` adds one
+INTERRUPTION_SECONDS = 7
 # Fakes are many, so each is tried under two conditions, which are so far apart in the list.
 FAKE_CONDITIONS = (0, 5)
 
@@ -75,9 +85,17 @@ class EverydayTrials:
         start = quiet_conversation(own, Script(seconds=CONVERSATION_SECONDS)).features
         for method, videos in groupby(person.fakes, method_of):
             if forged := self._joined(person, list(videos)):
-                rest = quiet_conversation(forged, Script(agent_first=True)).features
+                calls = {
+                    SHORT_ANSWERS: Features.join([start, _after_a_pause(forged)]),
+                    LAST_ANSWER: Features.join([start, _after_a_pause(forged, ANSWER_SECONDS)]),
+                }
                 trial = Trial(person, person, f"{person.name}/fake", "takeover", method)
-                trials += self._run([trial], {SHORT_ANSWERS: Features.join([start, rest])})
+                trials += self._run([trial], calls)
+        for other in self.runner.others(person)[:1]:
+            if stranger := self._joined(other, other.enrol):
+                call = Features.join([start, stranger[: INTERRUPTION_SECONDS * FPS], start])
+                trial = Trial(person, other, f"{other.name}/enrol", "takeover")
+                trials += self._run([trial], {INTERRUPTION: call})
         return trials
 
     def _joined(self, person: Person, videos: Sequence[Path]) -> Features | None:
@@ -105,3 +123,8 @@ class EverydayTrials:
             for name, call in calls.items()
             for done in self.runner.run([replace(t, condition=name) for t in trials], call)
         ]
+
+
+def _after_a_pause(clip: Features, seconds: float | None = None) -> Features:
+    [spoken] = first_speech([clip], seconds) if seconds else [clip]
+    return quiet_conversation(spoken, Script(agent_first=True)).features

@@ -26,6 +26,8 @@ RANDOM_ROOM = "a random room and webcam"
 SWAPPED = "enrolment and trial swapped"
 SHORT_ANSWERS = "short answers"
 ECHO = "short answers with an echo"
+LAST_ANSWER = "only the last answer"
+INTERRUPTION = "7 s in the middle"
 LONG_CALL = "ten minutes of short answers"
 
 
@@ -102,11 +104,13 @@ class Trial:
 
     def without(self, checks: Container[str]) -> "Trial":
         """With no readings of these checks. Its scores stay until it is judged again."""
-        readings = [
-            replace(found, by_check={x: y for x, y in found.by_check.items() if x not in checks})
-            for found in self.readings
-        ]
-        return replace(self, readings=readings)
+
+        def kept(found: Readings) -> Readings:
+            by_check = {name: x for name, x in found.by_check.items() if name not in checks}
+            last = found.last_answer and kept(found.last_answer)
+            return replace(found, by_check=by_check, last_answer=last)
+
+        return replace(self, readings=[kept(found) for found in self.readings])
 
     def start(self, seconds: int) -> "Trial":
         """As it would have gone had the clip ended there."""

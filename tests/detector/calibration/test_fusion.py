@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -46,7 +48,7 @@ def shapes_apart(wanted):
     return Shapes(centre + step, centre + step, centre - step)
 
 
-def judge(
+def readings(
     position=0.8,
     motion=-1.2,
     shape=0.3,
@@ -73,7 +75,11 @@ def judge(
             "generated_face": Cues(cues, known),
         }
     by_check = {name: reading for name, reading in by_check.items() if name not in off}
-    return SHIPPED.judge(Readings(by_check, 7.0, 1.0, clarity, first_contact), frozenset(off))
+    return Readings(by_check, 7.0, 1.0, clarity, first_contact)
+
+
+def judge(*position, off=(), **options):
+    return SHIPPED.judge(readings(*position, off=off, **options), frozenset(off))
 
 
 def checks_of(found):
@@ -136,6 +142,13 @@ def test_the_owners_motion_does_not_excuse_a_strangers_shape():
 def test_a_strangers_shape_accuses_only_together_with_a_strangers_way_of_talking():
     assert SUSPECT_FROM < probability(judge(shape=1.3).log_odds) < 0.5
     assert probability(judge(shape=1.3, position=0.0, motion=-0.3).log_odds) < SUSPECT_FROM
+
+
+def test_earlier_answers_make_up_for_a_weak_last_one_and_not_for_a_forged_one():
+    weak, forged = readings(generated=0.7), readings(generated=1.5, position=0.3)
+    assert judge().log_odds > 0 and SHIPPED.judge(weak).log_odds < 0
+    assert SHIPPED.judge(replace(readings(), last_answer=weak)) == judge()
+    assert SHIPPED.judge(replace(readings(), last_answer=forged)) == SHIPPED.judge(forged)
 
 
 def test_the_recogniser_excuses_an_odd_shape_only_of_the_face_that_it_saw_last():
