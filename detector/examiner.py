@@ -18,6 +18,8 @@ from detector.runtime import Runner
 from detector.units import Array
 from detector.weights.checkpoint import Checkpoint, FrontEnd
 
+JERKY_UNDER = 11.5  # frames a second
+
 
 @dataclass(frozen=True)
 class Examiner:
@@ -49,6 +51,7 @@ class Examiner:
             detail=seen,
             clarity=clarity(features, reference.sharpness if reference else USUAL_SHARPNESS, seen),
             is_first_contact=reference is None,
+            is_jerky=window.traits.frame_rate < JERKY_UNDER,
         )
 
     def judge(self, readings: Readings) -> Judgement:

@@ -27,8 +27,11 @@ CLEARLY_FAILS = -1.0
 MAX_CORROBORATION = 1.0  # what a check that cannot accuse alone may add to the others' evidence
 # The severity is low to spare owners, who seldom come this far. Beyond, a takeover must show soon.
 PLAIN_FROM = -4.0
+# Another camera changes a mouth too. The more real the face looks, the less an odd mouth counts.
+EXCUSES_ANY_MOUTH = 2.0  # as evidence from `generated_face`
 SHAPE_OVER_TALKING = 3.0
 PLAINLY_WRONG_ANSWER = -1.7
+WORST_ANSWER = -2.2  # a long call has many answers, so one alone must not accuse it
 A_REAL_FACE = 4.0  # its usual evidence from `generated_face`
 
 
@@ -90,7 +93,8 @@ class Calibration:
         if readings.last_answer:
             last = self._judge(readings.last_answer, checks_off)
             if last.log_odds < min(whole.log_odds, PLAINLY_WRONG_ANSWER):
-                return replace(last, evidence=whole.evidence | last.evidence)
+                log_odds = min(whole.log_odds, max(last.log_odds, WORST_ANSWER))
+                return replace(last, evidence=whole.evidence | last.evidence, log_odds=log_odds)
         return whole
 
     def _judge(self, readings: Readings, checks_off: frozenset[str]) -> Judgement:
@@ -100,6 +104,9 @@ class Calibration:
             for name, found in self.doubts(readings).items()
             if name in lines
         }
+        if {"mouth_texture", "generated_face"} <= evidence.keys():
+            excused = min(0.0, evidence["generated_face"] - EXCUSES_ANY_MOUTH)
+            evidence["mouth_texture"] = max(evidence["mouth_texture"], round(excused, 3))
         if readings.is_first_contact:
             log_odds = _screen(evidence, self.weights)
         elif "generated_face" in checks_off:  # the operator takes every face for real
@@ -107,6 +114,8 @@ class Calibration:
             log_odds = fuse({**evidence, "generated_face": usual}, self.weights)
         else:
             log_odds = fuse(evidence, self.weights)
+        if readings.is_jerky:  # a real face can then look plainly generated
+            log_odds = max(log_odds, CEILING_AFTER_A_FAIL)
         judgement = Judgement(evidence, readings.clarity * log_odds, readings.is_first_contact)
         for name, check in VETO_CHECKS.items():
             if (reading := check.reading(readings)) is not None:

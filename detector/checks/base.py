@@ -78,6 +78,7 @@ class Readings:
     detail: float  # from 0 to 1: the share of the mouth crop's pixels across that the camera gave
     clarity: float
     is_first_contact: bool
+    is_jerky: bool = False  # the camera is so slow that motion is blurred or missed
     last_answer: "Readings | None" = None  # alone, if the window holds earlier answers too
 
     @property

@@ -109,6 +109,7 @@ class Traits:
     fit: Fit
     motion: Array
     sync: float
+    frame_rate: float
 
     @property
     def speech_seconds(self) -> float:
@@ -123,4 +124,4 @@ def describe(features: Features, speech: Array, front_end: FrontEnd) -> Traits:
     frame_rate = FPS * (features.sight[speech] == Sight.TRACKED).mean()
     lost = LOST_WHEN_SLOW * np.interp(frame_rate, SLOW_TO_FULL_RATE, (1, 0))
     motion = motion_of(fit, speech).reshape(len(BANDS), -1) + lost[:, None]
-    return Traits(talk, fit, motion.ravel(), sync.agreement)
+    return Traits(talk, fit, motion.ravel(), sync.agreement, float(frame_rate))

@@ -24,13 +24,16 @@ __all__ = ["THRESHOLDS", "NextStep", "Reason", "Result", "Tally"]
 GENUINE_FROM = 0.7
 GENUINE_UNTIL = 0.55
 # Little speech gives a middling score to anyone. The score that a call needs rises with its speech.
-SETTLED_SPEECH = 20.0
+SETTLED_SPEECH = 10.0
 SETTLED_SCORE = 0.8
 DOUBTED_FROM = 0.25  # a call that rolls this low, or ends on such a window, is in doubt
 # Any owner dips sooner or later, so a long call outweighs dips that are rare and brief.
-BORNE_DOUBT_SHARE = 0.05  # of the speech beyond SETTLED_SPEECH
+SHORT_CALL_SPEECH = 20.0
+BORNE_DOUBT_SHARE = 0.05  # of the speech beyond that
 MAX_BORNE_DIP = 8.0  # seconds of speech: one odd moment stays in the window for so long
 SUSPECT_FROM = 0.15
+# More speech has more chances of a low score. This is in log-odds, for each factor of e.
+LONG_CALL_LEEWAY = 0.2
 SUSPECT_AT_THE_END_FROM = 0.1  # for a call that was too short to be accused while it ran
 MIN_SPEECH_TO_ACCUSE = 4.0  # seconds: a suspicion is for good, so one short window cannot raise it
 MIN_SPEECH_TO_ACCUSE_AT_THE_END = 2.0  # when no more is coming that could clear it
@@ -53,6 +56,7 @@ THRESHOLDS: dict[str, float] = {
     "borne_doubt_share": BORNE_DOUBT_SHARE,
     "max_borne_dip_seconds": MAX_BORNE_DIP,
     "suspect_from": SUSPECT_FROM,
+    "long_call_leeway": LONG_CALL_LEEWAY,
     "suspect_at_the_end_from": SUSPECT_AT_THE_END_FROM,
     "min_speech_to_accuse": MIN_SPEECH_TO_ACCUSE,
     "check_fails_outright": fusion.FAILS_OUTRIGHT,
@@ -96,7 +100,7 @@ class Dips:
         are_slight = (
             self.lowest > SUSPECT_FROM
             and self.longest <= MAX_BORNE_DIP
-            and self.total < BORNE_DOUBT_SHARE * (speech - SETTLED_SPEECH)
+            and self.total < BORNE_DOUBT_SHARE * (speech - SHORT_CALL_SPEECH)
         )
         was_one_face = self.of_another_face < MAX_SPEECH_OF_ANOTHER_FACE
         return was_one_face and (self.lowest > DOUBTED_FROM or are_slight)
@@ -286,7 +290,8 @@ class Tally:
             log_odds = afresh if self.lowest_score > DOUBTED_FROM else min(afresh, log_odds)
 
         rolling = probability(log_odds)
-        is_low = probability(doubt) <= SUSPECT_FROM and score.score < 0.5
+        leeway = LONG_CALL_LEEWAY * math.log(max(1.0, speech / SHORT_CALL_SPEECH))
+        is_low = probability(doubt + leeway) <= SUSPECT_FROM and score.score < 0.5
         accuses = is_low and speech >= MIN_SPEECH_TO_ACCUSE
         is_replay = score.evidence.get("replay", 0) < 0
         is_first_contact = self.is_first_contact or score.first_contact

@@ -118,7 +118,13 @@ def test_a_long_call_forgives_a_laugh_but_not_another_face_that_speaks(seconds, 
 
 def test_past_trust_delays_no_accusation():
     forged = [-2.5] * 8
-    assert rolling([8.0] * 20 + forged)[20:].index("suspect") == rolling(forged).index("suspect")
+    assert rolling([8.0] * 15 + forged)[15:].index("suspect") == rolling(forged).index("suspect")
+
+
+def test_a_long_call_needs_a_little_more_to_be_accused():
+    low = [-2.2] * 6
+    assert final([OWNER] * 15 + low).verdict == "suspect"
+    assert final([OWNER] * 200 + low).reason.code == "doubted"
 
 
 def test_a_good_start_does_not_carry_a_middling_end():

@@ -27,8 +27,8 @@ def simulate(person, label, random, method="", blur=0, clip=0, position=None, cu
     cues = (FORGED * (label == "fake") if cues is None else cues) + blur * BLURRED
     cues = cues + random.standard_normal(CUES, np.float32)
     drift = random.normal(0, 0.12, 2)
-    face, stranger = np.random.default_rng(ord(person.name)).normal(0, 0.4, (2, 4))
-    shape = (stranger + 1 if label == "impostor" else face) + random.normal(0, 0.1, 4)
+    face = np.full(4, "abcdef".index(person.name) / 2)
+    shape = face + 2 * (label == "impostor") + random.normal(0, 0.05, 4)
     unenrolled = {
         "lip_sync": 0.8 * (label == "dubbed"),
         "generated_face": Cues(cues, None),

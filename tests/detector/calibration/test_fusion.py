@@ -145,10 +145,17 @@ def test_a_strangers_shape_accuses_only_together_with_a_strangers_way_of_talking
 
 
 def test_earlier_answers_make_up_for_a_weak_last_one_and_not_for_a_forged_one():
-    weak, forged = readings(generated=0.7), readings(generated=1.5, position=0.3)
+    weak, forged = readings(generated=0.8), readings(generated=1.5, position=0.3)
     assert judge().log_odds > 0 and SHIPPED.judge(weak).log_odds < 0
     assert SHIPPED.judge(replace(readings(), last_answer=weak)) == judge()
-    assert SHIPPED.judge(replace(readings(), last_answer=forged)) == SHIPPED.judge(forged)
+    found = SHIPPED.judge(replace(readings(), last_answer=forged))
+    assert probability(found.log_odds) < SUSPECT_FROM
+    assert checks_of(found)["generated_face"] == "fail"
+
+
+def test_a_jerky_picture_can_stop_a_call_and_cannot_accuse_it():
+    found = SHIPPED.judge(replace(readings(generated=1.5, position=0.3), is_jerky=True))
+    assert SUSPECT_FROM < probability(found.log_odds) < 0.5
 
 
 def test_the_recogniser_excuses_an_odd_shape_only_of_the_face_that_it_saw_last():
@@ -177,9 +184,13 @@ def test_sound_out_of_step_stops_a_call_without_accusing_it(position):
     assert SUSPECT_FROM < probability(judge(position, lost_sync=1.0).log_odds) < 0.5
 
 
-def test_a_changed_texture_stops_a_real_looking_face_without_accusing_it():
-    found = judge(position=0.5, motion=-0.8, texture=1.0, generated=0.4)
+def test_a_changed_texture_stops_a_barely_real_face_without_accusing_it():
+    found = judge(position=0.5, motion=-0.8, texture=1.0, generated=0.7)
     assert SUSPECT_FROM < probability(found.log_odds) < 0.5
+
+
+def test_a_face_that_looks_clearly_real_excuses_a_changed_texture():
+    assert probability(judge(texture=1.0).log_odds) > GENUINE_FROM
 
 
 def test_the_owners_own_motion_does_not_excuse_a_generated_picture():
