@@ -21,14 +21,14 @@ SHIPPED = CalibrationFile.load()
 FORGED, BLURRED = np.random.default_rng(3).normal(0, 0.3, (2, CUES)).astype(np.float32)
 
 
-def simulate(person, label, random, method="", blur=0, clip=0, position=None, cues=None):
+def simulate(person, label, random, method="", blur=0, clip=0, position=None, cues=None, aged=0):
     """A trial against the person's profile, and the same clip as a first contact."""
     position = position or {"impostor": 0.0, "fake": 0.5}.get(label, 0.7)
     cues = (FORGED * (label == "fake") if cues is None else cues) + blur * BLURRED
     cues = cues + random.standard_normal(CUES, np.float32)
     drift = random.normal(0, 0.12, 2)
     face = np.full(4, "abcdef".index(person.name) / 2)
-    shape = face + 2 * (label == "impostor") + random.normal(0, 0.05, 4)
+    shape = face + aged + 2 * (label == "impostor") + random.normal(0, 0.05, 4)
     unenrolled = {
         "lip_sync": 0.8 * (label == "dubbed"),
         "generated_face": Cues(cues, None),
@@ -130,7 +130,7 @@ def test_a_few_people_do_not_replace_the_probes(refit, whole, trials, monkeypatc
 def test_without_fakes_only_the_severity_follows_the_chosen_rate(refit, whole, trials):
     random = np.random.default_rng(2)
     drifting = [
-        simulate(trial.person, "genuine", random, position=random.uniform(-0.1, 0.7))[0]
+        simulate(trial.person, "genuine", random, position=random.uniform(-0.1, 0.7), aged=0.1)[0]
         for trial in trials
     ]
     rates = []
