@@ -130,7 +130,7 @@ def test_a_few_people_do_not_replace_the_probes(refit, whole, trials, monkeypatc
 def test_without_fakes_only_the_severity_follows_the_chosen_rate(refit, whole, trials):
     random = np.random.default_rng(2)
     drifting = [
-        simulate(trial.person, "genuine", random, position=random.uniform(-0.1, 0.7), aged=0.1)[0]
+        simulate(trial.person, "genuine", random, position=random.uniform(-0.1, 0.7), aged=0.9)[0]
         for trial in trials
     ]
     rates = []

@@ -36,7 +36,7 @@ MAX_EXAMPLES = 4000  # for the probes, whose fit takes the cube of that
 SEVERITIES = np.arange(0.05, 1.51, 0.05).round(2)
 # Owners are accused mostly on another day. Few such people say little of the next one.
 ENOUGH_OTHER_DAY_PEOPLE = 20
-MAX_SEVERITY_WITH_FEWER = 0.7
+MAX_SEVERITY_WITH_FEWER = 0.6
 REAL_FAIL_RATE = 0.06  # the share of real first contacts that fail `generated_face`
 OWN_FAMILIES_WEIGHT = 4  # a threat's line learns from the other families too, for what is new
 OTHER_DAY_WEIGHT = 3  # callers come on another day, and most owners' clips do not
