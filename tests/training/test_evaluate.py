@@ -17,6 +17,7 @@ CHECKS = (
     "lip_sync",
     "face_match",
     "generated_face",
+    "voice_match",
 )
 AWKWARD = "=1+1 <b>Zoë $x^$"
 # Owners on the same day and another, and forgeries of four families.

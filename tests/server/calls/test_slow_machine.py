@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from itertools import takewhile
 
 import pytest
@@ -62,6 +63,8 @@ def encoded_video(owner_call):
 @pytest.fixture
 def held_up(services, new_session, runner, examiner, encoded_video, monkeypatch):
     """Gives the events of a call whose worker starts only when its media is `late` seconds old."""
+    # The synthetic voice, unlike a real one, does not survive Opus at a browser's bitrate.
+    deaf_to_voices = replace(examiner, checks_off=frozenset({"voice_match"}))
 
     def call(seconds, late, max_lag=""):
         monkeypatch.setenv("MIEN_MAX_LAG_SECONDS", max_lag)
@@ -75,7 +78,7 @@ def held_up(services, new_session, runner, examiner, encoded_video, monkeypatch)
                 WebRtcSource(MediaPorts(), session_id),
                 services.lifecycle,
                 scheduler,
-                lambda: may_start.wait() and examiner,
+                lambda: may_start.wait() and deaf_to_voices,
                 hang_up=pytest.fail,
             )
             for at, kind, packet in takewhile(
