@@ -5,7 +5,7 @@ Whoever gets into a profile passes as its owner from then on.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -221,13 +221,18 @@ class _Trial:
         """
         if not (windows := [window for clip in clips for window in _windows(clip)]):
             return False
-        found = [self.examiner.judge(self.examiner.read(*window)).evidence for window in windows]
+        readings = [self.examiner.read(*window) for window in windows]
         weights = [speech.sum() for _, speech in windows]
-        answers = [
-            np.average([known.log_odds(evidence) for evidence in found], weights=weights)
-            for name, known in self.examiner.calibration.weights.threats.items()
-            if (name == "impostor") == (threat == "impostor")
-        ]
+        fitted = self.examiner.calibration
+        answers = []
+        # The reference may mix two people, and the learned metric finds their mean too like each.
+        for calibration in (fitted, replace(fitted, shape_metric=None)):
+            found = [calibration.judge(x, self.examiner.checks_off).evidence for x in readings]
+            answers += [
+                np.average([known.log_odds(evidence) for evidence in found], weights=weights)
+                for name, known in fitted.weights.threats.items()
+                if (name == "impostor") == (threat == "impostor")
+            ]
         return bool(min(answers) >= NEEDED_LOG_ODDS[threat])
 
     def is_surely_the_same(self, clips: Sequence[Features]) -> bool:

@@ -108,6 +108,4 @@ def trial_examiner(screen: Examiner, device: DeviceChoice, clips: Sequence[Featu
     # Who is admitted never depends on a setting. What looks generated may be overruled.
     # The voice has no say, as adding a video is how a profile learns another microphone.
     off = screen.checks_off & {"generated_face"} | {"voice_match"}
-    # The clips may mix two people, and the learned metric finds their mean shape too like each.
-    calibration = replace(screen.calibration, shape_metric=None)
-    return replace(screen, calibration=calibration, reference=quick.reference, checks_off=off)
+    return replace(screen, reference=quick.reference, checks_off=off)
