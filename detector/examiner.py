@@ -11,7 +11,7 @@ from detector.checks.catalogue import CHECKS
 from detector.face.closeups import detail
 from detector.features import Features
 from detector.measures.clarity import USUAL_SHARPNESS, Sharpness, clarity
-from detector.measures.speech import speech_frames, spoken_stretches, without_pauses
+from detector.measures.speech import spoken_stretches, without_pauses
 from detector.measures.traits import Talk
 from detector.reference import Reference
 from detector.runtime import Runner
@@ -66,8 +66,7 @@ def make_reference(
     is_quick: bool = False,
 ) -> Reference:
     """Has every check enrol the person. A quick reference takes a third of the time."""
-    talks = (without_pauses(clip) for clip in clips if speech_frames(clip).any())
-    spoken = [(clip, clip.voice) for clip in talks]
+    spoken = [(clip, clip.voice) for clip in map(without_pauses, clips) if len(clip)]
     landmarks = np.concatenate([clip.landmarks[speech] for clip, speech in spoken])
     flame_shape = front_end.basis.flame_shape(landmarks)
     front_end = front_end.holding(flame_shape)

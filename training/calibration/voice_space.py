@@ -19,6 +19,7 @@ from streaming.media.file_source import MediaFile
 from training.footage.conversation import samples_of
 from training.footage.degradation import room_response, telephone_response
 from training.footage.tracking import find_videos
+from training.pretraining.face_basis import whitening
 
 COPIES = 10  # of each person
 COPY_SECONDS = 10
@@ -49,11 +50,10 @@ def fit_space(people: Sequence[Array]) -> VoiceSpace:
         raise MienError("no_footage", message)
     means = np.array([own.mean(0) for own in people])
     within = np.cov(np.concatenate([own - own.mean(0) for own in people]).T)
-    spreads, directions = np.linalg.eigh(within)
-    whitening = directions / np.sqrt(spreads + SHRINKAGE * spreads.mean())
+    whiten = whitening(within, SHRINKAGE)
     centre = means.mean(0)
-    between = np.linalg.svd((means - centre) @ whitening, full_matrices=False)[2]
-    return VoiceSpace(centre, whitening @ between[:AXES].T)
+    between = np.linalg.svd((means - centre) @ whiten, full_matrices=False)[2]
+    return VoiceSpace(centre, whiten @ between[:AXES].T)
 
 
 def _copies(sound: Array, runner: Runner, random: np.random.Generator) -> Iterator[Array]:
