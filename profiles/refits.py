@@ -12,9 +12,9 @@ from sqlalchemy.orm import Session
 from common.errors import MienError
 from common.times import now
 from profiles.enrolment.fit import Enrolment
-from profiles.jobs import LEASE
 from profiles.store import set_reference
 from profiles.tables import UNFITTED, Fit, Profile
+from profiles.upload_jobs import LEASE
 from storage.database import Database, locked
 from storage.jobs import JobQueue
 

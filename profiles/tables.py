@@ -15,7 +15,26 @@ AdditionStatus = Literal["processing", "added", "refused", "taken_out"]
 UNFITTED = ""  # the `checkpoint` of a profile that lost clips, until it is fitted again
 
 
-class Profile(Listed, Table):
+class UploadJob(Table):
+    """The columns of a row that is also a job, for as long as `pending_since` is set."""
+
+    __abstract__ = True
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    pending_since: Mapped[datetime | None] = mapped_column(index=True)
+    progress: Mapped[float] = mapped_column(Double)
+    upload_names: Mapped[list[str]] = mapped_column(SealedJson)  # they often name the person
+    upload_seen_at: Mapped[datetime | None]  # by the machine that holds it, if there is one
+    attempts: Mapped[int]
+    leased_until: Mapped[datetime | None]
+    error: Mapped[dict[str, str] | None] = mapped_column(SealedJson)  # which names a file
+
+    def end_job(self, error: dict[str, str] | None) -> None:
+        self.pending_since = self.leased_until = self.upload_seen_at = None
+        self.error = error
+
+
+class Profile(Listed, UploadJob):
     """An enrolled person. `created_at` is also the time of consent."""
 
     __tablename__ = "profiles"
@@ -32,13 +51,6 @@ class Profile(Listed, Table):
 
     # While footage waits, the row is also its job, and `pending` is where the footage came from.
     pending: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
-    pending_since: Mapped[datetime | None] = mapped_column(index=True)
-    progress: Mapped[float] = mapped_column(Double)
-    upload_names: Mapped[list[str]] = mapped_column(SealedJson)  # they often name the person
-    upload_seen_at: Mapped[datetime | None]  # by the machine that holds it, if there is one
-    attempts: Mapped[int]
-    leased_until: Mapped[datetime | None]
-    error: Mapped[dict[str, str] | None] = mapped_column(SealedJson)  # which names a file
 
     speech_seconds: Mapped[float | None] = mapped_column(Double)
     checkpoint: Mapped[str | None]
@@ -52,9 +64,9 @@ class Profile(Listed, Table):
         return (self.pending or {}).get("session_id")
 
     def end_job(self, error: dict[str, str] | None) -> None:
-        self.pending = self.pending_since = self.leased_until = self.upload_seen_at = None
+        super().end_job(error)
+        self.pending = None
         self.upload_names = []
-        self.error = error
 
 
 class Fit(Table):

@@ -1,4 +1,4 @@
-"""This machine's uploads, each in a folder of its own until its enrolment ends."""
+"""This machine's uploads, each in a folder of its own until its job ends."""
 
 import fcntl
 import secrets
@@ -33,7 +33,7 @@ class UploadFolder:
                 size += path.stat().st_size
         if len(self.names()) >= MAX_WAITING or size > MAX_WAITING_BYTES:
             raise MienError(
-                "enrolments_full", "Too many enrolments are waiting. Try again in a minute."
+                "enrolments_full", "Too many uploads are waiting. Try again in a minute."
             )
 
     def require_disk(self, size: int) -> None:
@@ -71,6 +71,12 @@ class UploadFolder:
 
     def discard(self, name: str) -> None:
         shutil.rmtree(self.folder / name, ignore_errors=True)
+
+    def discard_all_of(self, job_id: str) -> None:
+        """For a row that will have no further job."""
+        for name in self.names():
+            if name.startswith(f"{job_id}-"):
+                self.discard(name)
 
     def sweep(self, wanted: Callable[[], Collection[str]]) -> None:
         """Discards the rest, unless some process is adding one, which is not wanted yet."""

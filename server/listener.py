@@ -115,7 +115,8 @@ class _DrainingServer(uvicorn.Server):
 
 def _has_jobs(services: Services) -> bool:
     """A replica may never come back for them. A lone server does, and need not wait."""
-    return is_shared(services.database) and bool(services.jobs.uploads.names())
+    queues = services.jobs, services.recordings
+    return is_shared(services.database) and any(queue.uploads.names() for queue in queues)
 
 
 def http_protocol() -> type[asyncio.Protocol]:

@@ -24,6 +24,7 @@ from server.maintenance import Maintenance
 from server.services import Services
 from server.sessions.feed import Feed
 from server.sessions.journal import Body
+from server.sessions.recordings.runner import RecordingRunner
 from server.settings import Settings
 from server.setup_check import SetupChecker
 from server.sources.webrtc.guests import Speaker, Viewer
@@ -62,6 +63,7 @@ class Runtime(Services):
         )
         background = self.scheduler.background()
         self.enrolments = EnrolmentRunner(self.profiles, self.jobs, models, background)
+        self.recording_runner = RecordingRunner(self.recordings, models, background)
         self.portrait_turn = asyncio.Lock()  # each takes a process
         self.setup = SetupChecker(models, background)
         ports = MediaPorts.of(settings)
@@ -79,6 +81,8 @@ class Runtime(Services):
         jobs = (
             self.enrolments.run_next,
             self.enrolments.check_uploads,
+            self.recording_runner.run_next,
+            self.recording_runner.check_uploads,
             self._webhooks.run_next,
             maintenance.end_the_overdue,
             maintenance.erase_the_old,

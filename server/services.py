@@ -18,6 +18,7 @@ from server.people.service import PeopleService
 from server.reports.report import Reports
 from server.sessions.journal import Announce, Journal
 from server.sessions.lifecycle import Lifecycle
+from server.sessions.recordings.jobs import RecordingJobs
 from server.sessions.service import SessionService
 from server.settings import Settings, load_settings, open_models
 from storage.audit import AuditLog
@@ -46,8 +47,10 @@ class Services:
         self.invitations = Invitations(database, self.jobs, self.credentials)
 
         self.journal = Journal(database, announce)
-        self.lifecycle = Lifecycle(self.journal, models)
-        self.sessions = SessionService(self.journal, self.profiles, self.jobs, models)
+        recordings = UploadFolder(settings.uploaded_recordings)
+        self.lifecycle = Lifecycle(self.journal, models, recordings)
+        self.sessions = SessionService(self.journal, self.profiles, self.jobs, models, recordings)
+        self.recordings = RecordingJobs(self.journal, self.lifecycle, self.profiles, recordings)
         self.reports = Reports(database, self.keyring.signing_key)
         self.people = PeopleService(database, self.profiles, self.jobs, self.lifecycle)
 

@@ -122,6 +122,10 @@ class Settings(NetworkSettings):
     def uploads(self) -> Path:
         return self.home / "uploads"
 
+    @property
+    def uploaded_recordings(self) -> Path:
+        return self.home / "uploaded-recordings"
+
     def prepare_home(self) -> None:
         """Makes the data folder, for its owner's eyes only."""
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)

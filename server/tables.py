@@ -6,7 +6,7 @@ from typing import Any, Literal
 from sqlalchemy import JSON, ColumnElement, Double, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from profiles.tables import CallAddition, Profile
+from profiles.tables import CallAddition, Profile, UploadJob
 from storage.database import Table
 from storage.encryption import Sealed, SealedJson, SealedText
 from storage.paging import Listed
@@ -17,6 +17,8 @@ StaffRole = Literal["admin", "agent"]
 # A session's agent token has a role of its own, as it must not do all that an agent's key does.
 Role = Literal[StaffRole, "monitor", "session_agent", "viewer", "caller", "invitee", "sign_in"]
 Liveness = Literal["challenge", "attested"]
+MediaSource = Literal["call", "recording"]
+RecordingStatus = Literal["processing", "scored", "failed", "cancelled"]
 
 ENDED: tuple[State, ...] = ("completed", "expired", "cancelled")
 
@@ -28,6 +30,18 @@ def _belongs_to(parent: str, on_delete: str = "CASCADE") -> ForeignKey:
 def _index_of_the_erased(column: str) -> Index:
     only = text("erased_profile_id IS NOT NULL")
     return Index(f"ix_erased_sessions_{column}", column, sqlite_where=only, postgresql_where=only)
+
+
+class Recording(UploadJob):
+    """A file that was uploaded in place of a session's call, and the job of scoring it."""
+
+    __tablename__ = "recordings"
+
+    id: Mapped[str] = mapped_column(_belongs_to("sessions"), primary_key=True)  # the session's
+    status: Mapped[RecordingStatus] = mapped_column(String)
+    uploaded_at: Mapped[datetime]  # also the time of consent
+    uploaded_by: Mapped[str]
+    sha256: Mapped[str | None] = mapped_column(SealedText)  # until the person is erased
 
 
 class CallSession(Listed, Table):
@@ -88,6 +102,17 @@ class CallSession(Listed, Table):
         lazy="joined",
         viewonly=True,
     )
+    # The last upload. One that failed is dropped if a call follows.
+    recording: Mapped[Recording | None] = relationship(lazy="joined", cascade="all, delete-orphan")
+
+    @property
+    def source(self) -> MediaSource:
+        return "recording" if self.recording else "call"
+
+    @property
+    def awaits_recording(self) -> bool:
+        """Whether an upload waits to be scored, or is being scored."""
+        return self.recording is not None and self.recording.status == "processing"
 
     @property
     def is_person_erased(self) -> bool:

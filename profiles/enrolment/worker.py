@@ -80,7 +80,8 @@ def work(inputs: Sequence[bytes], runner: Runner, progress: Progress) -> list[by
     request = _Request.model_validate_json(inputs[0])
     known = [Features.from_bytes(clip) for clip in inputs[1:]]
     call = known.pop() if request.has_call else None
-    made = make_enrolment(_servers_models(request, runner), request.videos, known, progress, call)
+    models = servers_models(request.settings, request.checkpoint_id, runner)
+    made = make_enrolment(models, request.videos, known, progress, call)
     answer = _Answer.model_validate(made).model_dump_json().encode()
     return [answer, made.reference.to_bytes(), *(clip.to_bytes() for clip in made.clips)]
 
@@ -93,14 +94,14 @@ def _unpacked(answer: bytes, reference: bytes, *clips: bytes) -> Enrolment:
     )
 
 
-def _servers_models(request: _Request, runner: Runner) -> Models:
+def servers_models(settings: ModelSettings, checkpoint_id: str, runner: Runner) -> Models:
     """Opens the files, which must still be those that the server's networks came from."""
-    models = Models(request.settings, runner=runner)
+    models = Models(settings, runner=runner)
     with suppress(MienError):
-        if models.checkpoint.id == models.calibration_file.checkpoint == request.checkpoint_id:
+        if models.checkpoint.id == models.calibration_file.checkpoint == checkpoint_id:
             return models
     raise MienError(
         CHECKPOINT_CHANGED,
         "The checkpoint, its calibration or FLAME has changed on the disk. "
-        "Enrolments wait for a restart.",
+        "Uploads wait for a restart.",
     )

@@ -15,7 +15,7 @@ from starlette.formparsers import MultiPartParser
 from starlette.types import Message
 
 from common.errors import MienError
-from profiles.uploads import Uploads
+from profiles.uploads import UploadFolder, Uploads
 from server.api.quotas import MAX_UPLOADS, OUTSIDERS, quotas_of
 from server.runtime import Runtime
 from storage.paging import CURSOR_PATTERN, Paging
@@ -106,18 +106,24 @@ def upload_slot(request: Request) -> AbstractContextManager[None]:
 
 
 @asynccontextmanager
-async def footage_of(request: Request, services: Runtime) -> AsyncIterator[Footage]:
+async def footage_of(
+    request: Request,
+    services: Runtime,
+    folder: UploadFolder | None = None,
+    max_files: int = MAX_FILES,
+) -> AsyncIterator[Footage]:
+    """Reads a form with videos, if there is room for them in `folder`, or among the enrolments."""
     require_media_type(request, MULTIPART)
     if services.calls.is_draining:
         raise MienError("server_full", "The server is stopping. Try again in a few seconds.")
-    folder = services.jobs.uploads
+    folder = folder or services.jobs.uploads
     capped = limited(
         request, MAX_UPLOAD_BYTES, "Send fewer or shorter videos.", lambda: folder.require_disk(0)
     )
     with upload_slot(request):
         await asyncio.to_thread(folder.require_room, int(request.headers.get("content-length", 0)))
         async with capped.form(
-            max_files=MAX_FILES, max_fields=8, max_part_size=MAX_FIELD_BYTES
+            max_files=max_files, max_fields=8, max_part_size=MAX_FIELD_BYTES
         ) as form:
             name = form.get("name")
             consent = str(form.get("consent")).lower() == "true"

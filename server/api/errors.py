@@ -18,7 +18,7 @@ from server.telemetry.faults import MACHINE_FAULTS, explained, log_fault
 
 
 class ErrorCode(NamedTuple):
-    status: int | None  # None if it appears only in the `error` of a profile or an enrolment link
+    status: int | None  # None if it appears only in the `error` of a profile, link or recording
     meaning: str
 
 
@@ -44,7 +44,8 @@ _BY_STATUS: dict[int | None, dict[str, str]] = {
         "profile_busy": "Clips are being added to the profile.",
         "link_used": "The enrolment link was used, has expired, or has had all its tries.",
         "session_ended": "The session has completed, expired or been cancelled.",
-        "session_started": "The call has begun, so it is too late for a portrait.",
+        "session_started": "The call has begun, so it is too late for a portrait or a recording.",
+        "recording_pending": "A recording is being scored, after which the session completes.",
         "session_not_completed": "The request is only for a completed session.",
         "not_first_contact": "The request is only for a session without a profile.",
         "cannot_enrol": "This session cannot become a profile, for the reason in the message.",
@@ -83,7 +84,7 @@ _BY_STATUS: dict[int | None, dict[str, str]] = {
     },
     503: {
         "server_full": "The server has no room for another call or connection, or is stopping.",
-        "enrolments_full": "Too many enrolments are waiting to be measured.",
+        "enrolments_full": "Too many enrolments, or too many recordings, are waiting.",
         "profile_refitting": "The profile is being fitted again, to new weights or fewer clips.",
         "replica_unreachable": "The server that holds this call does not answer.",
         "database_unavailable": "The database does not answer.",
@@ -105,7 +106,7 @@ _BY_STATUS: dict[int | None, dict[str, str]] = {
         "first_contact_rejected": "The first contact was rejected before it was measured.",
         "call_rejected": "An added call was rejected while this footage was being measured.",
         "upload_lost": "The videos were lost before they were measured, so send them again.",
-        "enrolment_failed": "The measuring failed or took too long.",
+        "enrolment_failed": "The measuring of an enrolment or a recording failed or took too long.",
     },
 }
 CODES = {

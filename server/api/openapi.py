@@ -15,8 +15,8 @@ from profiles.tables import Status
 from server.api.errors import CODES, ErrorBody
 from server.api.origin import ORIGIN_CHECK, ORIGIN_CHECK_OPERATION
 from server.sessions.events import Timestamp, absent_from_old_records
-from server.sessions.views import Decision
-from server.tables import Liveness, State
+from server.sessions.views import SOURCE, Decision
+from server.tables import Liveness, MediaSource, State
 from streaming.events import Verdict
 from streaming.verdict.result import NextStep
 
@@ -79,7 +79,7 @@ SDP_ANSWER = {
 class SessionWebhookData(BaseModel):
     """The session, as it was when the message was made."""
 
-    model_config = absent_from_old_records("liveness", "decisions")
+    model_config = absent_from_old_records("liveness", "source", "error_code", "decisions")
 
     id: str
     reference: str | None
@@ -88,6 +88,8 @@ class SessionWebhookData(BaseModel):
     verdict: Verdict | None = Field(description="Null until the session is suspect or completed.")
     next_step: NextStep | None
     liveness: Liveness | None = Field(description="As in the session.")
+    source: MediaSource = Field(description=SOURCE)
+    error_code: str | None = Field(description="The code in the `error` of its recording.")
     decision: Decision | None = Field(description="The latest.")
     decisions: list[Decision] = Field(description="All of them, oldest first.")
 
@@ -110,10 +112,11 @@ class WebhookHeaders(BaseModel):
 
 WEBHOOKS = {
     "session.live": "The first media of a session has arrived.",
-    "session.suspect": "A call has become suspect, and may still be going on.",
+    "session.suspect": "A call or a recording has become suspect. A call may still be going on.",
     "session.completed": "A session has ended with its final verdict.",
     "session.expired": "Nobody called before a session expired.",
     "session.cancelled": "A session has ended without a verdict.",
+    "session.recording_failed": "A recording could not be scored. The session stays open.",
     "session.decided": "A person has made a decision about a session.",
     "profile.ready": "An enrolment has succeeded.",
     "profile.failed": "An enrolment has failed.",

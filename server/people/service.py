@@ -143,6 +143,9 @@ def _remove_the_person(db: Session, theirs: ColumnElement[bool], profile_id: str
         session.decisions = _without_notes(session.decisions)
         session.enrolment_name = session.idempotency_key = session.tokens_issued_at = None
         session.request_digest = ""
+        if recording := session.recording:  # a file's name and hash could tell who it was
+            recording.upload_names = []
+            recording.sha256 = recording.error = None
     ids = select(CallSession.id).filter_by(erased_profile_id=profile_id)
     db.execute(delete(Trace).where(Trace.session_id.in_(ids)))
     db.execute(delete(Credential).where(Credential.subject.in_(ids)))

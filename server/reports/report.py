@@ -10,12 +10,13 @@ from detector.calibration.file import ErrorRates
 from profiles.consent import Origin
 from profiles.tables import Status
 from server.people.views import ProfileView
+from server.reports.recording_wording import of_a_recording
 from server.reports.signing import Signature, Signed, sign
 from server.reports.wording import CallDescription, describe_call
 from server.sessions import journal
 from server.sessions.events import Timestamp
-from server.sessions.views import Consent, Decision, SessionView
-from server.tables import CallSession, Liveness
+from server.sessions.views import SOURCE, Consent, Decision, RecordingView, SessionView
+from server.tables import CallSession, Liveness, MediaSource
 from storage import audit
 from storage.database import Database, snapshot
 from streaming.verdict.tally import Result
@@ -66,6 +67,8 @@ class Report(CallDescription, Result):
     profile: ReportedProfile | None = Field(description="Null on a first contact, or if erased.")
     consent: Consent | None
     liveness: Liveness | None = Field(description="Null if the session ended under mien 0.1.0.")
+    source: MediaSource = Field(description=SOURCE)
+    recording: RecordingView | None = Field(description="If the `source` is `recording`.")
     decision: Decision | None = Field(description="The latest.")
     decisions: list[Decision] = Field(description="All of them, oldest first.")
     model: ReportedModel
@@ -107,9 +110,12 @@ def build_report(database: Database, session_id: str) -> dict[str, Any]:
     if session.profile:
         at_the_time = dict(ProfileView.of(session.profile), enrolments=grounds["enrolments"])
         profile = ReportedProfile(**at_the_time)
+    description = describe_call(result, events, session.liveness, model.checks_off)
+    if session.recording:
+        description = of_a_recording(description, result, session.liveness)
     return Report(
         **view,
-        **dict(describe_call(result, events, session.liveness, model.checks_off)),
+        **dict(description),
         format=1,
         issued_at=timestamp(now()),
         session=ReportedSession(**view, started_at=started_at),

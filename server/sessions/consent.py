@@ -5,7 +5,7 @@ from typing import Literal
 from common.errors import MienError
 from common.times import now, timestamp
 from profiles.tables import Profile
-from server.tables import CallSession
+from server.tables import CallSession, Recording
 
 _OF_ANY_CALL = (
     "The caller agrees that an agent may see and hear this call, and that mien may measure their "
@@ -19,9 +19,16 @@ _OF_A_LATER_CALL = (
     " It may also keep the measurements for a day, so that they can be added to the caller's "
     "profile if they agree."
 )
+OF_A_RECORDING = (
+    "The person in this recording agrees that mien may measure their face and voice to check it. "
+    "mien keeps the result, and deletes the video and the measurements once it is scored."
+)
 
 
 def statement(session: CallSession) -> str:
+    """A session whose upload failed can still have a call, so it asks for a call's consent."""
+    if session.recording and session.recording.status != "failed":
+        return OF_A_RECORDING
     if not session.keeps_features:
         return _OF_ANY_CALL
     return _OF_ANY_CALL + (_OF_A_FIRST_CONTACT if session.is_first_contact else _OF_A_LATER_CALL)
@@ -34,6 +41,19 @@ def given(session: CallSession, via: Literal["caller", "attested"]) -> dict[str,
 def of_enrolment(profile: Profile) -> dict[str, str]:
     at = timestamp(profile.created_at)
     return {"at": at, "statement": profile.consent_statement, "via": "enrolment"}
+
+
+def of_recording(recording: Recording) -> dict[str, str]:
+    return {"at": timestamp(recording.uploaded_at), "statement": OF_A_RECORDING, "via": "attested"}
+
+
+def require_for_a_recording(agrees: bool) -> None:
+    """No earlier consent covers it: the person may not know that the file was sent to mien."""
+    if not agrees:
+        raise MienError(
+            "consent_required",
+            f"A recording needs consent. If this is true, send consent=true: {OF_A_RECORDING}",
+        )
 
 
 def require(session: CallSession, is_from_another_origin: bool) -> None:

@@ -76,6 +76,7 @@ class Change:
     def report(self, happening: str) -> None:
         """Queues a webhook about the session."""
         session = self.session
+        error = session.recording.error if session.recording else None
         outbox.post(
             self.db,
             f"session.{happening}",
@@ -86,6 +87,8 @@ class Change:
             verdict=session.verdict,
             next_step=(session.result or {}).get("next_step"),
             liveness=session.liveness,
+            source=session.source,
+            error_code=error["code"] if error else None,
             decision=session.decision,
             decisions=session.decisions,
         )
@@ -143,12 +146,24 @@ def found(session: CallSession | None) -> CallSession:
 
 
 def is_overdue(session: CallSession) -> bool:
-    return session.state == "created" and session.expires_at <= now()
+    is_unused = session.state == "created" and not session.awaits_recording
+    return is_unused and session.expires_at <= now()
 
 
 def require_open(session: CallSession) -> None:
+    """Refuses a session that takes no more media."""
+    require_no_waiting_recording(session)
     if session.state in ENDED or is_overdue(session):
         raise MienError("session_ended", "This session has ended. Ask for a new link.")
+
+
+def require_no_waiting_recording(session: CallSession) -> None:
+    if session.awaits_recording:
+        raise MienError(
+            "recording_pending",
+            "A recording is being scored in this session, which then completes by itself. Wait "
+            "for that, or cancel the session.",
+        )
 
 
 def require_completed(session: CallSession) -> None:

@@ -1,6 +1,7 @@
 """Takes a session from state to state, and records its calls."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -11,13 +12,14 @@ from sqlalchemy import or_, select
 from common.errors import MienError
 from common.times import now
 from detector.models import Models
+from profiles.uploads import UploadFolder
 from server.fleet.leases import holder_of_call
 from server.sessions import journal, traces
 from server.sessions.enrolling.addition import forget_what_cannot_be_added
 from server.sessions.journal import Body, Change, Journal
-from server.tables import ENDED, CallSession, State
+from server.tables import ENDED, CallSession, Recording, State
 from server.telemetry.faults import log_fault
-from streaming.events import Challenge, Hint, Span
+from streaming.events import Challenge, Hint, Span, Step
 from streaming.hints import HintCode
 from streaming.pipeline import History, Second
 from streaming.verdict.tally import THRESHOLDS, Reason, Result, Tally
@@ -39,17 +41,23 @@ class Resumption:
 
 
 class Lifecycle:
-    """Stores what happens in calls, and ends sessions with their final result."""
+    """Stores what happens in calls, and ends sessions with their final result.
 
-    def __init__(self, changes: Journal, models: Models, replica: str | None = None) -> None:
+    `uploads` holds the recordings that wait on this machine.
+    """
+
+    def __init__(
+        self, changes: Journal, models: Models, uploads: UploadFolder, replica: str | None = None
+    ) -> None:
         self._journal = changes
         self._models = models
+        self._uploads = uploads
         self._replica = replica
         self._change = partial(changes.change, by_call_on=replica)
 
     def of_calls_on(self, replica: str) -> "Lifecycle":
         """A lifecycle that changes only the sessions whose call that replica holds."""
-        return Lifecycle(self._journal, self._models, replica)
+        return Lifecycle(self._journal, self._models, self._uploads, replica)
 
     def go_live(self, session_id: str) -> Resumption:
         """Notes that media has begun, or begun again. Gives what the pipeline resumes from."""
@@ -59,6 +67,7 @@ class Lifecycle:
             session = change.session
             session.first_media_at = session.first_media_at or now()
             session.is_on_call = True
+            session.recording = None  # one that failed
             tally = journal.fold(change.db, session_id)
             self._note_grounds(session)  # now, as another process may be the one to end it
             seconds: float = round((now() - session.first_media_at).total_seconds())
@@ -108,14 +117,27 @@ class Lifecycle:
         with self._change(session_id) as change:
             if change.session.state in ENDED:
                 return None
-            self._end(change, state)
+            if state == "completed":  # or a recording would be dropped unseen
+                journal.require_no_waiting_recording(change.session)
+            self._end(change, state, _result(change))
             if actor:
                 change.audit(actor, f"end.{change.session.state}")
+        if change.session.recording:
+            self._uploads.discard_all_of(session_id)
         return change.session.state
+
+    def end_with_recording(self, change: Change, steps: Sequence[Step], result: Result) -> None:
+        """Stores all of a recording's events and its result at once. It leaves no traces."""
+        for step in steps:
+            change.append(step.model_dump(mode="json"))
+        self._end(change, "completed", result)
+        if result.verdict == "suspect":
+            change.report("suspect")
 
     def end_the_overdue(self) -> None:
         """Ends the sessions that nobody called, or whose caller left or stayed too long."""
         unused = (CallSession.state == "created") & (CallSession.expires_at <= now())
+        unused &= ~CallSession.recording.has(Recording.status == "processing")
         over = (CallSession.state == "live") & or_(
             CallSession.last_event_at < now() - RECONNECT_GRACE,
             CallSession.first_media_at < now() - LONGEST_CALL,
@@ -127,7 +149,7 @@ class Lifecycle:
             try:
                 with self._change(session_id) as change:
                     if change.db.scalar(overdue.filter_by(id=session_id)):  # still, under the lock
-                        self._end(change, "completed")
+                        self._end(change, "completed", _result(change))
             except Exception as error:  # one that cannot end must not hold up the rest
                 log_fault(log, f"Could not end session {session_id}", error)
 
@@ -136,9 +158,8 @@ class Lifecycle:
         model = {**self._models.facts, "thresholds": THRESHOLDS}
         session.grounds = {"model": model, "enrolments": enrolments}
 
-    def _end(self, change: Change, state: State) -> None:
+    def _end(self, change: Change, state: State, result: Result) -> None:
         session = change.session
-        result = _result(change)
         if journal.is_overdue(session):
             state = "expired"
         elif result.verdict == "suspect":
@@ -157,6 +178,9 @@ class Lifecycle:
             if not session.grounds:
                 self._note_grounds(session)
         session.result = result.model_dump()
+        if session.recording and session.awaits_recording:
+            session.recording.status = "scored" if state == "completed" else "cancelled"
+            session.recording.end_job(error=None)
         if not session.is_first_contact:
             forget_what_cannot_be_added(change)
         change.enter(state, result.verdict)

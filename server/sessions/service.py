@@ -19,6 +19,7 @@ from profiles.jobs import EnrolmentJobs, submit_call
 from profiles.service import ProfileService
 from profiles.store import lock_profile, require_ready
 from profiles.tables import Profile
+from profiles.uploads import UploadFolder
 from server.auth.credentials import STAFF, add_token
 from server.sessions import consent, journal, store
 from server.sessions.decisions import DecisionRequest, add_decision
@@ -54,13 +55,19 @@ class SessionService:
     """Each change by a key or token, `who`, is audited in the change's own transaction."""
 
     def __init__(
-        self, changes: Journal, profiles: ProfileService, jobs: EnrolmentJobs, models: Models
+        self,
+        changes: Journal,
+        profiles: ProfileService,
+        jobs: EnrolmentJobs,
+        models: Models,
+        recording_uploads: UploadFolder,
     ) -> None:
         self._journal = changes
         self._database = changes.database
         self._profiles = profiles
         self._jobs = jobs
         self._models = models
+        self._recording_uploads = recording_uploads
 
     def get(self, session_id: str) -> CallSession:
         with self._database() as db:
@@ -168,6 +175,7 @@ class SessionService:
     def erase(self, session_id: str, who: Credential) -> None:
         with self._journal.change(session_id) as change:
             store.erase(change.db, CallSession.id == session_id, who.name)
+        self._recording_uploads.discard_all_of(session_id)
         empty_log(self._database)
 
     def _create(self, wanted: SessionRequest, who: Credential, key: str | None) -> TokenSet:

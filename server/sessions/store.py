@@ -15,15 +15,18 @@ from profiles.names import tidy
 from profiles.tables import CallAddition, Profile
 from server.sessions import journal
 from server.sessions.lifecycle import LONGEST_CALL, RECONNECT_GRACE
-from server.tables import CallSession, Credential, Liveness, State
+from server.tables import CallSession, Credential, Liveness, MediaSource, State
 from storage import audit
 from storage.outbox import Message
 from storage.paging import DateFilter, ids_matching, is_among, searchable
 from streaming.events import Verdict
+from streaming.hints import HintCode
 from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE, Reason, Result
 
 SCORE_LIFETIME = timedelta(seconds=3)
 DAY_SECONDS = 86_400
+
+_NOT_SCORED = Reason(code=HintCode.NO_MEDIA.value, message="The recording has not been scored.")
 
 _Key = Annotated[str, StringConstraints(max_length=40)]
 _Value = Annotated[str, StringConstraints(max_length=500)]
@@ -78,6 +81,7 @@ class SessionFilter(DateFilter):
         default=None, max_length=200, description="Part of the reference or the name, in any case."
     )
     person_erased: bool | None = None
+    source: MediaSource | None = None
 
 
 def new_session(wanted: SessionRequest, idempotency_key: str | None) -> CallSession:
@@ -113,6 +117,9 @@ def conditions_of(db: Session, only: SessionFilter) -> list[ColumnElement[bool]]
     if only.person_erased is not None:
         is_erased = CallSession.erased_profile_id.is_not(None)
         conditions.append(is_erased if only.person_erased else ~is_erased)
+    if only.source is not None:
+        has_one = CallSession.recording.has()
+        conditions.append(has_one if only.source == "recording" else ~has_one)
     if only.search is not None:
         conditions.append(_mentions(db, only.search))
     return conditions
@@ -150,6 +157,8 @@ def result_and_outlook(db: Session, session: CallSession) -> tuple[Result, Reaso
         return Result.model_validate(session.result), None
     tally = journal.fold(db, session.id)
     min_speech = session.min_speech_seconds
+    if session.recording:
+        return tally.so_far(True, min_speech).model_copy(update={"reason": _NOT_SCORED}), None
     outlook = tally.outlook(min_speech) if session.state == "live" else None
     return tally.so_far(_is_stale(session), min_speech), outlook
 

@@ -13,12 +13,14 @@ from server.sessions.enrolling.first_contact import why_not_enrol
 from server.sessions.events import Timestamp
 from server.sessions.journal import is_overdue
 from server.sessions.store import ends_at
-from server.tables import CallSession, Liveness, State
+from server.tables import CallSession, Liveness, MediaSource, Recording, RecordingStatus, State
 from storage.audit import AuditEntry
 from streaming.verdict.tally import Reason, Result
 from streaming.wording import CHECKS
 
 View = TypeVar("View")
+
+SOURCE = "`recording` if a file was uploaded in place of a call. A recording proves no liveness."
 
 
 class Listing(BaseModel, Generic[View]):
@@ -49,7 +51,7 @@ class Decision(BaseModel):
 
 
 class EnrolmentError(BaseModel):
-    """Why videos or a call were refused."""
+    """Why videos, a call or a recording were refused."""
 
     code: str = Field(description="An error code, or a hint's code such as `no_face`.")
     message: str
@@ -66,6 +68,33 @@ class AddedCall(BaseModel):
         return cls.model_validate(call, from_attributes=True)
 
 
+class RecordingView(BaseModel):
+    """A file that was uploaded in place of a call. The file itself is deleted when its job ends."""
+
+    status: RecordingStatus = Field(
+        description="`processing` while it waits or is being scored. Once it is `scored`, the "
+        "session is completed. After `failed`, the session takes another upload or a call."
+    )
+    progress: float = Field(description="The share that is scored, from 0 to 1.")
+    error: EnrolmentError | None = Field(description="If it `failed`.")
+    name: str | None = Field(description="The file's name. Null once the person is erased.")
+    sha256: str | None = Field(description="Of the file, in hex. Null once the person is erased.")
+    uploaded_at: Timestamp
+    uploaded_by: str = Field(description="The name of the key that sent it and attested consent.")
+
+    @classmethod
+    def of(cls, recording: Recording) -> "RecordingView":
+        return cls(
+            status=recording.status,
+            progress=recording.progress,
+            error=EnrolmentError(**recording.error) if recording.error else None,
+            name=next(iter(recording.upload_names), None),
+            sha256=recording.sha256,
+            uploaded_at=timestamp(recording.uploaded_at),
+            uploaded_by=recording.uploaded_by,
+        )
+
+
 class CallersView(BaseModel):
     """A session as a caller sees it, unless it has `show_score_to_caller`."""
 
@@ -73,7 +102,8 @@ class CallersView(BaseModel):
     state: State = Field(
         description="`live` from the first media. `completed` on request, 60 s after the caller "
         "left, or after two hours. `expired` if nobody called. `cancelled` on request, or when its "
-        "profile is erased or suspended, or has clips taken out in mid-call."
+        "profile is erased or suspended, or has clips taken out in mid-call. With a recording it "
+        "is never `live`: it stays `created` until that is scored."
     )
     created_at: Timestamp
     expires_at: Timestamp = Field(description="When it expires if nobody has called.")
@@ -125,6 +155,8 @@ class SessionView(_Scored):
 
     reference: str | None = Field(description="Your own id for it, such as a case number.")
     metadata: dict[str, str] = Field(description="Your own pairs of strings.")
+    source: MediaSource = Field(description=SOURCE)
+    recording: RecordingView | None = Field(description="If the `source` is `recording`.")
     ends_at: Timestamp | None = Field(
         description="While a live session has no caller: when it will complete by itself."
     )
@@ -150,6 +182,8 @@ class SessionView(_Scored):
             **dict(_Scored.with_scores(session, result)),
             reference=session.reference,
             metadata=session.labels,
+            source=session.source,
+            recording=RecordingView.of(session.recording) if session.recording else None,
             ends_at=_timestamp_of(ends_at(session)),
             ended_at=_timestamp_of(session.ended_at),
             tokens_issued_at=_timestamp_of(session.tokens_issued_at),

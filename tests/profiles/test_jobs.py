@@ -8,7 +8,7 @@ import pytest
 from common.errors import MienError
 from common.times import now
 from profiles import uploads
-from profiles.jobs import LEASE, LOST_AFTER
+from profiles.upload_jobs import LEASE, LOST_AFTER
 from tests.support import refused_with
 
 

@@ -12,7 +12,7 @@ import httpx
 import psutil
 import pytest
 
-from profiles.jobs import MAX_ATTEMPTS
+from profiles.upload_jobs import MAX_ATTEMPTS
 from server.listener import Listener
 from streaming.synthetic import OWNER, STRANGER
 from tests.server.fixtures.calling import complete, play

@@ -71,6 +71,8 @@ const REWORDED = {
     "This link is incomplete or no longer valid. If you were sent a newer one, open that. " +
     "Otherwise ask the sender for a new link.",
   server_unreachable: "The service is not answering. Check your connection, then try again.",
+  recording_pending:
+    "A recording is being checked in place of this call, so there is nothing for you to do.",
   call_refused:
     "The service could not start this check. Try again in a minute. If that fails too, tell " +
     "whoever sent you the link.",
@@ -82,6 +84,6 @@ export function forCaller(error) {
   if (isRefusal(error)) code = "dead_link";
   else if (isOutage(error)) code = "server_unreachable";
   // Only a fault that the browser found by itself has a message here.
-  else if (!new MienError(code).message) code = "call_refused";
+  else if (!new MienError(code).message && !REWORDED[code]) code = "call_refused";
   return new MienError(code, REWORDED[code] ?? error.message);
 }

@@ -10,16 +10,24 @@ import { profilesView } from "./profiles/list.js";
 import { profileView } from "./profiles/profile.js";
 import { sessionsView } from "./sessions/list.js";
 import { newSessionView } from "./sessions/new-session.js";
+import { checkRecordingsView, recordingsView } from "./sessions/recordings.js";
 import { staffSessionView } from "./sessions/session.js";
 import { trialView } from "./sessions/trial-call.js";
 import { KeyedApi, signInView, signOut, takeKeyFromLink } from "./sign-in.js";
 
 // Each view belongs under one of the tabs.
-const TABS = { sessions: "Sessions", profiles: "Profiles", try: "Try a call" };
+const TABS = {
+  sessions: "Sessions",
+  recordings: "Recordings",
+  profiles: "Profiles",
+  try: "Try a call",
+};
 const VIEWS = new Map([
   ["sessions", [sessionsView, "sessions"]],
   ["session", [staffSessionView, "sessions"]],
   ["new-session", [newSessionView, "sessions"]],
+  ["recordings", [recordingsView, "recordings"]],
+  ["check-recordings", [checkRecordingsView, "recordings"]],
   ["profiles", [profilesView, "profiles"]],
   ["profile", [profileView, "profiles"]],
   ["enrol", [enrolView, "profiles"]],

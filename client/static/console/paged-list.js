@@ -35,9 +35,10 @@ function midnight(date, daysLater) {
 /**
  * `filters` are fields, and `query(values)` turns their values into the request's parameters, of
  * which the empty ones are left out. `cells(record)` gives a row. `empty` is shown when there is
- * nothing at all. A view can hold one such list.
+ * nothing at all. `always` holds parameters that are no filter. A view can hold one such list.
  */
-export async function pagedList({ api, path, filters, query, columns, cells, empty }, signal) {
+export async function pagedList(options, signal) {
+  const { api, path, always, filters, query, columns, cells, empty } = options;
   const problem = errorLine();
   const results = el("div.results");
   const count = el("p.small.muted", { role: "status" });
@@ -84,7 +85,7 @@ export async function pagedList({ api, path, filters, query, columns, cells, emp
     const request = latest;
     const params = filled(query(values()));
     const filtered = params.toString() !== "";
-    params.set("limit", PAGE_SIZE);
+    for (const pair of Object.entries({ ...always, limit: PAGE_SIZE })) params.set(...pair);
     if (cursors.length) params.set("cursor", cursors.at(-1));
     const page = await api.json("GET", `${path}?${params}`).catch((error) => ({ error }));
     if (request !== latest || signal.aborted) return; // It answers an earlier filter or page.

@@ -21,7 +21,7 @@ const REPEATED = "These videos have just been refused. Record or choose another 
  */
 export function footageForm(options, signal) {
   const { api, setup, before, after, action, upload, pathOf, read, done } = options;
-  const picker = new FootagePicker(setup, signal);
+  const picker = new FootagePicker({ setup }, signal);
   const fields = el("fieldset.stack", before, picker.node, after);
   const progress = progressBar();
   progress.node.hidden = true;

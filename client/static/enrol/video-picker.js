@@ -1,4 +1,4 @@
-// The videos chosen for an enrolment: recorded, picked or dropped.
+// The videos chosen for an enrolment or a check: recorded, picked or dropped.
 
 import { el, withoutControls } from "../lib/dom.js";
 import { button } from "../lib/widgets.js";
@@ -17,17 +17,17 @@ export class FootagePicker {
   #list = el("ul.files", { "aria-label": "Chosen videos" });
   #input = el("input#videos.unseen", { type: "file", accept: "video/*,.mkv", multiple: true });
 
-  /** `setup` is the SetupCheck that comes before each recording. */
-  constructor(setup, signal) {
+  /** `setup` is the SetupCheck that comes before each recording. Without one, none is offered. */
+  constructor({ setup, advice = ADVICE }, signal) {
     const record = () => new Recorder(setup, (file) => this.#add(file));
     const choose = [this.#input, el("label.button", { for: "videos" }, "Choose files")];
     const zone = el(
       "div.drop-zone",
-      el("div.actions", button("Record now", record), choose),
+      el("div.actions", setup && button("Record now", record), choose),
       el("p.small.muted.with-mouse", "or drop videos here"),
     );
     const group = { role: "group", "aria-label": "Videos" };
-    this.node = el("div.field", group, zone, this.#list, el("p.small.muted", ADVICE));
+    this.node = el("div.field", group, zone, this.#list, el("p.small.muted", advice));
     this.#input.addEventListener("change", () => {
       this.#add(...this.#input.files);
       this.#input.value = ""; // Or a file that was removed could not be picked again.

@@ -62,11 +62,11 @@ export class Api {
     return response.status === 204 ? null : response.json();
   }
 
-  /** POST a form. XMLHttpRequest, because fetch() does not report an upload's progress. */
-  upload(path, form, onProgress) {
+  /** Sends a form. XMLHttpRequest, because fetch() does not report an upload's progress. */
+  upload(path, form, onProgress, method = "POST") {
     return new Promise((resolve, reject) => {
       const request = new XMLHttpRequest();
-      request.open("POST", this.server + path);
+      request.open(method, this.server + path);
       request.setRequestHeader("Authorization", `Bearer ${this.credential}`);
       request.upload.onprogress = ({ loaded, total }) => total && onProgress(loaded / total);
       request.onerror = () => reject(new MienError("server_unreachable"));

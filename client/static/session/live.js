@@ -63,6 +63,7 @@ export function liveView({ api, session, title, reload, extras, caller = remoteC
   );
 
   function update(latest) {
+    if (latest.recording) return reload();
     session = latest;
     for (const part of [speech, digits, countdown, extras]) part?.update(session);
     enableAsking();

@@ -30,9 +30,12 @@ export function checksCard({ explanations, challenges }) {
   return card("Checks", el("ul.checks", Object.entries(explanations).map(row)));
 }
 
-export function detailsCard({ session, profile, consent, score, speech_seconds: speech }) {
+export function detailsCard(report) {
+  const { session, profile, recording, consent, score, speech_seconds: speech } = report;
   const nobody = session.first_contact ? "None: a first contact" : "Erased";
   const enrolments = profile?.enrolments.map((part) => el("p", enrolmentText(part)));
+  const via = recording?.status === "scored" ? "api" : consent?.via; // By whoever uploaded it.
+  const started = session.started_at && exactTime(session.started_at);
   const metadata = Object.entries(session.metadata ?? {}).map(([key, value]) =>
     el("p", userText(key), ": ", userText(value)),
   );
@@ -44,15 +47,23 @@ export function detailsCard({ session, profile, consent, score, speech_seconds: 
       ["Session", el("code", session.id)],
       ["Reference", session.reference && userText(session.reference)],
       ["Metadata", metadata.length > 0 && metadata],
-      ["Started", session.started_at && exactTime(session.started_at)],
+      ...(recording ? fileFacts(recording) : [["Started", started]]),
       ["Ended", exactTime(session.ended_at)],
       [
         "Score",
         score === null ? "None" : `${score.toFixed(2)}, over ${duration(speech)} of speech`,
       ],
-      ["Consent", consent ? consentText(consent) : "None was recorded"],
+      ["Consent", consent ? consentText({ ...consent, via }) : "None was recorded"],
     ]),
   );
+}
+
+function fileFacts({ name, sha256, uploaded_at: at, uploaded_by: by }) {
+  return [
+    ["Recording", name ? userText(name) : "Erased"],
+    ["SHA-256", sha256 && el("code", sha256)],
+    ["Uploaded", [`${exactTime(at)}, by `, userText(by)]],
+  ];
 }
 
 export function modelCard({ model, explanations, issued_at: issued }, signature) {

@@ -6,6 +6,7 @@ import { icon } from "../lib/icons.js";
 import { button, errorLine, guarded } from "../lib/widgets.js";
 import { STATES, VERDICTS } from "../lib/wording.js";
 import { decisionCard } from "./decision.js";
+import { recordingError } from "./recording.js";
 import { checksCard, detailsCard, modelCard, timelineCard } from "./report.js";
 
 const LIVENESS = { challenge: "Liveness by digits: ", attested: "Liveness attested: " };
@@ -18,7 +19,8 @@ const WITHOUT_VERDICT = {
 export async function reviewView({ api, session, title, extras }) {
   const { state } = session;
   if (state !== "completed") {
-    const words = { title: STATES[state], meaning: WITHOUT_VERDICT[state] };
+    const reason = session.recording?.error && { message: recordingError(session.recording) };
+    const words = { title: STATES[state], reason, meaning: WITHOUT_VERDICT[state] };
     return el("section.stack", title, banner({ ...words, shape: "ended" }), extras?.node);
   }
   const path = sessionPath(session.id);
@@ -47,6 +49,7 @@ export async function reviewView({ api, session, title, extras }) {
 
 function banner({ shape, title, verdict, reason, meaning, ...report }) {
   const line = (selector, label, text) => text && el(selector, el("strong", label), text);
+  const liveness = report.recording ? "Recording: " : (LIVENESS[report.liveness] ?? "Liveness: ");
   return el(
     "div#result.banner",
     { "data-verdict": verdict },
@@ -56,7 +59,7 @@ function banner({ shape, title, verdict, reason, meaning, ...report }) {
       el("h2", title),
       reason && el("p.reason", reason.message),
       el("p", meaning),
-      line("p#liveness", LIVENESS[report.liveness] ?? "Liveness: ", report.liveness_meaning),
+      line("p#liveness", liveness, report.liveness_meaning),
       line("p", "Next step: ", report.next_step_meaning),
     ),
   );

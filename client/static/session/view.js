@@ -5,6 +5,7 @@ import { el, userText } from "../lib/dom.js";
 import { badge, titleBar } from "../lib/widgets.js";
 import { callerName } from "../lib/wording.js";
 import { liveView } from "./live.js";
+import { recordingView } from "./recording.js";
 import { reviewView } from "./review.js";
 
 /**
@@ -12,7 +13,9 @@ import { reviewView } from "./review.js";
  * adds `extras` for what only a key may do: a `node`, and `update(session)`.
  */
 export function sessionView(context, signal) {
-  const view = hasEnded(context.session.state) ? reviewView : liveView;
+  const { state, recording } = context.session;
+  const openView = recording ? recordingView : liveView;
+  const view = hasEnded(state) ? reviewView : openView;
   return view({ ...context, title: sessionTitle(context.session) }, signal);
 }
 

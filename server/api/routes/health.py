@@ -21,7 +21,7 @@ from profiles.tables import Profile
 from server.api.access import allow
 from server.auth.credentials import STAFF
 from server.runtime import Injected, Runtime
-from server.tables import Credential
+from server.tables import Credential, Recording
 from storage.database import Database
 from storage.outbox import Message
 
@@ -102,11 +102,12 @@ def _of_this_process(services: Runtime) -> Iterator[Metric]:
 def _of_the_database(database: Database) -> Iterator[Metric]:
     """Every replica gives the same figures."""
     with database() as db:
-        since = Profile.pending_since
-        pending = select(func.count(), func.min(since)).where(since.is_not(None))
-        count, oldest = db.execute(pending).one()
-        yield GaugeMetricFamily("mien_enrolments_waiting", "Those being worked on included", count)
-        yield GaugeMetricFamily("mien_enrolment_wait_seconds", "Of the oldest", _age(oldest))
+        queues = {"enrolment": Profile.pending_since, "recording": Recording.pending_since}
+        for job, since in queues.items():
+            pending = select(func.count(), func.min(since)).where(since.is_not(None))
+            count, oldest = db.execute(pending).one()
+            yield GaugeMetricFamily(f"mien_{job}s_waiting", "Those being worked on included", count)
+            yield GaugeMetricFamily(f"mien_{job}_wait_seconds", "Of the oldest", _age(oldest))
         count, failing = db.execute(select(func.count(), func.count(Message.last_fault))).one()
         yield GaugeMetricFamily("mien_webhooks_waiting", "Messages not yet delivered", count)
         yield GaugeMetricFamily("mien_webhooks_failing", "Those of them that have failed", failing)

@@ -14,6 +14,8 @@ from server.api.access import Admin, Caller, Decider, Staff, Watcher, allow, may
 from server.api.bodies import (
     ListQuery,
     body_schema,
+    footage_of,
+    footage_schema,
     json_body,
     json_schema,
     limited,
@@ -138,7 +140,7 @@ def create_viewer_link(
 async def complete_session(who: Decider, session_id: str, services: Injected) -> SessionView:
     """End a session and make its verdict final.
 
-    Repeating the request changes nothing.
+    Repeating the request changes nothing. A session with a recording completes by itself.
     """
     await services.end_session(session_id, "completed", who.name)
     return await asyncio.to_thread(_full_view, services, session_id)
@@ -148,7 +150,7 @@ async def complete_session(who: Decider, session_id: str, services: Injected) ->
 async def cancel_session(who: Decider, session_id: str, services: Injected) -> SessionView:
     """End a session with no verdict.
 
-    A session that is `suspect` is completed instead.
+    A session that is `suspect` is completed instead. A recording that is not scored yet is deleted.
     """
     await services.end_session(session_id, "cancelled", who.name)
     return await asyncio.to_thread(_full_view, services, session_id)
@@ -192,6 +194,28 @@ async def set_portrait(
         async with services.portrait_turn:
             embedding = await read_portrait(picture, services.scheduler.background())
     await asyncio.to_thread(services.sessions.set_portrait, session_id, embedding, who)
+    return await asyncio.to_thread(_full_view, services, session_id)
+
+
+@router.put("/{session_id}/recording", status_code=202, openapi_extra=footage_schema())
+async def score_recording(
+    who: Staff, session_id: str, request: Request, services: Injected
+) -> SessionView:
+    """Score an uploaded file in place of a call.
+
+    Send one video in `files`, to a session that has had no call. With `consent=true` you state that
+    the person agrees to be measured. Read the session until its `recording` is no longer
+    `processing`. Once that is `scored`, the session is completed and the file is deleted.
+
+    A recording proves no liveness, so it can end `genuine` only in a session whose `liveness` is
+    `attested`. It is not checked for replays, and never becomes or joins a profile.
+    """
+    recordings = services.recordings
+    await asyncio.to_thread(recordings.require_room, session_id)  # before a long upload
+    async with footage_of(request, services, recordings.uploads, max_files=1) as footage:
+        await services.recording_runner.submit(
+            recordings.submit, session_id, footage.files, footage.consent, who.name
+        )
     return await asyncio.to_thread(_full_view, services, session_id)
 
 

@@ -78,6 +78,8 @@ def trusted_seconds(events: Sequence[Body], seqs: Collection[int]) -> list[int]:
 
 def _shortcoming(session: CallSession) -> str | None:
     """What bars a call that has ended for good, whatever is decided later."""
+    if session.recording:
+        return "A recording cannot be added as a call, because it proves no liveness."
     if session.verdict != "genuine" or not session.result:
         return "Only a call that ended genuine can be added."
     if session.result["checks"].get("challenge") != "pass":

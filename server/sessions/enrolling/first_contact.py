@@ -70,6 +70,8 @@ def _require_first_contact(session: CallSession) -> None:
 def _shortcoming(session: CallSession, result: Result) -> str | None:
     if session.is_person_erased:
         return "The person was erased, and with them all that was measured in this call"
+    if session.recording:
+        return "This was a recording, of which nothing is kept to enrol from"
     if result.verdict == "suspect":
         return "The call was suspect"
     # A check's `fail` may be slight. Only the report says whether it amounts to a finding.

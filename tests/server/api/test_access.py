@@ -63,6 +63,7 @@ ADMITTED = {
     f"POST {SESSION}/viewer-links": STAFF,
     f"POST {SESSION}/consent": CALLER,
     f"PUT {SESSION}/portrait": STAFF,
+    f"PUT {SESSION}/recording": STAFF,
     f"POST {SESSION}/challenges": DECIDERS,
     f"POST {SESSION}/complete": DECIDERS,
     f"POST {SESSION}/cancel": DECIDERS,

@@ -2,7 +2,7 @@
 
 import { el, userText } from "../../lib/dom.js";
 import { badge, field, select, steps, titleBar } from "../../lib/widgets.js";
-import { DECISIONS, STATES, VERDICTS, callerName, dateTime } from "../../lib/wording.js";
+import { DECISIONS, STATES, VERDICTS, callerName, dateTime, percent } from "../../lib/wording.js";
 import { readAddress } from "../address.js";
 import { dateFilters, dateRange, pagedList, searchFilter } from "../paged-list.js";
 import { linkButton } from "../widgets.js";
@@ -60,16 +60,29 @@ function query({ search, profile_id, status, ...dates }) {
 }
 
 function cells(session) {
-  const { id, state, verdict, reference, decision } = session;
-  // A suspicion never clears, so it is worth seeing before the call has ended.
-  const shown = state === "completed" || verdict === "suspect" ? verdict : state;
+  const { id, recording, reference, decision } = session;
   return [
-    el("a", { href: `#/session/${id}` }, userText(callerName(session))),
+    [
+      el("a", { href: `#/session/${id}` }, userText(callerName(session))),
+      recording && el("p.small.muted", "Recording"),
+    ],
     reference && userText(reference),
     dateTime(session.created_at),
     decision && DECISIONS[decision.outcome],
-    badge(VERDICTS[shown]?.title ?? STATES[shown], TONES[shown]),
+    statusBadge(session),
   ];
+}
+
+export function statusBadge({ state, verdict, reason, recording }) {
+  // Or a file that lacks only liveness would look like one that is in doubt.
+  if (recording && reason?.code === "challenge_not_asked") return badge("Match only", "brand");
+  if (recording?.status === "failed") return badge("Not scored", "bad");
+  if (recording?.status === "processing" && recording.progress) {
+    return badge(`Scoring ${percent(recording.progress)}`, "brand");
+  }
+  // A suspicion never clears, so it is worth seeing before the call has ended.
+  const shown = state === "completed" || verdict === "suspect" ? verdict : state;
+  return badge(VERDICTS[shown]?.title ?? STATES[shown], TONES[shown]);
 }
 
 function firstSteps() {

@@ -8,18 +8,20 @@ import { formPage } from "../widgets.js";
 import { rememberLinks } from "./links.js";
 import { callerFields } from "./person-picker.js";
 
-const LIVENESS = [
-  ["challenge", "Spoken digits"],
-  ["attested", "I attest it"],
-];
-const LIVENESS_ADVICE = {
-  challenge:
-    "mien asks the caller to say random digits, in English. The call cannot end genuine until " +
-    "they pass.",
-  attested:
-    "Only if you will talk with the caller, and hear them answer questions that they could not " +
-    "foresee. mien asks for no digits, so a played video of the person could end genuine. The " +
-    "report says that liveness was attested.",
+const LIVENESS = {
+  challenge: {
+    label: "Spoken digits",
+    advice:
+      "mien asks the caller to say random digits, in English. The call cannot end genuine until " +
+      "they pass.",
+  },
+  attested: {
+    label: "I attest it",
+    advice:
+      "Only if you will talk with the caller, and hear them answer questions that they could not " +
+      "foresee. mien asks for no digits, so a played video of the person could end genuine. The " +
+      "report says that liveness was attested.",
+  },
 };
 const LIFETIMES = [
   [86_400, "1 day"],
@@ -42,7 +44,7 @@ export async function newSessionView({ api, id }) {
   const speech = { type: "number", min: 4, max: 600, value: SPEECH_SECONDS, required: true };
   const fields = [
     caller,
-    livenessField(),
+    livenessField("Proof that the caller is live", LIVENESS),
     field("Reference (optional)", textInput("reference"), "Your case number."),
     el(
       "div.pair",
@@ -58,11 +60,13 @@ export async function newSessionView({ api, id }) {
   );
 }
 
-function livenessField() {
-  const node = segments("Proof that the caller is live", "liveness", LIVENESS);
-  const advice = el("p.small.muted", { "aria-live": "polite" }, LIVENESS_ADVICE.challenge);
+/** `choices` has a `label` and an `advice` for each kind of liveness. */
+export function livenessField(title, choices) {
+  const labels = Object.entries(choices).map(([value, { label }]) => [value, label]);
+  const node = segments(title, "liveness", labels);
+  const advice = el("p.small.muted", { "aria-live": "polite" }, choices.challenge.advice);
   node.append(advice);
-  node.addEventListener("change", ({ target }) => setText(advice, LIVENESS_ADVICE[target.value]));
+  node.addEventListener("change", ({ target }) => setText(advice, choices[target.value].advice));
   return node;
 }
 

@@ -33,9 +33,17 @@ export async function staffSessionView({ api, id, isAdmin, reload }, signal) {
   const session = await api.json("GET", sessionPath(id));
   const extras = hasEnded(session.state)
     ? afterCallActions(api, session, isAdmin, signal)
-    : linksCard(api, session);
+    : openSessionActions(api, session);
   return sessionView({ api, session, reload, extras }, signal);
 }
+
+function openSessionActions(api, session) {
+  if (!session.recording) return linksCard(api, session);
+  return { node: el("div.actions", anotherRecordingButton(session.profile_id)) };
+}
+
+const anotherRecordingButton = (profile) =>
+  linkButton("Check another recording", `#/check-recordings/${profile || ""}`);
 
 /** What staff can do after the call. A decision can change that, hence `update(session)`. */
 function afterCallActions(api, session, isAdmin, signal) {
@@ -55,7 +63,7 @@ function afterCallActions(api, session, isAdmin, signal) {
 
 /** Offers to add a genuine call to its profile, and follows that. Null for any other call. */
 function additionCard(api, session, signal) {
-  if (session.verdict !== "genuine" || !session.profile_id) return null;
+  if (session.verdict !== "genuine" || !session.profile_id || session.recording) return null;
   const path = sessionPath(session.id);
   const note = el("p#addition.muted", { role: "status", tabindex: -1 });
   const offer = form(consentBox(ADDING_CONSENT), "Add to profile", async () => {
@@ -84,8 +92,9 @@ function additionCard(api, session, signal) {
   return { node: card("Add this call to the profile", note, offer), update };
 }
 
-function enrolCard(api, { id, state, first_contact, enrolled_status, cannot_enrol: obstacle }) {
-  if (!first_contact || state !== "completed") return null;
+function enrolCard(api, session) {
+  const { id, state, first_contact, enrolled_status, cannot_enrol: obstacle } = session;
+  if (!first_contact || state !== "completed" || session.recording) return null;
   const note = PROFILE_NOTES[enrolled_status];
   if (note) return card("Profile from this call", el("p.muted", note));
   if (obstacle) {
@@ -125,6 +134,7 @@ function actions(api, session, isAdmin) {
   const buttons = [
     state === "completed" && !isErased && shareButton(api, session, problem),
     !isErased && withdrawButton(api, session, problem),
+    session.recording && anotherRecordingButton(profile),
     linkButton("New session", profile ? `#/new-session/${profile}` : "#/new-session"),
     profile && linkButton("Open profile", `#/profile/${profile}`),
     isAdmin && erase,

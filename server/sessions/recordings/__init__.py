@@ -1,0 +1,1 @@
+"""How an uploaded file is scored in place of a call."""
