@@ -72,6 +72,8 @@ class CallSession(Listed, Table):
     min_speech_seconds: Mapped[float] = mapped_column(Double)
     # None for a session that ended before mien had this field.
     liveness: Mapped[Liveness | None] = mapped_column(String)
+    is_meeting: Mapped[bool]
+    chosen_point: Mapped[dict[str, Any] | None] = mapped_column(JSON)  # before the first media
     consent: Mapped[dict[str, str] | None] = mapped_column(JSON)
     keeps_features: Mapped[bool]  # for a day, as its consent statement then says
     kept_seconds: Mapped[int]  # of features, for adding the call to its profile

@@ -18,6 +18,48 @@ class Span(BaseModel):
     end: float
 
 
+class Point(BaseModel, extra="forbid"):
+    """A place in a meeting's picture, at the face to check."""
+
+    x: float = Field(ge=0, le=1, description="From the left, as a share of the width.")
+    y: float = Field(ge=0, le=1, description="From the top, as a share of the height.")
+    aspect: float | None = Field(
+        default=None,
+        gt=0,
+        le=100,
+        description="Width over height. With it, the point is only for a picture of that shape.",
+    )
+
+
+class Box(BaseModel):
+    """A face's top left corner and size, as shares of the picture's width and height."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+ChosenBy = Literal["profile", "agent", "alone"]
+
+
+class MeetingFaces(BaseModel):
+    """Where the faces are in a meeting's newest picture."""
+
+    width: int = Field(description="Of that picture, in pixels")
+    height: int
+    followed: Box | None = Field(description="The face that is checked, if it is in the picture")
+    chosen_by: ChosenBy | None = Field(
+        description="It matched the profile or portrait, an agent chose it, or it was the only one"
+    )
+    others: list[Box] = Field(description="Sent live and never stored, so empty when read back")
+
+
+OnlyInMeetings = Annotated[
+    MeetingFaces | None, Field(description="Only in a meeting", exclude_if=lambda x: x is None)
+]
+
+
 class Score(BaseModel):
     type: Literal["score"] = "score"
     window: Span
@@ -31,6 +73,7 @@ class Score(BaseModel):
     awaits_challenge: bool = Field(
         default=False, description="The caller matches, and only spoken digits are missing"
     )
+    faces: OnlyInMeetings = None
 
     @classmethod
     def of(cls, judgement: Judgement, window: Span, new_speech: float) -> "Score":
@@ -52,6 +95,7 @@ class Hint(BaseModel):
     verdict: Verdict = "inconclusive"
     owner_in_view: bool = Field(default=False, description="Listening, with the same face in view")
     rejoined: bool = Field(default=False, description="This is the gap before a new connection")
+    faces: OnlyInMeetings = None
 
     @classmethod
     def of(cls, code: HintCode, window: Span, owner_in_view: bool = False) -> "Hint":
@@ -82,3 +126,10 @@ class Challenge(BaseModel):
 
 Step = Annotated[Score | Hint, Field(discriminator="type")]
 CallEvent = Annotated[Score | Hint | Challenge, Field(discriminator="type")]
+
+
+def for_keeping(step: Step) -> Step:
+    """Without the other people of a meeting, who have not agreed to be measured."""
+    if not step.faces:
+        return step
+    return step.model_copy(update={"faces": step.faces.model_copy(update={"others": []})})

@@ -26,10 +26,25 @@ class HintCode(StrEnum):
     FACE_TURNED = "face_turned"
     OVERLOADED = "overloaded"
     TOO_MUCH_VIDEO = "too_much_video"
+    # Only in a meeting.
+    OTHER_SPEAKER = "other_speaker"
+    TILE_TOO_SMALL = "tile_too_small"
+    PERSON_HIDDEN = "person_hidden"
+    NOBODY_MATCHES = "nobody_matches"
+    CHOOSE_FACE = "choose_face"
+    FACE_CHANGED = "face_changed"
 
 
 # These find no fault with the picture: the caller may be listening, or have just begun.
-SILENT = frozenset({HintCode.LISTENING, HintCode.NO_SPEECH, HintCode.NO_AUDIO, HintCode.ECHO})
+SILENT = frozenset(
+    {
+        HintCode.LISTENING,
+        HintCode.NO_SPEECH,
+        HintCode.NO_AUDIO,
+        HintCode.ECHO,
+        HintCode.OTHER_SPEAKER,
+    }
+)
 # A listener's microphone may also pick up a voice that is as loud as their own, such as a radio's.
 NOT_TALKING = SILENT | {HintCode.MOUTH_STILL}
 

@@ -151,6 +151,36 @@ HINTS = {
         "The picture is too large or too fast for this service. Choose a lower camera resolution.",
         "The picture was too large or too fast for this service.",
     ),
+    # These come only in a meeting, and speak to the agent.
+    HintCode.OTHER_SPEAKER: Words(
+        "Someone else is speaking. Only this person's speech is checked.",
+        "Someone else spoke while the person listened.",
+        file="Someone else is speaking. Only this person's speech is checked.",
+    ),
+    HintCode.TILE_TOO_SMALL: Words(
+        "The person's video is too small. Pin it, or make the meeting's window larger.",
+        "The person's video was too small.",
+        file="The person's video is too small. Use a recording in which it is larger.",
+    ),
+    HintCode.PERSON_HIDDEN: Words(
+        "The person is not in the picture. Pin their video, so that it stays in view.",
+        "The person was not in the picture.",
+        file="The person is not in the picture. Use a part of the meeting that shows them.",
+    ),
+    HintCode.NOBODY_MATCHES: Words(
+        "Nobody in the picture matches the enrolment or portrait. Choose the person to check.",
+        "Nobody in the picture matched the enrolment or portrait, and no face was chosen.",
+        file="Nobody in the picture matches the enrolment or portrait. Choose the face to check.",
+    ),
+    HintCode.CHOOSE_FACE: Words(
+        "It is not clear who is to be checked. Choose the person in the picture.",
+        "It was not clear who was to be checked, and no face was chosen.",
+        file="It is not clear who is to be checked. Choose the face to check.",
+    ),
+    HintCode.FACE_CHANGED: Words(
+        "Another face was chosen, so this session cannot end genuine. Start a new one.",
+        "Another face was chosen after speech had been scored.",
+    ),
 }
 
 # Why a call is not genuine. These speak to the agent. A hint's code can be a reason too.
@@ -174,6 +204,7 @@ REASONS = {
     "doubted": Words(
         "Part of the call has not matched, though too little to accuse it.",
         "Part of the call did not match, though too little to accuse it.",
+        file="Part of the recording did not match, though too little to accuse it.",
     ),
     "other_voice": Words(
         "The voice is unlike the enrolled one. A cold or a poor microphone can also cause that.",

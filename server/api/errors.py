@@ -48,6 +48,7 @@ _BY_STATUS: dict[int | None, dict[str, str]] = {
         "recording_pending": "A recording is being scored, after which the session completes.",
         "session_not_completed": "The request is only for a completed session.",
         "not_first_contact": "The request is only for a session without a profile.",
+        "not_a_meeting": "The request is only for a session that was made with `meeting`.",
         "cannot_enrol": "This session cannot become a profile, for the reason in the message.",
         "cannot_add": "This call cannot be added to its profile, for the reason in the message.",
         "idempotency_conflict": "The `Idempotency-Key` was used before, with another body.",

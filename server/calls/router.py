@@ -12,6 +12,7 @@ from server.fleet.bus import Bus
 from server.fleet.leases import CALL, TALKBACK, Leases
 from server.fleet.rpc import ReplicaRpc, Unreachable
 from server.sessions.journal import Body
+from streaming.events import Point
 
 
 class CallRouter:
@@ -29,6 +30,7 @@ class CallRouter:
             {
                 "call.watch": self._watch,
                 "call.challenge": self._challenge,
+                "call.choose_face": self._choose_face,
                 "call.end": calls.end,
                 "room.join": rooms.join,
                 "room.leave": rooms.clear,
@@ -54,6 +56,9 @@ class CallRouter:
 
     async def challenge(self, session_id: str) -> Body:
         return await self._rpc.run(CALL + session_id, self._challenge, session_id)
+
+    async def choose_face(self, session_id: str, point: Point) -> None:
+        await self._rpc.run(CALL + session_id, self._choose_face, session_id, point.model_dump())
 
     async def hang_up(self, session_id: str, call_id: str) -> None:
         """Ends that call only, so it revokes no lease: a later call may hold it."""
@@ -83,6 +88,9 @@ class CallRouter:
 
     async def _challenge(self, session_id: str) -> Body:
         return await asyncio.to_thread(self._calls.connected(session_id).worker.challenger.ask)
+
+    async def _choose_face(self, session_id: str, point: Body) -> None:
+        self._calls.connected(session_id).worker.choose_face(Point(**point))
 
     async def _disconnect(self, session_id: str) -> None:
         await asyncio.gather(self._calls.end(session_id), self._rooms.clear(session_id))

@@ -4,6 +4,7 @@ import logging
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -16,6 +17,7 @@ from server.inference.scheduler import Client, Scheduler
 from server.sessions.lifecycle import Lifecycle
 from server.sources.base import Frame, Source
 from server.telemetry.faults import log_fault
+from streaming.events import Point
 from streaming.pipeline import CALL, Faults, Pipeline, Second
 
 IDLE_TICK_SECONDS = 0.1
@@ -53,6 +55,7 @@ class CallWorker:
         self._waiting: queue.Queue[tuple[Frame, float]] = queue.Queue(
             scheduler.lag_limits.waiting_frames
         )
+        self._points: deque[Point] = deque(maxlen=1)  # the newest that the thread has not taken
         self._began: float | None = None  # the monotonic time of the call's time zero
         self._stopping = False
         self._failed = False
@@ -72,6 +75,10 @@ class CallWorker:
         if self._began is None:
             self._began = self.last_arrival - frame.time
             self._thread.start()
+
+    def choose_face(self, point: Point) -> None:
+        """Safe from any thread."""
+        self._points.append(point)
 
     def finish(self) -> bool:
         """Blocks until what has arrived is scored. False if nothing was, or scoring broke off."""

@@ -15,7 +15,7 @@ from server.reports.signing import Signature, Signed, sign
 from server.reports.wording import CallDescription, describe_call
 from server.sessions import journal
 from server.sessions.events import Timestamp
-from server.sessions.views import SOURCE, Consent, Decision, RecordingView, SessionView
+from server.sessions.views import MEETING, SOURCE, Consent, Decision, RecordingView, SessionView
 from server.tables import CallSession, Liveness, MediaSource
 from storage import audit
 from storage.database import Database, snapshot
@@ -67,6 +67,7 @@ class Report(CallDescription, Result):
     profile: ReportedProfile | None = Field(description="Null on a first contact, or if erased.")
     consent: Consent | None
     liveness: Liveness | None = Field(description="Null if the session ended under mien 0.1.0.")
+    meeting: bool = Field(description=MEETING)
     source: MediaSource = Field(description=SOURCE)
     recording: RecordingView | None = Field(description="If the `source` is `recording`.")
     decision: Decision | None = Field(description="The latest.")

@@ -16,7 +16,8 @@ def absent_from_old_records(*names: str) -> ConfigDict:
     """A model's settings: every field is always sent, except these in what mien 0.1.0 stored."""
 
     def mark(schema: dict[str, Any]) -> None:
-        schema["required"] = [name for name in schema["properties"] if name not in names]
+        absent = {*names, "faces"}  # which only a meeting has
+        schema["required"] = [name for name in schema["properties"] if name not in absent]
         for name in names:
             field = schema["properties"][name]
             note = "Absent if mien 0.1.0 stored this."

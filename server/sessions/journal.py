@@ -17,7 +17,7 @@ from server.fleet.leases import holder_of_call
 from server.tables import ENDED, CallSession, Event, State
 from storage import audit, outbox
 from storage.database import Database, locked
-from streaming.events import CallEvent, Challenge, Verdict
+from streaming.events import CallEvent, Challenge, Step, Verdict, for_keeping
 from streaming.verdict.tally import Tally
 
 Body: TypeAlias = dict[str, Any]
@@ -52,6 +52,12 @@ class Change:
         self.events.append({"seq": session.last_seq, "at": timestamp(now()), **body})
         self.db.add(Event(session_id=session.id, seq=session.last_seq, body=self.events[-1]))
         return self.events[-1]
+
+    def append_step(self, step: Step) -> None:
+        """Subscribers get all of it, and the store only what may be kept."""
+        stored = self.append(for_keeping(step).model_dump(mode="json"))
+        if step.faces:
+            self.events[-1] = {**stored, "faces": step.faces.model_dump(mode="json")}
 
     def close_challenge(self) -> None:
         """Marks pending digits as interrupted. They must not outlive their connection."""

@@ -83,7 +83,7 @@ class Lifecycle:
     def record(self, session_id: str, connection: int, second: Second) -> None:
         with self._change(session_id) as change:
             change.require_open()
-            change.append(second.event.model_dump(mode="json"))
+            change.append_step(second.event)
             traces.keep(change.db, change.session, connection, second)
             if second.event.verdict == "suspect" and change.session.verdict is None:
                 change.session.verdict = "suspect"
@@ -129,7 +129,7 @@ class Lifecycle:
     def end_with_recording(self, change: Change, steps: Sequence[Step], result: Result) -> None:
         """Stores all of a recording's events and its result at once. It leaves no traces."""
         for step in steps:
-            change.append(step.model_dump(mode="json"))
+            change.append_step(step)
         self._end(change, "completed", result)
         if result.verdict == "suspect":
             change.report("suspect")

@@ -31,6 +31,7 @@ from server.tables import CallSession, Credential
 from storage import audit
 from storage.database import empty_log
 from storage.paging import Page, Paging
+from streaming.events import Point
 from streaming.verdict.tally import Reason, Result
 
 EVENTS_PER_READ = 500
@@ -136,7 +137,7 @@ class SessionService:
                 change.session.consent = consent.given(change.session, "caller")
 
     def note_live_act(
-        self, session_id: str, act: Literal["watch", "challenge"], who: Credential
+        self, session_id: str, act: Literal["watch", "challenge", "choose_face"], who: Credential
     ) -> None:
         """Audits what was done to a call in progress, which another replica may hold."""
         audit.record_alone(self._database, who.name, f"session.{act}", session_id)
@@ -147,6 +148,18 @@ class SessionService:
             change.session.portrait = array_to_bytes(embedding)
             change.session.has_portrait = True
             change.audit(who.name, "set_portrait")
+
+    def choose_face(self, session_id: str, point: Point, who: Credential) -> bool:
+        """Keeps a point for the first media. False if that has come, so a call must be told."""
+        with self._journal.change(session_id) as change:
+            session = change.session
+            if not session.is_meeting:
+                raise MienError("not_a_meeting", "This is only for a session with `meeting`.")
+            change.require_open()
+            if is_early := session.state == "created":
+                session.chosen_point = point.model_dump()
+                change.audit(who.name, "choose_face")
+            return is_early
 
     def decide(self, session_id: str, decision: DecisionRequest, who: Credential) -> list[str]:
         """Adds a decision. Gives the sessions to cancel because it changed their profile."""

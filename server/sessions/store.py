@@ -62,13 +62,19 @@ class SessionRequest(BaseModel, extra="forbid"):
     keep_measurements: bool = Field(
         default=True,
         description="Keep the call's measurements for a day, so that it can become a profile or be "
-        "added to one. `consent_statement` says so.",
+        "added to one. `consent_statement` says so. A meeting's are never kept.",
+    )
+    meeting: bool = Field(
+        default=False,
+        description="The picture may hold several people, and the sound several voices. mien "
+        "follows one face, and scores only that person's speech.",
     )
 
     def digest(self) -> str:
         """Stored digests are compared with it, so a field added later counts only if changed."""
         changed = self.model_dump(exclude_defaults=True)
-        fields = self.model_dump(exclude={"liveness", "keep_measurements"} - changed.keys())
+        later = {"liveness", "keep_measurements", "meeting"}
+        fields = self.model_dump(exclude=later - changed.keys())
         return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
@@ -97,7 +103,9 @@ def new_session(wanted: SessionRequest, idempotency_key: str | None) -> CallSess
         show_score_to_caller=wanted.show_score_to_caller,
         min_speech_seconds=wanted.min_speech_seconds,
         liveness=wanted.liveness,
-        keeps_features=wanted.keep_measurements,
+        is_meeting=wanted.meeting,
+        # The sound of a meeting holds the voices of people who have not agreed.
+        keeps_features=wanted.keep_measurements and not wanted.meeting,
         kept_seconds=0,
         idempotency_key=idempotency_key,
         request_digest=wanted.digest(),

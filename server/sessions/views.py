@@ -21,6 +21,7 @@ from streaming.wording import CHECKS
 View = TypeVar("View")
 
 SOURCE = "`recording` if a file was uploaded in place of a call. A recording proves no liveness."
+MEETING = "Whether the picture may hold several people, of whom one is checked."
 
 
 class Listing(BaseModel, Generic[View]):
@@ -110,6 +111,7 @@ class CallersView(BaseModel):
     server_time: Timestamp = Field(description="The server's clock, to tell the age of an event.")
     consent_statement: str = Field(description="What the caller must agree to.")
     liveness: Liveness | None = Field(description="Null if the session ended under mien 0.1.0.")
+    meeting: bool = Field(description=MEETING)
 
     @classmethod
     def for_caller(cls, session: CallSession) -> "CallersView":
@@ -121,6 +123,7 @@ class CallersView(BaseModel):
             server_time=timestamp(now()),
             consent_statement=consent.statement(session),
             liveness=session.liveness,
+            meeting=session.is_meeting,
         )
 
 

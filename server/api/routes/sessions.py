@@ -44,6 +44,7 @@ from server.sessions.views import (
     ViewerLink,
 )
 from server.tables import Credential, Role
+from streaming.events import Point
 
 PICTURES = ("image/jpeg", "image/png")
 MAX_PORTRAIT_BYTES = 25 * 10**6
@@ -233,6 +234,22 @@ async def create_challenge(who: Decider, session_id: str, services: Injected) ->
     event = await services.call_router.challenge(session_id)
     await asyncio.to_thread(services.sessions.note_live_act, session_id, "challenge", who)
     return event
+
+
+@router.put("/{session_id}/face", status_code=204, openapi_extra=json_schema(Point))
+async def choose_face(
+    who: Decider, point: Annotated[Point, json_body(Point)], session_id: str, services: Injected
+) -> None:
+    """Choose the person to check in a meeting.
+
+    mien follows the face at this point, if there is one within 10 s. The `faces` of the next
+    events show the outcome. Choose before a call or an upload begins, or while a call is connected.
+    If you choose another person after speech was scored, the session cannot end `genuine`.
+    """
+    sessions = services.sessions
+    if not await asyncio.to_thread(sessions.choose_face, session_id, point, who):
+        await services.call_router.choose_face(session_id, point)
+        await asyncio.to_thread(sessions.note_live_act, session_id, "choose_face", who)
 
 
 @router.put("/{session_id}/decision", openapi_extra=json_schema(DecisionRequest))

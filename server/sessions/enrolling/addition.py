@@ -80,6 +80,8 @@ def _shortcoming(session: CallSession) -> str | None:
     """What bars a call that has ended for good, whatever is decided later."""
     if session.recording:
         return "A recording cannot be added as a call, because it proves no liveness."
+    if session.is_meeting:
+        return "A meeting cannot be added, because it holds the voices of other people."
     if session.verdict != "genuine" or not session.result:
         return "Only a call that ended genuine can be added."
     if session.result["checks"].get("challenge") != "pass":

@@ -72,6 +72,8 @@ def _shortcoming(session: CallSession, result: Result) -> str | None:
         return "The person was erased, and with them all that was measured in this call"
     if session.recording:
         return "This was a recording, of which nothing is kept to enrol from"
+    if session.is_meeting:
+        return "This was a meeting, of which nothing is kept to enrol from"
     if result.verdict == "suspect":
         return "The call was suspect"
     # A check's `fail` may be slight. Only the report says whether it amounts to a finding.

@@ -65,6 +65,7 @@ ADMITTED = {
     f"PUT {SESSION}/portrait": STAFF,
     f"PUT {SESSION}/recording": STAFF,
     f"POST {SESSION}/challenges": DECIDERS,
+    f"PUT {SESSION}/face": DECIDERS,
     f"POST {SESSION}/complete": DECIDERS,
     f"POST {SESSION}/cancel": DECIDERS,
     f"PUT {SESSION}/decision": DECIDERS,
