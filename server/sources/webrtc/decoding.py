@@ -1,6 +1,5 @@
 """Decodes a track, in its call's own thread, so that what waits there is still small."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,13 +9,12 @@ from aiortc.codecs import get_decoder, is_keyframe
 from aiortc.jitterbuffer import JitterFrame
 
 from server.sources.base import Frame
-from server.sources.webrtc.limits import DECODING_CORES, MAX_PIXELS, Allowance
+from server.sources.limits import DECODING_CORES, Allowance, charged_to
+from server.sources.pictures import PictureDecoder
 from streaming.media.alignment import Kind
 from streaming.media.frames import Media
 
-ASK_EVERY_SECONDS = 1.0
 MAX_UNSENT_SILENCE = 0.5  # seconds: Opus sends a packet every 0.4 s of it
-MICROSECONDS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -28,10 +26,6 @@ class RtpFrame(Frame):
     lacks_pictures: bool = False  # their packets arrive, but for a while none has been whole
 
 
-class TooMuch(Exception):
-    """The caller sends more than its limits allow."""
-
-
 class Decoder:
     """Decodes both tracks of one caller, within its share of the CPU."""
 
@@ -41,13 +35,8 @@ class Decoder:
 
     def decode(self, encoded: RtpFrame) -> list[Media]:
         """Gives nothing for a frame that is damaged, or builds on one that is missing."""
-        if self._cpu[encoded.kind].is_spent():
-            raise TooMuch
-        before = time.thread_time()
-        try:
+        with charged_to(self._cpu[encoded.kind]):
             return self._track(encoded).decode(encoded)
-        finally:
-            self._cpu[encoded.kind].spend(time.thread_time() - before)
 
     def _track(self, encoded: RtpFrame) -> "_Sound | _Pictures":
         kind = encoded.kind
@@ -85,44 +74,11 @@ class _Sound:
 
 class _Pictures:
     def __init__(self, codec: RTCRtpCodecParameters) -> None:
-        # FFmpeg's own decoders look at the size first. libvpx, which aiortc takes, does not.
-        context = av.CodecContext.create(codec.name.lower(), "r")
-        assert isinstance(context, av.VideoCodecContext)
-        context.options = {"max_pixels": str(MAX_PIXELS)}
-        context.thread_count = 1
-        self._context = context
-        self._expected: int | None = None
-        self._is_too_large = False
-        self._asked = -float("inf")
+        self._decoder = PictureDecoder(codec.name.lower())
 
     def decode(self, encoded: RtpFrame) -> list[Media]:
-        if encoded.number == self._expected or is_keyframe(encoded.codec, encoded.data):
-            frames = self._frames(encoded)
-            if frames is not None:
-                self._expected = encoded.number + 1
-                size = len(encoded.data) // max(1, len(frames))
-                return [Media((x.pts or 0) / MICROSECONDS, x, encoded_bytes=size) for x in frames]
-        self._expected = None
-        if self._is_too_large:  # a smaller picture will begin with a key frame unasked
-            raise TooMuch
-        if abs(encoded.time - self._asked) >= ASK_EVERY_SECONDS:
-            self._asked = encoded.time
-            encoded.ask_for_key_frame()
-        return []
-
-    def _frames(self, encoded: RtpFrame) -> list[av.VideoFrame] | None:
-        packet = av.Packet(encoded.data)
-        packet.pts = round(encoded.time * MICROSECONDS)  # H.264 may give a picture later
-        try:
-            frames = self._context.decode(packet)
-        except av.FFmpegError as error:
-            # The VP8 decoder forgets the size that it refused, and H.264's has no error for it.
-            pixels = self._context.width * self._context.height
-            self._is_too_large = isinstance(error, av.ArgumentError) or pixels > MAX_PIXELS
-            return None
-        # H.264 of a profile that was not agreed takes up to four times the memory.
-        self._is_too_large = any(x.format.name not in ("yuv420p", "yuvj420p") for x in frames)
-        return None if self._is_too_large or any(x.is_corrupt for x in frames) else frames
+        is_key = is_keyframe(encoded.codec, encoded.data)
+        return self._decoder.decode(encoded, encoded.number, is_key, encoded.ask_for_key_frame)
 
 
 def _silence(samples: int, like: av.AudioFrame) -> av.AudioFrame:

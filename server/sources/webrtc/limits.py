@@ -1,35 +1,17 @@
-"""What one connection may cost. Browsers send less when they see packets dropped."""
+"""What one WebRTC connection may send. Browsers send less when they see packets dropped."""
 
 import time
 from collections.abc import Awaitable, Callable
 
 from aiortc.rtp import is_rtcp
 
-MAX_PIXELS = 4_000_000  # 2560×1440 either way up, with the decoder's padding
+from server.sources.limits import PACKET_CORES, Allowance
+
 MAX_BITS_A_SECOND = 12_000_000
 MAX_PICTURE_PACKETS = 4096  # of one frame: about 5 MB, which is more than a burst can bring
-PACKET_CORES = 0.35  # of the event loop, which all calls share
-DECODING_CORES = {"audio": 0.1, "video": 0.6}
 MAX_SOURCES = 32  # each gets state in SRTP and in aiortc, for good
-BURST_SECONDS = 2.0
 
 Receive = Callable[[], Awaitable[bytes]]
-
-
-class Allowance:
-    """So much a second. What is unspent is saved for a burst, and a debt must be waited off."""
-
-    def __init__(self, rate: float, clock: Callable[[], float] = time.monotonic) -> None:
-        self._rate = rate
-        self._clock = clock
-        self._paid_until = -float("inf")
-
-    def is_spent(self) -> bool:
-        return self._paid_until > self._clock()
-
-    def spend(self, amount: float) -> None:
-        saved_since = max(self._paid_until, self._clock() - BURST_SECONDS)
-        self._paid_until = saved_since + amount / self._rate
 
 
 class Meter:

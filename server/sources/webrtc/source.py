@@ -8,11 +8,12 @@ from functools import partial
 from aiortc import RTCRtpCodecParameters, RTCRtpReceiver
 
 from server.sources.base import Decoded, Source
+from server.sources.limits import TooMuch
 from server.sources.relay import Relay
 from server.sources.webrtc import adapter
 from server.sources.webrtc.buffers import NumberedFrame, PictureBuffer, SoundBuffer
 from server.sources.webrtc.connection import Connection
-from server.sources.webrtc.decoding import Decoder, RtpFrame, TooMuch
+from server.sources.webrtc.decoding import Decoder, RtpFrame
 from server.sources.webrtc.guests import RelayInput
 from server.sources.webrtc.ice import MediaPorts
 from server.sources.webrtc.limits import Meter

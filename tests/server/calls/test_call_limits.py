@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from server.sources.limits import BURST_SECONDS, DECODING_CORES, Allowance, TooMuch
 from server.sources.webrtc import limits
-from server.sources.webrtc.decoding import Decoder, RtpFrame, TooMuch
-from server.sources.webrtc.limits import Allowance, Meter
+from server.sources.webrtc.decoding import Decoder, RtpFrame
+from server.sources.webrtc.limits import Meter
 from streaming.gates import BitrateGate
 from streaming.pipeline import RECORDING, Pipeline
 from tests.server.fixtures.calling import complete, connected
@@ -55,7 +56,7 @@ def test_h264_of_a_heavier_profile_is_refused():
 
 
 def test_decoding_stops_when_it_has_had_its_share(monkeypatch):
-    monkeypatch.setitem(limits.DECODING_CORES, "video", 1e-9)
+    monkeypatch.setitem(DECODING_CORES, "video", 1e-9)
     assert widths(VP8, encoded_pictures("VP8", (64, 48), 3)) == [64, None, None]
 
 
@@ -82,9 +83,9 @@ def test_an_allowance_gives_its_rate_and_one_burst_and_no_more(tries):
     for pause, amount in tries:
         now += pause
         if allowance.is_spent():
-            assert spent >= 100 * limits.BURST_SECONDS - 1e-6
+            assert spent >= 100 * BURST_SECONDS - 1e-6
         else:
-            assert spent <= 100 * (now + limits.BURST_SECONDS) + 1e-6
+            assert spent <= 100 * (now + BURST_SECONDS) + 1e-6
             allowance.spend(amount)
             spent += amount
 
