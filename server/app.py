@@ -16,6 +16,7 @@ from server.api.routes import (
     events,
     health,
     media,
+    media_socket,
     pages,
     profiles,
     sessions,
@@ -38,7 +39,7 @@ def create_app(settings: Settings, models: Models) -> FastAPI:
     app.add_middleware(origin.OwnOrigin, public_url=settings.public_url)
     app.add_middleware(RequestLog)  # the last is the outermost
     api = profiles, enrolments, sessions, setup_check, media, events, administration, health
-    for module in (*api, pages):
+    for module in (*api, media_socket, pages):
         app.include_router(module.router)
     app.mount("/static", pages.static_files())
     return app

@@ -17,8 +17,9 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from detector.models import Models
 from server.api.quotas import PendingConnections
 from server.api.routes.pages import headers_for
+from server.api.sockets import LimitedProtocol
 from server.app import create_app
-from server.network_settings import MAX_MESSAGE_BYTES, listen_on
+from server.network_settings import MAX_MEDIA_MESSAGE_BYTES, listen_on
 from server.services import Services
 from server.settings import Settings
 from storage.database import is_shared
@@ -50,8 +51,9 @@ class Listener:
             log_level="warning",  # requests stay out of the log: a client may put a secret in a URL
             access_log=False,
             server_header=False,
-            ws_max_size=MAX_MESSAGE_BYTES,
-            ws_per_message_deflate=False,  # a compressor for each subscriber, for tiny events
+            ws=LimitedProtocol,
+            ws_max_size=MAX_MEDIA_MESSAGE_BYTES,
+            ws_per_message_deflate=False,  # events are tiny, and pictures are compressed already
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         self._server = _DrainingServer(config, settings.drain_seconds)

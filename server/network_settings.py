@@ -12,6 +12,7 @@ from common.errors import MienError
 
 DYNAMIC_PORTS = range(49152, 65536)
 MAX_MESSAGE_BYTES = 4096  # that a WebSocket may send: subscribers send only their token
+MAX_MEDIA_MESSAGE_BYTES = 2 * 2**20  # on the media socket, once its call is admitted
 
 # RFC 7065, without what aiortc or a browser would refuse.
 _TURN_URL = r"turn(s)?:[\w.-]+(?::(\d{1,5}))?(?:\?transport=(?:tcp|(?(1)tcp|udp)))?"

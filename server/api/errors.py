@@ -1,7 +1,7 @@
 """The table of the API's error codes, and the one shape that every failure gets."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
@@ -25,6 +25,8 @@ class ErrorCode(NamedTuple):
 _BY_STATUS: dict[int | None, dict[str, str]] = {
     400: {
         "bad_offer": "The body is not a WebRTC offer with the tracks that this route needs.",
+        "bad_media": "A message on the media socket is not in the format that was stated.",
+        "bad_timestamp": "Time on the media socket ran ahead of real time, or jumped back.",
         "bad_request": "The form is damaged, or has too many or too large parts.",
     },
     401: {"unauthorized": "The key or token is missing, wrong, expired or revoked."},
@@ -37,7 +39,7 @@ _BY_STATUS: dict[int | None, dict[str, str]] = {
         "not_found": "The API has no such path.",
     },
     405: {"method_not_allowed": "This path does not take this HTTP method."},
-    408: {"request_timeout": "The request's body stopped arriving, or came too slowly."},
+    408: {"request_timeout": "A request's body or a socket's media stopped, or came too slowly."},
     409: {
         "profile_not_ready": "The profile is still being measured, has failed or is suspended.",
         "profile_outdated": "This version of mien cannot use the profile's measurements.",
@@ -180,6 +182,11 @@ def explain(fault: Exception) -> MienError:
     return known
 
 
+def invalid_fields(faults: Sequence[Mapping[str, Any]]) -> MienError:
+    """The refusal for pydantic's faults. The `loc` of each begins with its place, as in FastAPI."""
+    return MienError("invalid_request", " ".join(map(_sentence, faults[:_FAULTS_SHOWN])))
+
+
 def _sentence(fault: Mapping[str, Any]) -> str:
     """One fault of a request, as a sentence that names the field."""
     place, *path = fault["loc"]
@@ -216,8 +223,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
-        sentences = " ".join(map(_sentence, error.errors()[:_FAULTS_SHOWN]))
-        return await refused(request, MienError("invalid_request", sentences))
+        return await refused(request, invalid_fields(error.errors()))
 
     @app.exception_handler(ClientDisconnect)
     async def cut_off(request: Request, _error: ClientDisconnect) -> JSONResponse:

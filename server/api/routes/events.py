@@ -3,21 +3,18 @@
 import asyncio
 import logging
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
+from fastapi import APIRouter, Query, WebSocket
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field
 
-from common.errors import MienError
 from server.api.access import allow, may_see_scores
 from server.api.bodies import ListQuery
-from server.api.errors import explain, status_of
 from server.api.quotas import quotas_of
+from server.api.sockets import Greeting, accepted, greet
 from server.auth.credentials import PARTIES
 from server.runtime import Injected
 from server.services import Services
@@ -25,7 +22,6 @@ from server.sessions.events import CallersEvent, Event, callers_copy
 from server.sessions.feed import Inbox, Notice
 from server.sessions.views import Listing
 from server.tables import ENDED, CallSession, Credential
-from server.telemetry.faults import MACHINE_FAULTS
 
 SUBSCRIBERS_A_SESSION = 256  # and as many again with the caller's token, which cannot take these
 SEND_SECONDS = 10
@@ -33,10 +29,6 @@ RECHECK_SECONDS = 10  # for a key that was revoked, or a session ended, by anoth
 
 log = logging.getLogger(__name__)
 router = APIRouter(prefix="/v1/sessions/{session_id}/events", tags=["events"])
-
-
-class Greeting(BaseModel):
-    token: str
 
 
 _WEBSOCKET = {
@@ -96,24 +88,16 @@ async def subscribe(
     services: Injected,
     after: Annotated[int, Query(ge=0, lt=2**31)] = 0,
 ) -> None:
-    await socket.accept()
-    with suppress(WebSocketDisconnect, TimeoutError):
-        try:
-            token = await read_token(socket)
-            quotas = quotas_of(socket)
-            authorise = partial(services.credentials.authorise, token, PARTIES, session_id)
-            who = await asyncio.to_thread(quotas.admit, socket, token, authorise)
-            subscriber = Subscriber(socket, services, session_id, token, after)
-            with (
-                quotas.subscribers.take((session_id, who.role == "caller"), SUBSCRIBERS_A_SESSION),
-                services.feed.subscribe(session_id) as inbox,
-            ):
-                log.debug("A %s follows session %s after event %d", who.role, session_id, after)
-                await _until_disconnect(socket, asyncio.create_task(subscriber.follow(inbox)))
-        except (MienError, *MACHINE_FAULTS) as fault:
-            error = explain(fault)
-            await socket.send_json(error.body())
-            await socket.close(4000 + status_of(error))
+    async with accepted(socket):
+        greeting, who = await greet(socket, PARTIES, session_id)
+        subscriber = Subscriber(socket, services, session_id, greeting.token, after)
+        party = session_id, who.role == "caller"
+        with (
+            quotas_of(socket).subscribers.take(party, SUBSCRIBERS_A_SESSION),
+            services.feed.subscribe(session_id) as inbox,
+        ):
+            log.debug("A %s follows session %s after event %d", who.role, session_id, after)
+            await _until_disconnect(socket, asyncio.create_task(subscriber.follow(inbox)))
 
 
 @dataclass
@@ -166,22 +150,6 @@ class Subscriber:
         return session, [
             *map(Notice.of, self.services.sessions.events(self.session_id, self.after))
         ]
-
-
-async def read_token(socket: WebSocket) -> str:
-    waiting = quotas_of(socket).ungreeted
-    deadline = asyncio.timeout(None)
-    waiting.enter(dismiss := partial(deadline.reschedule, 0))
-    try:
-        async with deadline:
-            message = await socket.receive()
-        if message["type"] == "websocket.disconnect":
-            raise WebSocketDisconnect
-        return Greeting.model_validate_json(message.get("text") or "").token
-    except (TimeoutError, ValidationError) as error:
-        raise MienError("unauthorized", 'Send {"token": "…"} as the first message.') from error
-    finally:
-        waiting.leave(dismiss)
 
 
 async def _until_disconnect(socket: WebSocket, following: asyncio.Task[None]) -> None:

@@ -1,8 +1,9 @@
-"""Spoken digits over WebRTC. The server runs in this process, so that its digits are known."""
+"""Spoken digits in a call. The server runs in this process, so that its digits are known."""
 
 import asyncio
 from contextlib import asynccontextmanager
 from itertools import chain, cycle, takewhile
+from types import SimpleNamespace
 
 import av
 import httpx
@@ -20,6 +21,7 @@ from streaming.media.file_source import MediaFile
 from streaming.synthetic import OWNER
 from streaming.wording import LIVENESS
 from tests.fixtures.spoken import write_spoken_clip
+from tests.server.fixtures import bot
 from tests.support import PATIENCE_SECONDS, bearer, code_of
 
 KEY = "a key that is long enough"
@@ -89,6 +91,11 @@ class Call:
         await camera.send_in_time(one_after_another(chain(*parts)))
         return connection
 
+    def send_as_a_bot(self, *parts):
+        server = SimpleNamespace(url=str(self.http.base_url).rstrip("/"))
+        with bot.ready(server, self._session) as socket:
+            bot.send_in_time(socket, bot.in_turn(chain(*parts)))
+
     async def report(self):
         await self.http.post(f"{self.path}/complete")
         return (await self.http.get(f"{self.path}/report")).json()["report"]
@@ -147,6 +154,24 @@ def test_the_owner_who_says_the_digits_is_genuine(default_call, talk, tmp_path):
     assert (report["verdict"], report["liveness"]) == ("genuine", "challenge"), report["reason"]
     assert report["liveness_meaning"] == LIVENESS["challenge"]
     assert cannot_add is None
+
+
+@pytest.mark.slow
+def test_a_bots_caller_is_genuine_only_after_the_digits(default_call, owner_call, clip, tmp_path):
+    spoken = write_spoken_clip(tmp_path / "answer.mp4", DIGITS, seconds=5, start=1, seed=3)
+    pauses = (clip(OWNER, 1, voice=False, seed=n) for n in range(20, 23))
+    talk, answer, *pauses = map(bot.recorded, (owner_call, spoken, *pauses))
+
+    async def run():
+        async with default_call() as call:
+            until_asked = takewhile(lambda _: not call.statuses(), cycle(pauses))
+            await asyncio.to_thread(call.send_as_a_bot, [talk], until_asked, [answer])
+            return await call.report(), call.events()
+
+    report, events = asyncio.run(run())
+    before = takewhile(lambda event: event.get("status") != "passed", events)
+    assert "genuine" not in [event.get("verdict") for event in before]
+    assert (report["verdict"], report["liveness"]) == ("genuine", "challenge"), report["reason"]
 
 
 def test_a_server_that_cannot_ask_makes_only_attested_sessions(mien):
