@@ -37,6 +37,9 @@ test-offline-1 test-offline-2: test-models
 test-throttled: .venv/.installed-dev
 	$(BIN)/python -m tests.throttled $(MAKE) test
 
+# Debian's FFmpeg has no WHIP. Without micromamba, the tests look for these two programs on PATH.
+test-slow: $(if $(shell command -v micromamba),build/senders/.installed)
+
 test-slow soak: .venv/.installed-dev
 	$(BIN)/pytest -m $(subst test-,,$@)
 
@@ -73,6 +76,11 @@ lint: .venv/.installed-dev
 build/mediapipe/.installed:
 	$(PYTHON) -m venv build/mediapipe
 	build/mediapipe/bin/pip install mediapipe==0.10.21
+	@touch $@
+
+build/senders/.installed:
+	micromamba create --yes --quiet --prefix "$(abspath $(@D))" \
+		--override-channels --channel conda-forge 'ffmpeg=8.*=gpl*' 'mediamtx=1.17'
 	@touch $@
 
 $(BIN)/pip:

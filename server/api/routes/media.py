@@ -72,6 +72,9 @@ async def publish(_: Caller, session_id: str, request: Request, services: Inject
     Offer one Opus track, and one VP8 or H.264 track. mien ignores the offer's candidates, so the
     client must be able to reach one of the answer's. One caller publishes at a time. A connection
     ends after 10 s without media. The caller may connect again, and the evidence carries over.
+
+    A program without WebRTC can send H.264 or JPEG, and PCM, over a WebSocket to
+    `/v1/sessions/{session_id}/media`. The manual's page `bots.md` describes the messages.
     """
     offer = await _read_offer(request)
     source = WebRtcSource(ice.MediaPorts.of(services.settings), session_id)
@@ -141,11 +144,10 @@ async def stop_listening(_: Caller, session_id: str, peer_id: str, services: Inj
 @_relays_of("/whep", name="list_relays_to_watch", dependencies=[allow(*WATCHERS)])
 @_relays_of("/talkback/whip", name="list_relays_to_talk", dependencies=[allow(*DECIDERS)])
 @_relays_of("/talkback/whep", name="list_relays_to_listen", dependencies=[allow("caller")])
-def list_relays(session_id: str, services: Injected) -> Response:
+def list_relays(session_id: str, request: Request, services: Injected) -> Response:
     """Get the TURN servers before making an offer."""
     require_open(services.sessions.get(session_id))
-    links = ice.link_header(services.settings, session_id)
-    return Response(headers={"Accept-Post": "application/sdp", **links})
+    return _with_relays(request, Response(headers={"Accept-Post": SDP}))
 
 
 async def _read_offer(request: Request) -> str:
@@ -161,6 +163,12 @@ async def _offer_of_guest(session_id: str, request: Request, services: Runtime) 
 
 
 def _answer(request: Request, peer_id: str, sdp: str) -> Response:
-    settings = request.state.services.settings
-    relays = ice.link_header(settings, request.path_params["session_id"])
-    return SdpResponse(sdp, 201, {"Location": f"{request.url.path}/{peer_id}", **relays})
+    # MediaMTX refuses an answer without an ETag, though only a PATCH would use it.
+    headers = {"Location": f"{request.url.path}/{peer_id}", "ETag": f'"{peer_id}"'}
+    return _with_relays(request, SdpResponse(sdp, 201, headers))
+
+
+def _with_relays(request: Request, response: Response) -> Response:
+    for link in ice.links(request.state.services.settings, request.path_params["session_id"]):
+        response.headers.append("Link", link)
+    return response

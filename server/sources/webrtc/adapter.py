@@ -11,13 +11,17 @@ from typing import Any
 
 from aioice import Candidate, ice
 from aioice.candidate import candidate_foundation, candidate_priority
+from aiortc import RTCCertificate
 from aiortc.jitterbuffer import JitterBuffer, JitterFrame
 from aiortc.rtp import RTP_HISTORY_SIZE, RtcpSenderInfo, RtcpSrPacket, RtpPacket
 from aiortc.utils import uint16_add, uint16_gt
 
 from server.sources.webrtc.limits import MAX_PICTURE_PACKETS, Meter
 
+DTLS_1_2 = 0xFEFD
+
 _host_addresses = ice.get_host_addresses
+_create_ssl_context = RTCCertificate._create_ssl_context
 _requests: set[asyncio.Task[None]] = set()  # the loop holds a task only weakly
 
 
@@ -26,7 +30,15 @@ def media_addresses(use_ipv4: bool = True, use_ipv6: bool = True) -> list[str]:
     return _host_addresses(use_ipv4, use_ipv6) or ["127.0.0.1"]
 
 
+def dtls_context(certificate: RTCCertificate, srtp_profiles: Any) -> Any:
+    """DTLS 1.3's post-quantum key splits the ClientHello in two, and OBS cannot join the halves."""
+    context = _create_ssl_context(certificate, srtp_profiles)
+    context.set_max_proto_version(DTLS_1_2)
+    return context
+
+
 ice.get_host_addresses = media_addresses
+RTCCertificate._create_ssl_context = dtls_context  # type: ignore[method-assign, assignment]
 
 
 def ice_agents(connection: Any) -> list[ice.Connection]:
@@ -75,6 +87,7 @@ def limit(connection: Any, meter: Meter) -> None:
 def take_encoded_frames(receiver: Any, buffer: object, take: Callable[[Any, Any], None]) -> None:
     """Gives `take` the codec and each frame that leaves `buffer`. aiortc's decoder gets none."""
     receiver._RTCRtpReceiver__jitter_buffer = buffer
+    receiver._RTCRtpReceiver__timestamp_mapper = Timestamps()
     queue = receiver._RTCRtpReceiver__decoder_queue
     put = queue.put
     queue.put = lambda task: take(*task) if task else put(task)  # None stops the decoder
@@ -106,6 +119,25 @@ def set_capture_time(sender: Any, at: float) -> None:
     sender._RTCRtpSender__rtp_time = at
 
 
+class Timestamps:
+    """Counts ticks from a track's first frame. aiortc takes a B-frame's step back for a wrap."""
+
+    def __init__(self) -> None:
+        self._origin: int | None = None
+        self._ticks = 0
+
+    def map(self, timestamp: int) -> int:
+        if self._origin is None:
+            self._origin = timestamp
+        self._ticks += _nearest(timestamp - self._origin - self._ticks)
+        return self._ticks
+
+
+def _nearest(ticks: int) -> int:
+    """A difference of two RTP timestamps, which have 32 bits."""
+    return (ticks + 2**31) % 2**32 - 2**31
+
+
 class SenderClock:
     """Listens to a receiver's RTCP sender reports, which tie its timestamps to a wall clock."""
 
@@ -128,7 +160,7 @@ class SenderClock:
         origin = self._receiver._RTCRtpReceiver__timestamp_mapper._origin
         if self._report is None or origin is None:
             return None
-        ticks: int = (origin + pts - self._report.rtp_timestamp + 2**31) % 2**32 - 2**31
+        ticks = _nearest(origin + pts - self._report.rtp_timestamp)
         return self._report.ntp_timestamp / 2**32 + (ticks - pts) / rate
 
 

@@ -50,7 +50,8 @@ class Connection:
             await self._ended.wait()
 
     async def close(self) -> None:
-        if self._trying_since and time.monotonic() - self._trying_since > FAIR_TRY_SECONDS:
+        has_tried = self._trying_since and time.monotonic() - self._trying_since > FAIR_TRY_SECONDS
+        if has_tried or self._handshake_failed():
             cause = self._why_unconnected()
             log.warning("Media of session %s did not connect: %s", self._session_id, cause)
         await self._peer.close()
@@ -77,8 +78,16 @@ class Connection:
         elif state in ("failed", "closed"):
             self.hang_up()
 
+    def _handshake_failed(self) -> bool:
+        return any(x.transport.state == "failed" for x in self._peer.getReceivers())
+
     def _why_unconnected(self) -> str:
         """For the operator. It names none of the caller's addresses."""
+        if self._handshake_failed():
+            return (
+                "the DTLS handshake failed. If the client is FFmpeg 8 with GnuTLS, give it a "
+                "certificate on the curve P-256."
+            )
         agents = adapter.ice_agents(self._peer)
         pairs = [pair for agent in agents for pair in agent.get_statistics()]
         places = (with_port(x.host, x.port) for agent in agents for x in agent.local_candidates)

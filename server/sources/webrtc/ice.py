@@ -93,13 +93,17 @@ def turn_servers(
     return [RTCIceServer(url, username, password) for url in settings.turn_urls]
 
 
-def link_header(settings: NetworkSettings, session_id: str) -> dict[str, str]:
-    """The TURN servers, if any, as RFC 9725 has them. coturn counts its quota by session."""
-    links = ", ".join(
-        f'<{x.urls}>; rel="ice-server"; username="{x.username}"; credential="{x.credential}"'
+def links(settings: NetworkSettings, session_id: str) -> list[str]:
+    """The TURN servers, if any, as RFC 9725 has them. coturn counts its quota by session.
+
+    Each needs a `Link` line of its own, for MediaMTX and GStreamer. MediaMTX also needs the
+    `credential-type` of the RFC's drafts.
+    """
+    return [
+        f'<{x.urls}>; rel="ice-server"; username="{x.username}"; credential="{x.credential}"; '
+        'credential-type="password"'
         for x in turn_servers(settings, session_id)
-    )
-    return {"Link": links} if links else {}
+    ]
 
 
 def best_turn_server(header: str) -> list[RTCIceServer]:

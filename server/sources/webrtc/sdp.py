@@ -2,15 +2,31 @@
 
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from itertools import chain
 
+from aiortc.codecs import CODECS
 from aiortc.sdp import MediaDescription, SessionDescription, grouplines
 
 from common.errors import MienError
 
 START_KILOBITS = 1500
 MAX_TRACKS = 6
+HIGHER_PROFILES = ("4d001f", "64001f", "640c1f")  # of H.264: Main, High and Constrained High
 _SENDING = ("sendonly", "sendrecv", None)
+
+
+def _list_higher_profiles() -> None:
+    """aiortc lists only what it can encode. mien decodes these too, and passes them on."""
+    known = CODECS["video"]
+    baseline = next(codec for codec in known if codec.name == "H264")
+    first = 1 + max(codec.payloadType or 0 for codec in known)
+    for number, profile in enumerate(HIGHER_PROFILES, first):
+        parameters = {**baseline.parameters, "profile-level-id": profile}
+        known.append(replace(baseline, payloadType=number, parameters=parameters))
+
+
+_list_higher_profiles()
 
 
 def bad_offer(cause: str) -> MienError:
@@ -73,6 +89,16 @@ def _parse(offer: str) -> tuple[str, list[MediaDescription]]:
 
 def _text(lines: Iterable[str]) -> str:
     return "".join(f"{line}\r\n" for line in lines)
+
+
+def with_higher_profiles_last(answer: str) -> str:
+    """A sender takes the first codec, and only the others are sure to play for every agent."""
+    higher = set(re.findall(rf"(?m)^a=fmtp:(\d+) .*=(?:{'|'.join(HIGHER_PROFILES)})", answer))
+
+    def reordered(line: re.Match[str]) -> str:
+        return " ".join([line[1], *sorted(line[2].split(), key=higher.__contains__)])
+
+    return re.sub(r"(?m)^(m=video \S+ \S+) ([\d ]+)", reordered, answer)
 
 
 def with_start_bitrate(answer: str) -> str:

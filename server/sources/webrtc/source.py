@@ -17,7 +17,12 @@ from server.sources.webrtc.decoding import Decoder, RtpFrame
 from server.sources.webrtc.guests import RelayInput
 from server.sources.webrtc.ice import MediaPorts
 from server.sources.webrtc.limits import Meter
-from server.sources.webrtc.sdp import accept_offer, bad_offer, with_start_bitrate
+from server.sources.webrtc.sdp import (
+    accept_offer,
+    bad_offer,
+    with_higher_profiles_last,
+    with_start_bitrate,
+)
 from streaming.media.alignment import Kind, TrackAligner
 
 RECENT_SECONDS = 1.0
@@ -67,7 +72,7 @@ class WebRtcSource(Connection, Source[RtpFrame]):
         watch = PictureWatch(pictures, self._meter)
         for relay, buffer in zip(self.relays, (SoundBuffer(), pictures), strict=True):
             self._listen(receivers[relay.kind], buffer, relay, watch)
-        return with_start_bitrate(answer)
+        return with_start_bitrate(with_higher_profiles_last(answer))
 
     async def receive(self, deliver: Callable[[RtpFrame], None]) -> None:
         self._deliver = deliver

@@ -109,7 +109,9 @@ def test_relays_are_lent_briefly_and_only_to_an_open_session(public):
     shop = {"Origin": "https://shop.example"}
     offered = public.http.options(f"{path}/whip", headers=token | shop)
     assert "Link" in offered.headers["Access-Control-Expose-Headers"]
-    assert re.findall("<(.*?)>", offered.headers["Link"]) == list(RELAYS)
+    as_mediamtx_reads = r'<(.+?)>; rel="ice-server"; [^<]+; credential-type="password"'
+    lines = offered.headers.get_list("Link")
+    assert [re.fullmatch(as_mediamtx_reads, line)[1] for line in lines] == list(RELAYS)
     expiry, user = ice.best_turn_server(offered.headers["Link"])[0].username.split(":")
     assert user == session["id"] and 0 < int(expiry) - time.time() <= ice.TURN_CREDENTIAL_SECONDS
 

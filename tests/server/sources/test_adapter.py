@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from aiortc import RTCCertificate
 from aiortc.jitterbuffer import JitterBuffer
 
 from server.sources.webrtc import adapter
@@ -27,6 +28,7 @@ PARTS = {
         "_protocols": None,
         "get_component_candidates": ["component", "addresses"],
     },
+    "certificate": {"_create_ssl_context": ["srtp_profiles"]},
     "sctp": {"_handle_data": ["data"]},
     "sender": {"_RTCRtpSender__rtp_time": None, "_send_keyframe": []},
     "receiver": {
@@ -63,6 +65,7 @@ async def owners():
         "connection": connection,
         "ice_transport": ice_transport,
         "agent": getattr(ice_transport, "_connection", None),
+        "certificate": RTCCertificate.generateCertificate(),
         "sctp": connection.sctp,
         "sender": transceiver.sender,
         "receiver": transceiver.receiver,

@@ -165,6 +165,7 @@ def test_a_safari_style_offer_with_extra_tracks_sends_only_what_is_scored(clip):
     answer = asyncio.run(run())
     directions = [part.direction for part in SessionDescription.parse(answer).media]
     assert directions == ["recvonly", "recvonly", "inactive", "inactive", None]
+    assert SessionDescription.parse(answer).media[1].fmt[0] == 111  # and not High
     assert "video-orientation" not in answer  # so a phone turns the picture itself
     assert set(codecs) == {"opus", "H264"}
     assert codecs["opus"] <= 52
