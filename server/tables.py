@@ -10,7 +10,7 @@ from profiles.tables import CallAddition, Profile, UploadJob
 from storage.database import Table
 from storage.encryption import Sealed, SealedJson, SealedText
 from storage.paging import Listed
-from streaming.events import Verdict
+from streaming.events import Point, Verdict
 
 State = Literal["created", "live", "completed", "expired", "cancelled"]
 StaffRole = Literal["admin", "agent"]
@@ -115,6 +115,10 @@ class CallSession(Listed, Table):
     def awaits_recording(self) -> bool:
         """Whether an upload waits to be scored, or is being scored."""
         return self.recording is not None and self.recording.status == "processing"
+
+    @property
+    def point(self) -> Point | None:
+        return Point(**self.chosen_point) if self.chosen_point else None
 
     @property
     def is_person_erased(self) -> bool:

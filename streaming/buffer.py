@@ -75,9 +75,7 @@ class SlidingBuffer:
         window = joined.without_speech(covered | others)[-WINDOW_FRAMES:]
         speech = speech_frames(window)
         spoken = self._spoken.update(window, speech, self._frames)
-        code = fault or obstacle(window, speech, int(spoken.voice.sum()))
-        if code in (HintCode.NO_SPEECH, HintCode.MOUTH_STILL):
-            code = self.voices.hint(joined.voice) or code
+        code = fault or self._obstacle(window, speech, spoken, joined.voice)
         if lacks_pictures and code == HintCode.NO_VIDEO:  # the camera is on
             code = HintCode.POOR_CONNECTION
         if covered[-FPS:].mean() > MAX_COVERED_SHARE and (code is None or code in NOT_TALKING):
@@ -90,6 +88,14 @@ class SlidingBuffer:
     def trust(self, window: Features) -> None:
         """From now on the face in this window is recognised too."""
         self._trusted = window
+
+    def forget_face(self) -> None:
+        """From now on it is another person, for whom nothing that came before may speak."""
+        self._buffer = None
+        self._spoken = RecentSpeech()
+        self._trusted = None
+        if self._examiner.reference is None:
+            self._shape = None
 
     def recognises(self, features: Features) -> bool:
         """Whether a face could be the caller's, who may look unlike the enrolment today."""
@@ -112,11 +118,22 @@ class SlidingBuffer:
         trusted = basis.shape(self._trusted.landmarks[speech_frames(self._trusted)])
         return face_shape.distance(seen, trusted) <= face_shape.SAME_CALL_WITHIN
 
+    def _obstacle(
+        self, window: Features, speech: Array, spoken: Features, any_voice: Array
+    ) -> HintCode | None:
+        code = obstacle(window, speech, int(spoken.voice.sum()))
+        if code in (HintCode.NO_SPEECH, HintCode.MOUTH_STILL):
+            return self.voices.hint(any_voice) or code
+        return code
+
     def _hint(self, code: HintCode, window: Features) -> Hint:
-        in_view = code in NOT_TALKING and self.recognises(window[-FPS:])
+        in_view = code in NOT_TALKING and self._is_in_view(window[-FPS:])
         # Without speech a match is too unsure to accuse, but it is no sign of life either.
         is_loop = in_view and self._replays is not None and self._replays.evidence() == REPLAYED
         return Hint.of(code, self._span(len(window)), in_view and not is_loop)
+
+    def _is_in_view(self, second: Features) -> bool:
+        return self.recognises(second)
 
     def _score(self, window: Features, spoken: Features) -> tuple[Step, Readings | None]:
         try:

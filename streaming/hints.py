@@ -52,4 +52,6 @@ NOT_TALKING = SILENT | {HintCode.MOUTH_STILL}
 def commonest(codes: Iterable[HintCode | None]) -> HintCode:
     """The main obstacle in a recording, or `LISTENING` if it was only too short."""
     counts = Counter(code for code in codes if code and code != HintCode.LISTENING)
+    if HintCode.FACE_CHANGED in counts:  # it comes once, and is for good
+        return HintCode.FACE_CHANGED
     return counts.most_common(1)[0][0] if counts else HintCode.LISTENING

@@ -22,7 +22,7 @@ from streaming.hints import HintCode
 
 CONTEXT_FRAMES = 4 * FPS
 QUICK_WIDTH = 1.2  # in frames. Consonants are this quick. A smile, a nod or a breath is slower
-# Of `_lip_motion`. Speech is near 0.005, and a listener near 0.0004.
+# Of `lip_motion`. Speech is near 0.005, and a listener near 0.0004.
 EVEN_MOTION = 0.0008  # speaks neither for the caller nor against
 TALKING_MOTION = 0.002  # kept up for half a second
 CLEAR_MOTION = 0.003  # likewise. The caller's level is learned only from such speech
@@ -64,6 +64,7 @@ class OwnVoiceGate:
         self.echo = np.zeros(0, bool)
         self.level: float | None = None  # of the caller's voice, once they have talked
         self._front_end = front_end
+        self._even_motion = EVEN_MOTION
         self._recent: Features | None = None
         self._unsettled = 0  # the frames of the last second
         self._levels = np.zeros(0)
@@ -87,10 +88,10 @@ class OwnVoiceGate:
         is_open = frames >= len(recent) - len(second) - self._unsettled
         settles = is_open & (frames < len(recent) - len(second))
         voiced = recent.voice & recent.visible
-        motion = _lip_motion(recent, QUICK_WIDTH)
+        motion = lip_motion(recent, QUICK_WIDTH)
         levels = _levels(recent)
 
-        is_clear = voiced & (_kept_up(motion, FPS) > CLEAR_MOTION)
+        is_clear = voiced & (kept_up(motion, FPS) > CLEAR_MOTION)
         least, most = LEVEL_FRAMES
         if len(known := np.append(self._levels, levels[is_clear & is_open])[-most:]) >= least:
             self.level = float(np.quantile(known, LEVEL_QUANTILE))
@@ -119,19 +120,22 @@ class OwnVoiceGate:
         return HintCode.ECHO if self.has_echo else HintCode.MOUTH_STILL
 
     def _evidence(self, recent: Features, motion: Array, levels: Array) -> Array:
-        evidence: Array = np.log(motion / EVEN_MOTION + 1e-6).clip(*BY_LIPS)
+        evidence: Array = np.log(motion / self._even_motion + 1e-6).clip(*BY_LIPS)
         if self.level is not None:
-            evidence += _along(BY_LEVEL, levels - self.level)
+            evidence += self._by_level(levels - self.level)
             # The faint ends of words have little articulation too, so only loud sound is asked.
             is_loud = recent.voice & (levels > max(0, self.level - EDGE_DB))
             changes = sound_changes(recent, self._front_end)[:, None]
             articulation = np.sqrt(smooth(changes, is_loud, SYLLABLE_WIDTH)[:, 0])
             evidence += is_loud * _along(BY_ARTICULATION, articulation)
 
-        slow = _lip_motion(recent, SYLLABLE_WIDTH)
-        syllables = np.minimum(_kept_up(slow, FPS), _kept_up(slow, SLOW_TALKING_FRAMES))
-        is_talking = (_kept_up(motion, FPS) > TALKING_MOTION) | (syllables > SLOW_TALKING_MOTION)
+        slow = lip_motion(recent, SYLLABLE_WIDTH)
+        syllables = np.minimum(kept_up(slow, FPS), kept_up(slow, SLOW_TALKING_FRAMES))
+        is_talking = (kept_up(motion, FPS) > TALKING_MOTION) | (syllables > SLOW_TALKING_MOTION)
         return np.where(is_talking, evidence.clip(WHILE_TALKING), evidence)
+
+    def _by_level(self, decibels_over: Array) -> Array:
+        return _along(BY_LEVEL, decibels_over)
 
     def _follows_the_voice(self, recent: Features, others: Array) -> bool:
         """Whether the lips have kept time with what was taken for another's voice.
@@ -200,14 +204,14 @@ def _edges(turns: Array, is_faint: Array) -> Array:
     return turns
 
 
-def _lip_motion(features: Features, width: float) -> Array:
+def lip_motion(features: Features, width: float) -> Array:
     """For each frame, the size of the changes in `mouth_opening` that are quicker than `width`."""
     visible = features.visible
     changes = band(mouth_opening(features.landmarks)[:, None], visible, JITTER_WIDTH, width)
     return smooth(np.abs(changes), visible, 1.0)[:, 0]
 
 
-def _kept_up(motion: Array, frames: int) -> Array:
+def kept_up(motion: Array, frames: int) -> Array:
     """The median around each frame. Unlike a mean, it does not carry speech into a pause."""
     around = sliding_window_view(np.pad(motion, frames // 2, "reflect"), frames)
     median: Array = np.median(around, 1)

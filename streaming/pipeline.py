@@ -12,11 +12,15 @@ from detector.features import Features
 from detector.units import FPS, Array
 from streaming.buffer import SlidingBuffer
 from streaming.challenges.answer import Answer
-from streaming.events import Challenge, ChallengeStatus, Score, Step
+from streaming.events import Challenge, ChallengeStatus, Point, Score, Step
 from streaming.features.stream import FeatureStream
 from streaming.gates import BitrateGate
 from streaming.hints import HintCode
 from streaming.media.frames import Media
+from streaming.meeting.buffer import MeetingBuffer
+from streaming.meeting.choice import Meeting
+from streaming.meeting.follower import Follower
+from streaming.meeting.video import MeetingVideo
 from streaming.verdict.result import Reason, Result
 from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE, Tally
 from streaming.wording import OTHER_SOUND, reason_message
@@ -32,6 +36,7 @@ class Policy:
     asks_for_digits: bool
     is_file: bool  # so its messages speak of no camera, microphone or connection
     min_speech: float = MIN_SPEECH_TO_ACCUSE  # the seconds that a genuine result needs
+    meeting: Meeting | None = None  # if the picture may hold several people
 
 
 CALL = Policy(finds_replays=True, asks_for_digits=True, is_file=False)
@@ -79,10 +84,17 @@ class Pipeline:
         history = history or History()
         self._policy = policy
         self._examiner = examiner
-        self._stream = FeatureStream(examiner.runner)
         self._bitrate = BitrateGate()
         earlier = history.fingerprints if policy.finds_replays else None
-        self._buffer = SlidingBuffer(examiner, history.seconds, earlier)
+        self._follower = Follower(examiner, policy.meeting) if policy.meeting else None
+        if self._follower:
+            self._stream = FeatureStream(examiner.runner, video=MeetingVideo(self._follower))
+            self._buffer: SlidingBuffer = MeetingBuffer(
+                examiner, history.seconds, earlier, self._follower
+            )
+        else:
+            self._stream = FeatureStream(examiner.runner)
+            self._buffer = SlidingBuffer(examiner, history.seconds, earlier)
         self._tally = history.tally
         self._faults = Faults()
         self._seconds = 0
@@ -126,6 +138,11 @@ class Pipeline:
         )
         self._listening = challenge, answer
 
+    def choose_face(self, point: Point) -> None:
+        """Follows the face that an agent has chosen in a meeting."""
+        if self._follower:
+            self._follower.choose(point)
+
     def cut_short(self) -> ChallengeStatus:
         """What an open challenge comes to when the caller hangs up."""
         return self._listening[1].cut_short() if self._listening else "interrupted"
@@ -146,6 +163,10 @@ class Pipeline:
             fault = HintCode.TOO_MUCH_VIDEO
             # After a refusal no picture comes until a key frame, and the refusal is to blame.
             self._faults = replace(faults, refused=faults.lacks_pictures)
+        if self._follower and self._follower.take_change():
+            self._buffer.forget_face()
+            if self._tally.speech or self._tally.challenges.answer:
+                fault = HintCode.FACE_CHANGED
         self._seconds += 1
         screened = self._bitrate.screen(features)
         judged = self._buffer.add(screened, fault, faults.lacks_pictures)

@@ -11,33 +11,61 @@ from cli.output import AsJson, Person
 
 if TYPE_CHECKING:
     from detector.examiner import Examiner
+    from streaming.events import Point
     from streaming.media.file_source import MediaFile
 
 Plot = Annotated[Path | None, typer.Option(metavar="OUT.png", help="Draw the scores over time.")]
+IsMeeting = Annotated[
+    bool, typer.Option("--meeting", help="Several people may be in it. Check only one of them.")
+]
+Face = Annotated[
+    str | None,
+    typer.Option(
+        metavar="X,Y",
+        help="With --meeting: check the face that starts here, such as 0.75,0.25 for top right.",
+    ),
+]
 
 app = typer.Typer()
 
 
 @app.command()
-def verify(name: Person, file: Path, as_json: AsJson = False, plot: Plot = None) -> None:
+def verify(
+    name: Person,
+    file: Path,
+    meeting: IsMeeting = False,
+    face: Face = None,
+    as_json: AsJson = False,
+    plot: Plot = None,
+) -> None:
     """Score a recording. Exits with 0 if genuine, 1 if suspect, 2 on error, 3 if inconclusive."""
     from streaming.media.file_source import MediaFile
 
+    point = _point(face, meeting)
     recording = MediaFile(file)
     services = open_services()
     profile = services.profiles.find(name)
     services.models.own_calibration()  # refuses a foreign one before a slow refit
     with output.progress_bar("Fitting the profile to new weights") as progress:
         services.profiles.refit(profile, progress)
-    _judge(recording, services.profiles.examiner(profile.id), profile.name, as_json, plot)
+    examiner = services.profiles.examiner(profile.id)
+    _judge(recording, examiner, profile.name, meeting, point, as_json, plot)
 
 
 @app.command()
-def screen(file: Path, as_json: AsJson = False, plot: Plot = None) -> None:
+def screen(
+    file: Path,
+    meeting: IsMeeting = False,
+    face: Face = None,
+    as_json: AsJson = False,
+    plot: Plot = None,
+) -> None:
     """Judge a recording with no enrolment. Exits with 1 if suspect, 2 on error, else 3."""
     from streaming.media.file_source import MediaFile
 
-    _judge(MediaFile(file), load_models().examiner(), "a first contact", as_json, plot)
+    point = _point(face, meeting)
+    recording = MediaFile(file)
+    _judge(recording, load_models().examiner(), "a first contact", meeting, point, as_json, plot)
 
 
 @app.command()
@@ -95,13 +123,38 @@ def demo(
     run_demo(keep)
 
 
+def _point(face: str | None, is_meeting: bool) -> "Point | None":
+    from streaming.events import Point
+
+    if face is None:
+        return None
+    if not is_meeting:
+        raise typer.BadParameter("It needs --meeting.", param_hint="--face")
+    try:
+        x, y = map(float, face.split(","))
+        return Point(x=x, y=y)
+    except ValueError as error:
+        advice = "Give two numbers from 0 to 1: from the left and from the top, such as 0.75,0.25."
+        raise typer.BadParameter(advice, param_hint="--face") from error
+
+
 def _judge(
-    recording: "MediaFile", examiner: "Examiner", who: str, as_json: bool, plot: Path | None
+    recording: "MediaFile",
+    examiner: "Examiner",
+    who: str,
+    is_meeting: bool,
+    point: "Point | None",
+    as_json: bool,
+    plot: Path | None,
 ) -> None:
+    from dataclasses import replace
+
     from common.text import printable
+    from streaming.meeting.recording import meeting_in
     from streaming.pipeline import RECORDING, Pipeline
 
-    pipeline = Pipeline(RECORDING, examiner)
+    meeting = meeting_in(recording, examiner, point) if is_meeting else None
+    pipeline = Pipeline(replace(RECORDING, meeting=meeting), examiner)
     steps = []
     for second in pipeline.run(recording):
         steps.append(second.event)

@@ -14,6 +14,8 @@ SAME_FACE_IOU = 0.3
 # The smallest face that mien can use is a seventh of this, which the network still finds.
 TILE_PIXELS = 448
 TILE_STEP = 0.7  # of a tile, so that a face on the edge of one is whole in the next
+GALLERY_PIXELS = 384  # shows a face of 54 pixels, so that a tile can be called too small
+MAX_ZOOM_A_STEP = 2.3  # a face that is too large for the finer parts' overlap shows in the coarser
 
 
 def _anchors() -> Array:
@@ -45,13 +47,25 @@ def tiles(picture: Array) -> list[Region]:
     height, width = picture.shape[:2]
     if search_areas(picture)[-1].side <= TILE_PIXELS:
         return []
+    return _covering(width, height, TILE_PIXELS)
 
+
+def gallery_areas(picture: Array) -> list[Region]:
+    """Parts that together show every face of a meeting, the parts for large faces first."""
+    height, width = picture.shape[:2]
+    whole = max(width, height)
+    steps = math.ceil(math.log(max(1, whole / GALLERY_PIXELS), MAX_ZOOM_A_STEP))
+    sides = np.geomspace(whole, GALLERY_PIXELS, steps + 1).round()
+    return [area for side in sides.tolist() for area in _covering(width, height, side)]
+
+
+def _covering(width: int, height: int, side: float) -> list[Region]:
     def centres(length: int) -> Array:
-        spare = max(0, length - TILE_PIXELS)
-        count = 1 + math.ceil(spare / (TILE_STEP * TILE_PIXELS))
+        spare = max(0, length - side)
+        count = 1 + math.ceil(spare / (TILE_STEP * side))
         return np.linspace((length - spare) / 2, (length + spare) / 2, count)
 
-    found = [Region(x, y, TILE_PIXELS) for x in centres(width) for y in centres(height)]
+    found = [Region(x, y, side) for x in centres(width) for y in centres(height)]
     return sorted(found, key=lambda tile: math.hypot(tile.x - width / 2, tile.y - height / 2))
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from detector.units import Array
+from detector.units import LANDMARKS, Array
 
 OUTER_EYE_CORNERS = (33, 263)
 INNER_LIPS = (13, 14)
@@ -18,6 +18,11 @@ def mouth_opening(landmarks: Array) -> Array:
     eyes = np.linalg.norm(_line(landmarks, *OUTER_EYE_CORNERS), axis=-1)
     opening: Array = np.linalg.norm(_line(landmarks, *INNER_LIPS), axis=-1) / eyes.clip(1e-6)
     return opening
+
+
+def radius_of(centred: Array) -> float:
+    """The root mean square of one face's landmarks, which have a mean of zero."""
+    return float(np.sqrt(np.square(centred).sum() / LANDMARKS))
 
 
 def degrees_from_frontal(landmarks: Array) -> float:

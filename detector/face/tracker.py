@@ -44,7 +44,7 @@ class FaceTracker:
         self._is_still = False
         self._is_person = False  # for sure, and for as long as this face is tracked
 
-    def track(self, picture: Array) -> Face | None:
+    def track(self, picture: Array, may_search: bool = True) -> Face | None:
         """The face in the next frame. A picture that repeats the last gives the same object."""
         previous = self._picture
         self._picture = picture
@@ -52,7 +52,13 @@ class FaceTracker:
             self._region = None
         # Each crop follows the last landmarks, so a frozen face would seem to tremble for ever.
         if not (self._region and self._region.change(previous, picture) < UNCHANGED_WITHIN):
-            self._face = self._follow(picture) or self._search(picture)
+            self._face = self._follow(picture) or (self._search(picture) if may_search else None)
+        return self._face
+
+    def begin_with(self, picture: Array, rough: Region) -> Face | None:
+        """Takes the first frame, in which the face to track is known to be here."""
+        self._picture = picture
+        self._face = self.settle_on(picture, rough)
         return self._face
 
     def settle_on(self, picture: Array, rough: Region) -> Face | None:

@@ -103,7 +103,7 @@ class CallWorker:
         before = self._lifecycle.go_live(self._session_id)
         # Only now can the session's portrait no longer change.
         examiner = replace(self._load_examiner(), runner=runner)
-        pipeline = Pipeline(CALL, examiner, before.history)
+        pipeline = Pipeline(replace(CALL, meeting=before.meeting), examiner, before.history)
         log.debug("Scoring of session %s begins at %g s", self._session_id, before.history.seconds)
         for second in self._seconds(pipeline, runner):
             self._lifecycle.record(self._session_id, before.connection, second)
@@ -124,6 +124,8 @@ class CallWorker:
     def _seconds(self, pipeline: Pipeline, runner: Client) -> Iterator[Second]:
         while not (self._stopping and self._waiting.empty()):
             now = self._take_media(pipeline, runner)
+            if self._points:
+                pipeline.choose_face(self._points.pop())
             if challenge := self.challenger.take_new(runner.media_arrival):
                 log.debug("Session %s listens for challenge %s", self._session_id, challenge.id)
                 pipeline.listen_for(challenge)

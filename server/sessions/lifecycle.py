@@ -21,6 +21,7 @@ from server.tables import ENDED, CallSession, Recording, State
 from server.telemetry.faults import log_fault
 from streaming.events import Challenge, Hint, Span, Step
 from streaming.hints import HintCode
+from streaming.meeting.choice import Meeting
 from streaming.pipeline import History, Second
 from streaming.verdict.tally import THRESHOLDS, Reason, Result, Tally
 
@@ -38,6 +39,7 @@ _NO_VERDICT = ("expired", "cancelled")
 class Resumption:
     history: History
     connection: int  # the `seq` at which this connection begins
+    meeting: Meeting | None
 
 
 class Lifecycle:
@@ -69,6 +71,7 @@ class Lifecycle:
             session.is_on_call = True
             session.recording = None  # one that failed
             tally = journal.fold(change.db, session_id)
+            meeting = _meeting(change, tally)
             self._note_grounds(session)  # now, as another process may be the one to end it
             seconds: float = round((now() - session.first_media_at).total_seconds())
             if session.state == "created":
@@ -78,7 +81,7 @@ class Lifecycle:
                 tally = _note_gap(change, tally, until=seconds, rejoined=True)
         with self._journal.database() as db:
             earlier = traces.earlier_fingerprints(db, session)
-        return Resumption(History(tally, seconds, earlier), session.last_seq)
+        return Resumption(History(tally, seconds, earlier), session.last_seq, meeting)
 
     def record(self, session_id: str, connection: int, second: Second) -> None:
         with self._change(session_id) as change:
@@ -184,6 +187,18 @@ class Lifecycle:
         if not session.is_first_contact:
             forget_what_cannot_be_added(change)
         change.enter(state, result.verdict)
+
+
+def _meeting(change: Change, tally: Tally) -> Meeting | None:
+    """How the connection that begins now may pick its person."""
+    session = change.session
+    if not session.is_meeting:
+        return None
+    if session.state == "created":
+        return Meeting(session.point)
+    earlier = (x["faces"] for x in reversed(journal.bodies(change.db, session.id)) if "faces" in x)
+    chosen_by = next((faces["chosen_by"] for faces in earlier if faces["chosen_by"]), None)
+    return Meeting.resumed(chosen_by or ("agent" if session.point else None), tally)
 
 
 def _result(change: Change) -> Result:

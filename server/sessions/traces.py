@@ -35,7 +35,7 @@ def array_from_bytes(content: bytes) -> Array:
 def keep(db: Session, session: CallSession, connection: int, second: Second) -> None:
     trace = Trace(session_id=session.id, seq=session.last_seq, connection=connection)
     # A long silence must not push all speech out of reach.
-    if second.event.type == "score" or second.features.voice.any():
+    if second.event.type == "score" or _may_be_spoken(session, second):
         trace.fingerprint = array_to_bytes(second.fingerprint)
     if _is_wanted(session, second):
         session.kept_seconds += 1
@@ -43,6 +43,11 @@ def keep(db: Session, session: CallSession, connection: int, second: Second) -> 
         trace.features_until = now() + FEATURES_LIFETIME
     if trace.fingerprint or trace.features:
         db.add(trace)
+
+
+def _may_be_spoken(session: CallSession, second: Second) -> bool:
+    """In a meeting, a voice alone says little, and a face that was never scored may be anyone's."""
+    return bool(second.features.voice.any()) and not session.is_meeting
 
 
 def _is_wanted(session: CallSession, second: Second) -> bool:

@@ -10,6 +10,7 @@ from detector.features import Extractor, Features, RawSecond
 from detector.runtime import Runner
 from detector.units import FPS, SAMPLE_RATE, Array
 from streaming.features.sound import SoundEncoder, VoiceGate
+from streaming.features.upright import UprightTracker
 from streaming.features.video import VideoFeatures
 from streaming.media.clock import AudioClock, VideoClock
 from streaming.media.frames import Media, PictureConverter
@@ -21,12 +22,17 @@ MIN_LAST_FRAMES = 5  # fewer are only one track outlasting the other
 class FeatureStream:
     """Gives each second's features together with its samples of sound."""
 
-    def __init__(self, runner: Runner, extractors: Sequence[type[Extractor]] = EXTRACTORS) -> None:
+    def __init__(
+        self,
+        runner: Runner,
+        extractors: Sequence[type[Extractor]] = EXTRACTORS,
+        video: VideoFeatures | None = None,
+    ) -> None:
         self._runner = runner
         self._video_clock = VideoClock()
         self._audio_clock = AudioClock()
         self._pictures = PictureConverter()
-        self._video = VideoFeatures(runner)
+        self._video = video or VideoFeatures(UprightTracker(runner))
         self._extractors = [extractor(runner) for extractor in extractors]
         self._voice = VoiceGate()
         self._sound = SoundEncoder(runner)

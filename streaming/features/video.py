@@ -1,20 +1,18 @@
 """The video half of the features: tracks each frame once, as it arrives."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
 
 from detector.face.flow import contrast_of, crop_face, white_share
-from detector.face.geometry import degrees_from_frontal, mouth_opening
+from detector.face.geometry import degrees_from_frontal, mouth_opening, radius_of
 from detector.face.grain import GrainMeter
 from detector.face.tracker import Face
 from detector.features import Sight, Still
-from detector.runtime import Runner
 from detector.units import FPS, LANDMARKS, Array
 from streaming.features.exposure import Exposure
-from streaming.features.upright import UprightTracker
 
 MAX_BRIDGED_FRAMES = 3
 MIN_RADIUS_PIXELS = 22  # a face about 65 pixels wide
@@ -42,9 +40,16 @@ class _OpenMouth(NamedTuple):
     still: Still
 
 
+class Tracker(Protocol):
+    def track(self, slot: int, picture: Array) -> tuple[Array, Face | None]:
+        """The picture as it was turned, and the face in it."""
+
+    def sees_second_face(self, picture: Array) -> bool: ...
+
+
 class VideoFeatures:
-    def __init__(self, runner: Runner) -> None:
-        self._tracker = UprightTracker(runner)
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker = tracker
         self._exposure = Exposure()
         self._grain_meter = GrainMeter()
         self._grain = 0.0
@@ -66,7 +71,8 @@ class VideoFeatures:
             # The gain that suits a dim caller would turn a lit face beside them white.
             self._sees_second_face = self._tracker.sees_second_face(uncorrected)
             self._next_count_slot = slot + SECOND_FACE_EVERY_FRAMES
-        frame = self._frames[slot] = self._judge(picture, face) if face else _faceless(thumbnail)
+        frame = self._judge(picture, face) if face else self._faceless(thumbnail)
+        self._frames[slot] = frame
         if frame.sight in (Sight.NO_FACE, Sight.TOO_BRIGHT):
             self._exposure = Exposure()  # the light may have come on
         if face and face is self._last_face:  # no new picture: the next one bridges it, if soon
@@ -97,7 +103,7 @@ class VideoFeatures:
     def _judge(self, picture: Array, face: Face) -> FrameObservation:
         centre = face.landmarks.mean(0)
         centred = face.landmarks - centre
-        radius = float(np.sqrt(np.square(centred).sum() / LANDMARKS))
+        radius = radius_of(centred)
         crop = crop_face(picture, face.landmarks)
         brightness, contrast = self._exposure.follow(face.brightness, contrast_of(crop))
         is_dim = brightness < MIN_BRIGHTNESS or contrast < MIN_CONTRAST
@@ -118,6 +124,10 @@ class VideoFeatures:
             sight, centred / radius, placement, crop if sight == Sight.TRACKED else None
         )
 
+    def _faceless(self, thumbnail: Array) -> FrameObservation:
+        is_dark = thumbnail.mean() < MIN_BRIGHTNESS
+        return FrameObservation(Sight.TOO_DARK if is_dark else Sight.NO_FACE)
+
     def _bridge(self, start: int, end: int) -> None:
         """Fills the few slots that a slow camera leaves between two frames."""
         before = self._frames.get(start)
@@ -135,7 +145,3 @@ class VideoFeatures:
                 before.placement + share * (after.placement - before.placement),
                 crop,
             )
-
-
-def _faceless(thumbnail: Array) -> FrameObservation:
-    return FrameObservation(Sight.TOO_DARK if thumbnail.mean() < MIN_BRIGHTNESS else Sight.NO_FACE)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from detector.calibration.fusion import Outcome
 from streaming.events import CallEvent, Challenge, ChallengeStatus, Score
+from streaming.hints import HintCode
 
 ATTEMPTS = 3  # in a row, each with fresh digits
 MAX_SECONDS_WITHOUT_A_PAUSE = 10  # of scored speech. A recording may never pause
@@ -27,7 +28,7 @@ class ChallengeHistory:
             # Whoever has the link can rejoin, with a recording. A pass vouches for one connection.
             speech = self.speech_on_connection + event.new_speech
             return replace(self, has_lapsed=self.has_rejoined, speech_on_connection=speech)
-        if event.rejoined:
+        if event.rejoined or event.code == HintCode.FACE_CHANGED:
             return replace(self, has_rejoined=True, speech_on_connection=0.0)
         return self
 

@@ -1,8 +1,10 @@
 """How much of a call showed the caller's face."""
 
+import math
 from dataclasses import dataclass
 
 from streaming.events import Hint, Step
+from streaming.hints import HintCode
 
 MAX_GLANCE_SECONDS = 5.0  # a call that ends on a longer absence did not end with the caller
 MAX_BRIEF_SECONDS = 12.0  # enough to show a document. After more, it could be anyone
@@ -26,6 +28,8 @@ class Presence:
         is_seen = not isinstance(step, Hint) or step.owner_in_view
         unseen_until = max(self.end, end - 1) if is_seen else end
         absence = unseen_until - self.last_seen
+        if isinstance(step, Hint) and step.code == HintCode.FACE_CHANGED:
+            absence = math.inf  # whoever was seen before is gone for good
         return Presence(
             end=end,
             last_seen=end if is_seen else self.last_seen,

@@ -19,6 +19,7 @@ _FOR_REVIEW = (
     "other_voice",
     "lips_still",
     "first_contact",
+    "nobody_matches",
 )
 _NEXT_STEPS: dict[str, NextStep] = {  # any other reason calls for a retry
     **dict.fromkeys(_FOR_REVIEW, "review"),

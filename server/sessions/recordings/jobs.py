@@ -89,6 +89,8 @@ class RecordingJobs(UploadJobs[Recording]):
             name=job.upload_names[0],
             min_speech_seconds=session.min_speech_seconds,
             portrait=array_from_bytes(session.portrait).tolist() if session.portrait else None,
+            is_meeting=session.is_meeting,
+            point=session.point,
         )
         if session.is_first_contact:
             return task, Person()

@@ -17,8 +17,9 @@ from detector.runtime import Runner
 from detector.units import Progress
 from profiles.enrolment.process import run_child
 from profiles.enrolment.worker import NICENESS, servers_models
-from streaming.events import Step
+from streaming.events import Point, Step, for_keeping
 from streaming.media.file_source import MediaFile
+from streaming.meeting.recording import meeting_in
 from streaming.pipeline import RECORDING, Pipeline
 from streaming.verdict.result import Result
 
@@ -30,6 +31,8 @@ class Task(BaseModel):
     name: str
     min_speech_seconds: float
     portrait: list[float] | None
+    is_meeting: bool = False
+    point: Point | None = None
 
 
 class Scored(BaseModel):
@@ -63,10 +66,12 @@ def work(inputs: Sequence[bytes], runner: Runner, progress: Progress) -> list[by
     reference = Reference.from_bytes(inputs[1]) if inputs[1:] else None
     portrait = np.array(task.portrait, np.float32) if task.portrait else None
     models = servers_models(request.settings, request.checkpoint_id, runner)
-    policy = replace(RECORDING, min_speech=task.min_speech_seconds)
-    pipeline = Pipeline(policy, models.examiner(reference, portrait))
+    examiner = models.examiner(reference, portrait)
+    meeting = meeting_in(file, examiner, task.point) if task.is_meeting else None
+    policy = replace(RECORDING, min_speech=task.min_speech_seconds, meeting=meeting)
+    pipeline = Pipeline(policy, examiner)
     steps = []
     for second in pipeline.run(file):
-        steps.append(second.event)
+        steps.append(for_keeping(second.event))
         progress(len(steps) / max(len(steps), file.seconds))
     return [Scored(steps=steps, result=pipeline.result()).model_dump_json().encode()]

@@ -53,6 +53,7 @@ def test_reconnecting_clears_no_suspicion_and_the_caller_sees_none(server, clip)
         "server_time",
         "consent_statement",
         "liveness",
+        "meeting",
     }
 
 

@@ -1,0 +1,1 @@
+"""Finds one person among the faces of a meeting, and follows them."""

@@ -1,0 +1,61 @@
+"""One face over unbroken frames."""
+
+from collections import deque
+
+from detector.face.geometry import degrees_from_frontal
+from detector.face.regions import Region
+from detector.face.tracker import Face, FaceTracker
+from detector.runtime import Runner
+from detector.units import FPS, Array
+from streaming.features.video import MAX_DEGREES_FROM_FRONTAL
+from streaming.meeting.appearance import Appearance, Matcher
+
+# In grey levels, over the face. From one frame to the next a face changes by about 3, and by 16
+# when it moves fast. Another person in its place changes it by over 22.
+CUT_FROM = 18.0
+MEASURED_FRAMES = FPS // 2
+
+
+class Track:
+    """It ends at a cut in the picture, as the face mesh would go on with whoever is there."""
+
+    def __init__(self, tracker: FaceTracker, picture: Array, face: Face) -> None:
+        self.face = face
+        self._tracker = tracker
+        self._picture = picture
+        self._frontal: deque[Face] = deque(maxlen=MEASURED_FRAMES)  # since the last measurement
+        self._frontal_picture = picture
+        self._note(picture, face)
+
+    @classmethod
+    def begin(cls, runner: Runner, picture: Array, rough: Region) -> "Track | None":
+        """None if there is no face in that region."""
+        tracker = FaceTracker(runner)
+        face = tracker.begin_with(picture, rough)
+        return cls(tracker, picture, face) if face else None
+
+    def goes_on_in(self, picture: Array) -> bool:
+        """Takes the next frame."""
+        if picture.shape != self._picture.shape:
+            return False
+        if self.face.region.change(self._picture, picture) > CUT_FROM:
+            return False
+        if not (face := self._tracker.track(picture, may_search=False)):
+            return False
+        self._note(picture, face)
+        return True
+
+    def measure(self, matcher: Matcher) -> Appearance | None:
+        """Of the newest frames that were not measured yet. None if all were turned away."""
+        if not self._frontal:
+            return None
+        appearance = matcher.measure(self._frontal_picture, self._frontal)
+        self._frontal.clear()
+        return appearance
+
+    def _note(self, picture: Array, face: Face) -> None:
+        self.face = face
+        self._picture = picture
+        if degrees_from_frontal(face.landmarks) <= MAX_DEGREES_FROM_FRONTAL:
+            self._frontal.append(face)
+            self._frontal_picture = picture
