@@ -9,7 +9,7 @@ import { ViewState } from "./overlay/view-state.js";
 const TICK_MS = 200;
 
 export class MienOverlay extends HTMLElement {
-  static observedAttributes = ["server", "session", "token", "publish-token"];
+  static observedAttributes = ["server", "session", "token", "publish-token", "hint"];
 
   #panel = new Panel(this.attachShadow({ mode: "open" }));
   #viewState = new ViewState();
@@ -45,6 +45,7 @@ export class MienOverlay extends HTMLElement {
 
   attributeChangedCallback(name, before, after = "") {
     if (before === after) return;
+    if (name === "hint") return this.#draw();
     // Attributes are set one by one; act once they all are.
     if (!this.#changed.size) queueMicrotask(() => this.#applyChanges());
     this.#changed.add(name);
@@ -158,10 +159,11 @@ export class MienOverlay extends HTMLElement {
     this.#panel.draw(shown, {
       hasSession: this.#target("token") !== null,
       forCaller: shown.verdict === null || token === this.getAttribute("publish-token"),
-      hasVideo: this.querySelector("video") !== null,
+      video: this.querySelector("video"),
       connected: this.#connected,
       publishing: this.hasAttribute("publish-token"),
       sending: this.#publisher?.connected ?? false,
+      ownHint: this.getAttribute("hint"),
       error: this.#errors.events ?? this.#errors.publisher,
     });
     return shown;

@@ -4,6 +4,7 @@ import { el, userText } from "../lib/dom.js";
 import { show } from "../lib/page.js";
 import { button } from "../lib/widgets.js";
 import { readAddress } from "./address.js";
+import { meetingView } from "./meeting/check.js";
 import { addClipsView, enrolView } from "./profiles/enrol.js";
 import { enrolmentLinkView, enrolmentLinksView } from "./profiles/enrolment-links.js";
 import { profilesView } from "./profiles/list.js";
@@ -18,6 +19,7 @@ import { KeyedApi, signInView, signOut, takeKeyFromLink } from "./sign-in.js";
 // Each view belongs under one of the tabs.
 const TABS = {
   sessions: "Sessions",
+  meeting: "Meeting",
   recordings: "Recordings",
   profiles: "Profiles",
   try: "Try a call",
@@ -26,6 +28,7 @@ const VIEWS = new Map([
   ["sessions", [sessionsView, "sessions"]],
   ["session", [staffSessionView, "sessions"]],
   ["new-session", [newSessionView, "sessions"]],
+  ["meeting", [meetingView, "meeting"]],
   ["recordings", [recordingsView, "recordings"]],
   ["check-recordings", [checkRecordingsView, "recordings"]],
   ["profiles", [profilesView, "profiles"]],

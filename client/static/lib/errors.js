@@ -17,6 +17,21 @@ const MESSAGES = {
   microphone_unavailable:
     "The microphone could not be opened. Connect one, and allow it in the browser's settings " +
     "for this site. It needs localhost or HTTPS.",
+  tab_capture_unsupported:
+    "Only Chrome and Edge on a computer can share a tab with its sound. Open the meeting and " +
+    "this page in one of them. Or make a session, and send its link in the meeting's chat.",
+  tab_not_shared:
+    "No tab was shared. Try again, choose the meeting's tab and press Share. If the browser did " +
+    "not ask, its settings or your company's policy forbid sharing.",
+  tab_capture_failed: "The browser could not capture that tab. Reload the meeting, then try again.",
+  sound_not_shared:
+    "The sound was not shared, and mien needs the voice. Try again: choose the meeting's tab, " +
+    "not a window, and turn on “Also share tab audio”.",
+  sharing_stopped: "The meeting's tab is no longer shared. Nothing was sent.",
+  no_tab_picture: "No picture has come from the tab yet. Look at the meeting, then come back.",
+  tile_too_small:
+    "That tile is too small to check. Pin the person in the meeting, or make its window larger. " +
+    "Then click their face.",
   no_media: "There is no video to send yet. Start the camera or choose a video.",
   dead_link: "This link is incomplete or no longer valid. Ask the sender for a new one.",
   server_unreachable:
@@ -46,6 +61,8 @@ export const SPECIAL_MESSAGES = {
   relay_refused:
     "Video and sound do not get through on this network, and the server's relay turned them " +
     "down. Try another network, and tell whoever sent you here: their relay is set up wrongly.",
+  insecure_capture:
+    "Browsers share no tab with a page on plain HTTP. Open this page on localhost or over HTTPS.",
   outage: MESSAGES.media_lost,
   token:
     "The session or its token is wrong, or no longer valid: it may have expired or been " +

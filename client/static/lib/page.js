@@ -20,6 +20,8 @@ const PROBLEMS = {
   server_unreachable: { title: "There is no connection" },
   ice_failed: { title: "The call cannot connect" },
   calls_unsupported: { title: "This browser cannot make the call", final: true },
+  tab_capture_unsupported: { title: "This browser cannot check a meeting", final: true },
+  sharing_stopped: { title: "Sharing has stopped", shape: "ended" },
   call_refused: { title: "The call cannot start" },
 };
 

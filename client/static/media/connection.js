@@ -18,7 +18,7 @@ const RECOVER_MS = 3000;
 // The server hangs up just before it says that a session has ended, which is no fault.
 const HUNG_UP_MS = 1000;
 // The server has no use for more, and refuses much more.
-const LONGEST_SIDE = 1920;
+export const LONGEST_SIDE = 1920;
 
 const lost = () => new MienError("media_lost");
 

@@ -26,14 +26,14 @@ export function challengeBox() {
   ];
 }
 
-export function drawChallenge(root, challenge, forCaller) {
+export function drawChallenge(root, { challenge, meeting }, forCaller) {
   const box = root.getElementById("challenge");
   const spoken = root.getElementById("challenge-spoken");
   box.hidden = !challenge;
   if (!challenge) return setText(spoken, "");
   const pending = challenge.status === "pending";
   const digits = pending ? [...challenge.digits] : [];
-  const title = titleOf(challenge, forCaller);
+  const title = titleOf(challenge, forCaller, meeting);
   box.dataset.status = challenge.status;
   box.classList.toggle("compact", !forCaller);
   setText(root.getElementById("challenge-title"), title);
@@ -46,10 +46,11 @@ export function drawChallenge(root, challenge, forCaller) {
 }
 
 /** An outcome's words come from the server, which tells a caller less than an agent. */
-function titleOf({ status, message = "", attempt, before }, forCaller) {
+function titleOf({ status, message = "", attempt, before }, forCaller, inMeeting) {
   if (status !== "pending") return forCaller ? message : `Digits: ${message}`;
   if (attempt === 1 || !hasFailed(before?.status)) {
-    return forCaller ? "Say these digits aloud, one by one:" : "The caller is to say:";
+    if (forCaller) return "Say these digits aloud, one by one:";
+    return inMeeting ? "Ask the caller to repeat:" : "The caller is to say:";
   }
   return `${before.message ?? ""} ${forCaller ? "Say these new ones:" : `Try ${attempt}:`}`;
 }

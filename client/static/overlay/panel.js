@@ -6,11 +6,13 @@ import { icon, setIcon } from "../lib/icons.js";
 import { VERDICTS, checkTitle } from "../lib/wording.js";
 import { challengeBox, drawChallenge, livenessText } from "./challenge.js";
 import { drawGauge, drawTimeline, gauge, timeline } from "./charts.js";
+import { drawFaceFrame, faceFrame } from "./face-frame.js";
 import { applyStyles } from "./styles.js";
 
 const POLITE = { "aria-live": "polite" };
 // The element waits for these to be put right, but they do not pass by themselves.
 const NEEDS_ACTION = ["origin_not_allowed", "blocked_by_policy"];
+const NO_FAULT = ["listening", "other_speaker"];
 // A check's `fail` may be slight. Only the report says whether it amounts to a finding.
 const RESULTS = {
   live: { pass: "Passing", fail: "Counts against", not_run: "Not run" },
@@ -23,7 +25,7 @@ function frame() {
   return el(
     "div#frame",
     el("div#headline", { hidden: true }, icon(), el("div", verdict)),
-    el("div#picture", el("slot")),
+    el("div#picture", el("div#video", el("slot"), faceFrame())),
     el("div#prompts", challengeBox(), el("div#notice", icon(), el("div", lines))),
     el(
       "section#panel",
@@ -53,10 +55,11 @@ export class Panel {
   /** `shown` comes from ViewState.at(); `connections` says how the element's own stand. */
   draw(shown, connections) {
     const frame = this.#get("frame");
-    frame.classList.toggle("with-video", connections.hasVideo);
+    frame.classList.toggle("with-video", connections.video !== null);
     frame.classList.toggle("with-panel", shown.verdict !== null);
     this.#drawNotice(shown, connections);
-    drawChallenge(this.#root, shown.challenge, connections.forCaller);
+    drawFaceFrame(this.#root, shown.faces, connections.video);
+    drawChallenge(this.#root, shown, connections.forCaller);
     for (const id of ["headline", "panel"]) this.#get(id).hidden = shown.verdict === null;
     if (shown.verdict === null) return;
     setIcon(this.#get("headline"), shown.verdict);
@@ -69,14 +72,17 @@ export class Panel {
   }
 
   #drawNotice(shown, connections) {
-    const error = hasEnded(shown.state) ? null : connections.error;
+    const own = hasEnded(shown.state) ? null : connections.ownHint;
+    // A page that has words of its own knows best why its video has nothing to play.
+    const isExplained = own && connections.error?.code === "no_media";
+    const error = hasEnded(shown.state) || isExplained ? null : connections.error;
     // "Say a few sentences" would contradict "Say these digits".
     const isAsking = shown.challenge?.status === "pending";
-    const contradicts = isAsking && ["listening", "no_speech"].includes(shown.hint?.code);
-    const hint = error || contradicts ? null : shown.hint;
+    const contradicts = isAsking && [...NO_FAULT, "no_speech"].includes(shown.hint?.code);
+    const hint = error ? null : worded(contradicts ? null : shown.hint, own);
     let [tone, status] = connectionStatus(shown, connections);
     if (error) tone = error.retrying && !NEEDS_ACTION.includes(error.code) ? "hint" : "error";
-    else if (hint) tone = hint.code === "listening" ? "live" : "hint";
+    else if (hint) tone = NO_FAULT.includes(hint.code) ? "live" : "hint";
     const notice = this.#get("notice");
     notice.dataset.tone = tone;
     setIcon(notice, tone);
@@ -110,6 +116,8 @@ export class Panel {
     return this.#root.getElementById(id);
   }
 }
+
+const worded = (hint, message) => (message ? { ...hint, message } : hint);
 
 function connectionStatus({ state, verdict, silent }, connections) {
   const { hasSession, connected, publishing, sending } = connections;

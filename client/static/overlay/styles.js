@@ -38,6 +38,13 @@ const RULES = `
     max-height: var(--mien-video-height, clamp(160px, 100vh - 360px, 70vh));
   }
 
+  #video { position: relative; }
+  #faces { position: absolute; inset: 0; width: 100%; height: 100%; pointer-events: none; }
+  #faces rect {
+    fill: none; stroke: #fff; stroke-width: 2px; vector-effect: non-scaling-stroke;
+    filter: drop-shadow(0 0 2px #000);
+  }
+
   /* Tall enough for two lines, so that hints come and go without moving the page. */
   #notice {
     display: flex; gap: 10px; align-items: center; min-height: 62px; padding: 10px 20px;
@@ -80,6 +87,8 @@ const RULES = `
     display: grid; gap: 20px 32px; align-content: start; padding: 20px;
     border-top: 1px solid var(--line);
   }
+
+  :host([compact]) #panel { display: none; }
 
   .block { min-width: 0; }
   .caption, .axis { display: flex; justify-content: space-between; align-items: baseline; }

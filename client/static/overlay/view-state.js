@@ -20,9 +20,11 @@ export class ViewState {
   #checkTitles = {};
   #score = null;
   #hint = null;
+  #faces = null;
   #history = [];
   #challenge = null;
   #firstContact = false;
+  #meeting = false;
   #reason = null;
   #liveness = null;
   /** The status of the passed or failed digits that stand, or null. */
@@ -35,6 +37,7 @@ export class ViewState {
     this.#advance(session.state, session.verdict);
     this.#checkTitles = session.check_titles ?? {};
     this.#firstContact = session.first_contact ?? false;
+    this.#meeting = session.meeting ?? false;
     this.#liveness = missedTheEnd ? null : (session.liveness ?? null);
     if (session.state === "completed") {
       this.#finalChecks = session.checks;
@@ -55,6 +58,7 @@ export class ViewState {
     }
     this.#followAnswer(event);
     if (event.type === "score" || event.type === "hint") {
+      this.#faces = event.faces ?? null;
       this.#history = this.#history.filter((point) => time - point.time <= HISTORY_MS);
       this.#history.push({ time, score: event.score ?? null });
     }
@@ -82,7 +86,9 @@ export class ViewState {
       awaitsDigits: fresh && Boolean(this.#score.awaits_challenge),
       reason: this.#reason,
       firstContact: this.#firstContact,
+      meeting: this.#meeting,
       silent: now - last?.time > SCORE_LIFE_MS,
+      faces: !ended && now - last?.time <= HINT_LIFE_MS ? this.#faces : null,
       history: this.#history,
       // A finished call keeps its last minute in view.
       until: ended ? (last?.time ?? now) : now,

@@ -51,7 +51,8 @@ export function digitsStatus(overlay) {
   return { node, update };
 }
 
-export function endCountdown(signal) {
+/** `lead` is the start of a sentence, which the time left completes. */
+export function endCountdown(lead, signal) {
   const warning = el("span", { role: "alert" });
   const figure = el("strong.figure", { role: "timer" });
   const node = el("p#ending.message", { "data-tone": "warn", hidden: true }, warning, figure);
@@ -62,7 +63,7 @@ export function endCountdown(signal) {
     node.hidden = endsAt === null;
     if (node.hidden) return setText(warning, "");
     const seconds = Math.ceil((endsAt - performance.now()) / 1000);
-    setText(warning, "Nothing is arriving from the caller. Unless they return, the session ends ");
+    setText(warning, lead);
     setText(figure, seconds > 0 ? `in ${duration(seconds)}.` : "now.");
   }
 

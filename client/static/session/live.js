@@ -9,9 +9,22 @@ import { button, clearError, confirmed, errorLine, guarded } from "../lib/widget
 import { digitsStatus, endCountdown, followSession, speechProgress } from "./call-status.js";
 import { remoteCaller } from "./remote-caller.js";
 
-const MEANING =
-  "“Genuine” means that the caller matches the enrolment, no more. Hints are those that the " +
-  "caller sees.";
+const MEANING = "“Genuine” means that the caller matches the enrolment, no more.";
+// In a meeting the caller has no page of mien's, and mien cannot hang up on them.
+const WORDS = {
+  call: {
+    hints: "Hints are those that the caller sees.",
+    silence: "Nothing is arriving from the caller. Unless they return, the session ends ",
+    end: "End the call",
+    ending: "It ends for the caller too, and the verdict becomes final.",
+  },
+  meeting: {
+    hints: "The caller sees no hints or digits, so pass them on.",
+    silence: "Nothing is arriving from the meeting. Unless that changes, the check ends ",
+    end: "End the check",
+    ending: "The meeting goes on, and the verdict becomes final.",
+  },
+};
 const LIVENESS = {
   challenge:
     "mien asks for digits by itself, at a pause. The call cannot end genuine until they pass.",
@@ -24,15 +37,16 @@ const CANCEL = {
   action: "Cancel it",
 };
 
-/** `caller` makes the picture and its controls; a trial call brings its own. */
+/** `caller` makes the picture and its controls. A trial call and a shared tab bring their own. */
 export function liveView({ api, session, title, reload, extras, caller = remoteCaller }, signal) {
+  const words = WORDS[session.meeting ? "meeting" : "call"];
   const canAct = session.can_act;
   const path = sessionPath(session.id);
   const problem = errorLine();
   const overlay = el("mien-overlay", { session: session.id, token: api.credential });
   const speech = speechProgress();
   const digits = digitsStatus(overlay);
-  const countdown = endCountdown(signal);
+  const countdown = endCountdown(words.silence, signal);
 
   const finish = (action, question) =>
     guarded(problem, async () => {
@@ -40,8 +54,8 @@ export function liveView({ api, session, title, reload, extras, caller = remoteC
       await api.json("POST", `${path}/${action}`, null, ENDING);
       if (!signal.aborted) reload();
     });
-  const complete = finish("complete", async () => endQuestion(await api.json("GET", path)));
-  const end = button("End the call", complete, "primary");
+  const complete = finish("complete", async () => endQuestion(await api.json("GET", path), words));
+  const end = button(words.end, complete, "primary");
   const cancel = button(
     "Cancel session",
     finish("cancel", () => CANCEL),
@@ -51,7 +65,8 @@ export function liveView({ api, session, title, reload, extras, caller = remoteC
     guarded(problem, () => api.json("POST", `${path}/challenges`)),
   );
   const controls = caller({ api, path, overlay, problem, canAct }, signal);
-  const footer = el("div.spread", el("p.small.muted", `${MEANING} ${LIVENESS[session.liveness]}`));
+  const notes = [MEANING, words.hints, LIVENESS[session.liveness]];
+  const footer = el("div.spread", el("p.small.muted", notes.join(" ")));
   const view = el(
     "section.stack.live",
     title,
@@ -127,11 +142,11 @@ function fitToWindow(view, overlay, signal) {
   onLeave(signal, () => observer.disconnect());
 }
 
-function endQuestion({ if_ended_now: reason }) {
+function endQuestion({ if_ended_now: reason }, words) {
   const warning = reason ? ` As it stands, it will not be genuine: ${reason.message}` : "";
   return {
-    title: "End the call?",
-    text: `It ends for the caller too, and the verdict becomes final.${warning}`,
+    title: `${words.end}?`,
+    text: words.ending + warning,
     action: "End and review",
     look: "primary",
   };

@@ -87,6 +87,7 @@ function actions(api, { id, status, refitting, adding_clips: isAdding }, isAdmin
     isUsable && [
       !isAdding && linkButton("Add clips", `#/add-clips/${id}`),
       linkButton("Try a call", `#/try/${id}`),
+      linkButton("Check a meeting", `#/meeting/${id}`),
       linkButton("New session", `#/new-session/${id}`, "primary"),
     ],
   ];

@@ -32,7 +32,7 @@ const FIRST_CONTACT =
   "With no enrolment to match, a first contact never ends genuine. If it fails no check, " +
   "it can become a profile.";
 // The API's default, 4 s, is its floor. An agent in a conversation easily gets more.
-const SPEECH_SECONDS = 10;
+export const SPEECH_SECONDS = 10;
 
 /** `id` is the profile to begin with. */
 export async function newSessionView({ api, id }) {
@@ -88,8 +88,10 @@ async function attachPortrait(api, path, file) {
     const options = { body: file, headers: { "Content-Type": file.type }, timeout: 60_000 };
     await api.fetch("PUT", `${path}/portrait`, options);
   } catch (error) {
-    // Left open, it would look like the session that was asked for, and compare no face.
-    await api.json("POST", `${path}/cancel`).catch(() => {});
+    await abandon(api, path);
     throw error;
   }
 }
+
+/** Cancels a session whose setting up failed. Left open, it would seem to wait for a caller. */
+export const abandon = (api, path) => api.json("POST", `${path}/cancel`).catch(() => {});

@@ -22,7 +22,7 @@ import { go } from "../address.js";
 import { dateFilters, dateRange, pagedList, searchFilter } from "../paged-list.js";
 import { formPage, linkButton } from "../widgets.js";
 import { statusBadge } from "./list.js";
-import { livenessField } from "./new-session.js";
+import { abandon, livenessField } from "./new-session.js";
 import { callerFields } from "./person-picker.js";
 
 // The server refuses more too, but a browser reads its answer only after sending all of the file.
@@ -159,8 +159,7 @@ async function send(api, wanted, file, onProgress) {
   try {
     return await api.upload(`${path}/recording`, body, onProgress, "PUT");
   } catch (error) {
-    // Left open, it would look like a session that waits for a caller.
-    await api.json("POST", `${path}/cancel`).catch(() => {});
+    await abandon(api, path);
     throw error;
   }
 }
