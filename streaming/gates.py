@@ -3,7 +3,7 @@
 That includes what only passes for speech. Scored, it would count against an honest caller.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -42,6 +42,7 @@ MIN_ARTICULATION = 0.42
 MIN_MOUTH_LIKENESS = 0.8
 
 MIN_BITS_A_SECOND = 150_000  # owners lose score under 100,000, and a sender wavers
+MAX_FINE_QUANTISER = 34  # x264's default quality gives up to 32, and owners lose score from 38
 
 
 def obstacle(window: Features, speech: Array, spoken_frames: int) -> HintCode | None:
@@ -129,26 +130,32 @@ def covered_frames(window: Features, reference: Reference | None) -> Array:
 class BitrateGate:
     """Keeps speech from being scored while a narrow link gives its picture too few bits.
 
-    The codec then blurs the lips' motion, and an owner scores like a forgery.
+    The codec then blurs the lips' motion, and an owner scores like a forgery. A small or calm
+    picture needs few bits, so one that is finely quantised passes however few it has.
     """
 
     def __init__(self) -> None:
         self._bits: Counter[int] = Counter()
+        self._quantisers: defaultdict[int, list[int]] = defaultdict(list)
         self._second = 0
         self._knows_sizes = False
 
-    def note_picture(self, time: float, size: int) -> None:
+    def note_picture(self, time: float, size: int, quantiser: int | None = None) -> None:
         self._knows_sizes = True
         if time >= self._second:
             self._bits[int(time)] += 8 * size
+            if quantiser is not None:
+                self._quantisers[int(time)].append(quantiser)
 
     def screen(self, second: Features) -> Features:
         """Takes each second of the call in turn. A face at rest needs few bits, and passes."""
         bits = self._bits.pop(self._second, 0)
+        quantisers = self._quantisers.pop(self._second, None)
         self._second += 1
         shown = np.count_nonzero(second.sight != Sight.NO_PICTURE) / FPS
         is_enough = not self._knows_sizes or bits >= MIN_BITS_A_SECOND * shown
-        if is_enough or not speech_frames(second).any():
+        is_fine = quantisers and np.mean(quantisers) <= MAX_FINE_QUANTISER
+        if is_enough or is_fine or not speech_frames(second).any():
             return second
         sight = np.where(second.visible, Sight.NO_PICTURE, second.sight).astype(np.uint8)
         sight[0] = second.sight[0]  # so that the hint blames the link, and not the camera

@@ -111,7 +111,7 @@ class Pipeline:
 
     def push(self, media: Media) -> None:
         if media.encoded_bytes is not None:
-            self._bitrate.note_picture(media.time, media.encoded_bytes)
+            self._bitrate.note_picture(media.time, media.encoded_bytes, media.quantiser)
         self._stream.push(media)
 
     def note(self, faults: Faults) -> None:

@@ -1,8 +1,10 @@
 """Decodes a caller's pictures, within the limits, and never shows one that is smeared."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import av
+from av.sidedata.encparams import VideoEncParams
 
 from server.sources.base import Frame
 from server.sources.limits import MAX_PIXELS, TooMuch
@@ -10,6 +12,8 @@ from streaming.media.frames import Media
 
 ASK_EVERY_SECONDS = 1.0
 MICROSECONDS = 1_000_000
+# Reading a quantiser takes a millisecond, and it matters only where the bits are few.
+SMALL_PICTURE_BYTES = 2500
 
 # Other formats take up to four times the memory, and H.264 keeps up to 16 pictures. JPEG keeps one.
 _FORMATS_OF_VIDEO = ("yuv420p", "yuvj420p")
@@ -23,6 +27,8 @@ class PictureDecoder:
         context = av.CodecContext.create(codec, "r")
         assert isinstance(context, av.VideoCodecContext)
         context.options = {"max_pixels": str(MAX_PIXELS)}
+        if codec == "h264":
+            context.options["export_side_data"] = "venc_params"
         context.thread_count = 1
         self._context = context
         self._takes_any_format = codec == "mjpeg"
@@ -42,7 +48,7 @@ class PictureDecoder:
             if frames is not None:
                 self._expected = number + 1
                 size = len(frame.data) // max(1, len(frames))
-                return [Media((x.pts or 0) / MICROSECONDS, x, encoded_bytes=size) for x in frames]
+                return [_media(x, size) for x in frames]
         self._expected = None
         if self._is_too_large:  # a smaller picture will begin with a key frame unasked
             raise TooMuch
@@ -65,3 +71,16 @@ class PictureDecoder:
             x.format.name not in _FORMATS_OF_VIDEO for x in frames
         )
         return None if self._is_too_large or any(x.is_corrupt for x in frames) else frames
+
+
+def _media(picture: av.VideoFrame, size: int) -> Media:
+    quantiser = _coarsest_quantiser(picture) if size < SMALL_PICTURE_BYTES else None
+    time = (picture.pts or 0) / MICROSECONDS
+    return Media(time, picture, encoded_bytes=size, quantiser=quantiser)
+
+
+def _coarsest_quantiser(picture: av.VideoFrame) -> int | None:
+    if isinstance(encoding := picture.side_data.get("VIDEO_ENC_PARAMS"), VideoEncParams):
+        with suppress(RuntimeError):  # an interlaced or cropped picture has blocks beyond its edge
+            return int(encoding.qp_map().max())
+    return None

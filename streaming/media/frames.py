@@ -35,6 +35,7 @@ class Media:
     frame: av.VideoFrame | av.AudioFrame
     pixel_aspect: float = 1.0
     encoded_bytes: int | None = None  # of a picture that came over a link, which may be too narrow
+    quantiser: int | None = None  # H.264's, in the coarsest block of such a picture, if known
 
 
 class PictureConverter:

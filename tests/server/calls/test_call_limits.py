@@ -125,16 +125,22 @@ def test_packets_are_dropped_for_their_bits_their_sources_and_their_work(monkeyp
 
 
 @pytest.mark.parametrize(
-    ("kilobits", "talks", "last"),
-    [(60, True, "poor_connection"), (200, True, "score"), (10, False, "no_speech")],
+    ("kilobits", "quantiser", "talks", "last"),
+    [
+        (60, None, True, "poor_connection"),
+        (60, 38, True, "poor_connection"),
+        (60, 32, True, "score"),
+        (200, 38, True, "score"),
+        (10, None, False, "no_speech"),
+    ],
 )
 def test_speech_is_not_scored_while_its_picture_is_starved(
-    examiner, seconds, kilobits, talks, last
+    examiner, seconds, kilobits, quantiser, talks, last
 ):
     gate = BitrateGate()
     pipeline = Pipeline(RECORDING, examiner)
     for number, second in enumerate(seconds["owner"][:6]):
-        gate.note_picture(number + 0.5, kilobits * 125)
+        gate.note_picture(number + 0.5, kilobits * 125, quantiser)
         screened = gate.screen(replace(second, voice=second.voice & talks))
         step = pipeline.run_features(screened)[0].event
     assert getattr(step, "code", step.type) == last

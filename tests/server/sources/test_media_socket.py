@@ -219,11 +219,10 @@ def test_a_stranger_is_suspect_at_any_sample_rate(server, stranger_call):
 
 
 @pytest.mark.slow
-def test_h264_with_too_few_bits_is_not_judged(server, owner_call):
-    """x264's default quality spends under 100 kbit/s on this small drawing."""
+def test_h264_that_is_too_coarse_is_not_judged(server, owner_call):
     session = server.new_session()
     with ready(server, session, video="h264") as socket:
-        send_in_time(socket, recorded(owner_call, "h264", crf=23))
+        send_in_time(socket, recorded(owner_call, "h264", crf="35"))
     result = complete(server, session)
     assert (result["verdict"], result["reason"]["code"]) == ("inconclusive", "poor_connection")
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.server.fixtures import bot
 from tests.server.fixtures.calling import complete, play
+from tests.server.fixtures.senders import send_by_ffmpeg
 from tests.server.test_recording_jobs import put, settled
 from tests.support import Mien
 
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.slow
 PERSON = "dev/d03"
 CLIPS = {"genuine/other-session-1.mp4": ("genuine", 0), "fake/wav2lip-1.mp4": ("suspect", 1)}
 SOCKETS = [("h264", {"b_frames": 2}), ("jpeg", {"quality": 90}), ("jpeg", {"quality": 60})]
-POOR_SOCKETS = [("h264", {"crf": 23}), ("jpeg", {"quality": 40})]
+POOR_SOCKETS = [("h264", {"crf": "35"}), ("jpeg", {"quality": 40})]
 TOLERANCE = 0.1
 
 
@@ -47,6 +48,8 @@ def test_a_clip_scores_alike(server, corpus, name):
     from_file = shown("verify", server.mien.json("verify", "owner", path, expect=status))
     play(server, session := server.new_session(), path)
     good = [shown("whip", complete(server, session))]
+    send_by_ffmpeg(server, session := server.new_session(), path)
+    good += [shown("ffmpeg", complete(server, session))]
     good += [shown("upload", settled(server, put(server, server.new_session(), path)))]
     with ThreadPoolExecutor(len(SOCKETS)) as pool:
         good += pool.map(lambda way: by_socket(server, path, *way), SOCKETS)

@@ -160,6 +160,14 @@ def test_h264_may_come_one_nal_unit_at_a_time():
     assert len(units) > 20 == len(shown(decoded("h264", units)))
 
 
+@pytest.mark.parametrize(("interlaced", "quantiser"), [(0, 40), (1, None)])
+def test_h264_tells_its_quantiser_unless_it_is_interlaced(interlaced, quantiser):
+    options = {"x264-params": f"qp=40:ipratio=1:interlaced={interlaced}"}
+    stills = [Media(n / 25, av.VideoFrame.from_ndarray(ORANGE + n, "bgr24")) for n in range(3)]
+    results = decoded("h264", [data for *_, data in as_h264(stills, **options)])
+    assert results[-1].media[0].quantiser == quantiser
+
+
 def test_b_frames_are_shown_in_order_at_their_own_times():
     stills = [Media(n / 25, av.VideoFrame.from_ndarray(ORANGE + n, "bgr24")) for n in range(20)]
     packets = as_h264(stills, b_frames=2)

@@ -1,10 +1,6 @@
-"""Standard WHIP clients, with the commands and files that the manual gives.
-
-The slow tests need FFmpeg 8 or later and MediaMTX. `make test-slow` installs them if it can.
-"""
+"""Standard WHIP clients, with the commands and files that the manual gives."""
 
 import asyncio
-import os
 import re
 import shutil
 import socket
@@ -12,7 +8,6 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 from itertools import takewhile
-from pathlib import Path
 from string import Template
 
 import av
@@ -29,14 +24,12 @@ from server.sources.webrtc.connection import new_connection
 from streaming.synthetic import OWNER, STRANGER
 from tests.client.fixtures.camera import launch, new_page
 from tests.client.test_real_calls import wait_for_moving_video
-from tests.docs.pages import ROOT, find, parsed
-from tests.server.fixtures import bot
+from tests.docs.pages import ROOT
+from tests.server.fixtures import bot, senders
 from tests.server.fixtures.calling import complete, make_offer, receiving
 from tests.support import PATIENCE_SECONDS, Mien, refused_with, wait_for
 
-FENCES = [fence.content for fence in find(parsed(ROOT / "docs/whip.md"), "fence")]
-[COMMAND] = [text for text in FENCES if text.startswith("ffmpeg")]
-[ADDRESSES] = [text.split() for text in FENCES if text.startswith("rtmp:")]
+[ADDRESSES] = [text.split() for text in senders.FENCES if text.startswith("rtmp:")]
 RECIPE = (ROOT / "docs/example/mediamtx.yml").read_text()
 
 
@@ -100,29 +93,6 @@ def test_a_b_frames_step_back_is_no_wrap(first):
     assert [timestamps.map((first + at) % 2**32) for at in ticks] == ticks
 
 
-def program(name, can=lambda path: True, advice=""):
-    for folder in ROOT / "build/senders/bin", *os.get_exec_path():
-        if (path := shutil.which(name, path=folder)) and can(path):
-            return Path(path)
-    pytest.skip(f"needs {name}{advice} on PATH")
-
-
-def ffmpeg_with(listing, word):
-    def can(path):
-        return (
-            word in subprocess.run([path, listing], capture_output=True, text=True).stdout.split()
-        )
-
-    return program("ffmpeg", can, f" with {word}")
-
-
-@pytest.fixture
-def environment(server):
-    """Its `ffmpeg` speaks WHIP."""
-    folder = ffmpeg_with("-muxers", "whip").parent
-    return {"PATH": f"{folder}{os.pathsep}{os.defpath}", "MIEN_URL": server.url}
-
-
 @pytest.fixture(scope="module")
 def server(enrolled_home, tmp_path_factory):
     """It names two TURN servers, at a port of the test's that never answers."""
@@ -133,10 +103,6 @@ def server(enrolled_home, tmp_path_factory):
         turn = {"MIEN_TURN_URLS": f"{url},{url}?transport=udp", "MIEN_TURN_SECRET": "s" * 16}
         with Mien(home, MIEN_CHECKS_OFF="replay", **turn).serve() as running:
             yield running
-
-
-def names_of(session):
-    return {"SESSION_ID": session["id"], "CALLER_TOKEN": session["caller_token"]}
 
 
 def free_port(kind):
@@ -161,34 +127,22 @@ def listens(port):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("persona", "verdict"), [(OWNER, "genuine"), (STRANGER, "suspect")])
-def test_ffmpeg_is_scored(server, environment, clip, tmp_path, persona, verdict):
+def test_ffmpeg_is_scored(server, clip, persona, verdict):
     session = server.new_session()
-    (tmp_path / "call.mp4").symlink_to(clip(persona, 7))
-    variables = environment | names_of(session)
-    subprocess.run(COMMAND, shell=True, cwd=tmp_path, env=variables, check=True)
+    senders.send_by_ffmpeg(server, session, clip(persona, 7))
     assert complete(server, session)["verdict"] == verdict
 
 
 @pytest.mark.slow
-def test_ffmpeg_needs_no_bit_rate_for_a_webcams_picture(server, environment, clip, tmp_path):
-    session = server.new_session()
-    (tmp_path / "call.mp4").symlink_to(clip(OWNER, 7, size=(640, 480)))
-    command = COMMAND.replace("-b:v 1500k -g 50", "")
-    assert command != COMMAND
-    variables = environment | names_of(session)
-    subprocess.run(command, shell=True, cwd=tmp_path, env=variables, check=True)
-    assert complete(server, session)["verdict"] == "genuine"
-
-
-@pytest.mark.slow
-def test_an_agent_sees_ffmpegs_high_profile(server, environment, clip, chromium_path, tmp_path):
+def test_an_agent_sees_ffmpegs_high_profile(server, clip, chromium_path, tmp_path):
     session = server.new_session()
     (tmp_path / "call.mp4").symlink_to(clip(OWNER, 7))
-    command = "exec " + COMMAND.replace("-re", "-re -stream_loop -1", 1)
+    variables = senders.variables_for(server, session)
+    command = "exec " + senders.COMMAND.replace("-re", "-re -stream_loop -1", 1)
     with (
         sync_playwright() as playwright,
         new_page(launch(playwright.chromium, chromium_path)) as agent,
-        running(command, shell=True, cwd=tmp_path, env=environment | names_of(session)),
+        running(command, shell=True, cwd=tmp_path, env=variables),
     ):
         agent.goto(session["agent_url"])
         wait_for_moving_video(agent)
@@ -202,7 +156,6 @@ def test_ffmpeg_with_gnutls_is_scored(server, owner_call):
     options = {"authorization": session["caller_token"]}
     with av.open(url, "w", "whip", options=options) as output:
         picture = output.add_stream("libx264", 25, {"tune": "zerolatency"}, width=320, height=240)
-        picture.codec_context.bit_rate = 1_000_000
         sound = output.add_stream("libopus", 48_000, layout="stereo")
         output.start_encoding()
         began = time.monotonic()
@@ -216,8 +169,8 @@ def test_ffmpeg_with_gnutls_is_scored(server, owner_call):
 @pytest.mark.parametrize(
     ("address", "muxer"), [*zip(ADDRESSES, ["flv", "mpegts"], strict=True)], ids=["rtmp", "srt"]
 )
-def test_a_stream_through_mediamtx_is_scored(server, environment, clip, tmp_path, address, muxer):
-    sender = ffmpeg_with("-protocols", address.partition(":")[0])
+def test_a_stream_through_mediamtx_is_scored(server, clip, tmp_path, address, muxer):
+    sender = senders.ffmpeg_with("-protocols", address.partition(":")[0])
     rtmp, srt = free_port(socket.SOCK_STREAM), free_port(socket.SOCK_DGRAM)
 
     def on_our_ports(text):
@@ -225,10 +178,11 @@ def test_a_stream_through_mediamtx_is_scored(server, environment, clip, tmp_path
 
     (recipe := tmp_path / "mediamtx.yml").write_text(on_our_ports(RECIPE))
     session = server.new_session()
-    url = Template(on_our_ports(address)).substitute(names_of(session))
+    variables = senders.variables_for(server, session)
+    url = Template(on_our_ports(address)).substitute(variables)
     encoding = "-c:v", "libx264", "-profile:v", "main", "-tune", "zerolatency", "-g", "50"
-    sending = [sender, "-re", "-i", clip(OWNER, 20, seed=3), "-t", "15", "-b:v", "1M", *encoding]
-    with running([program("mediamtx"), recipe], env=environment, cwd=tmp_path):
+    sending = [sender, "-re", "-i", clip(OWNER, 20, seed=3), "-t", "15", *encoding]
+    with running([senders.program("mediamtx"), recipe], env=variables, cwd=tmp_path):
         wait_for(lambda: listens(int(rtmp)))
         subprocess.run(
             [*sending, "-c:a", "aac", "-f", muxer, url], check=True, timeout=PATIENCE_SECONDS
@@ -244,7 +198,7 @@ def test_mediamtxs_own_client_takes_our_links_and_answer(server, clip, tmp_path)
     settings = dict.fromkeys(("rtsp", "rtmp", "hls", "webrtc", "srt"), False)
     settings["paths"] = {"call": {"source": source, "whepBearerToken": session["viewer_token"]}}
     (tmp_path / "mediamtx.yml").write_text(yaml.dump(settings))
-    command, log = [program("mediamtx"), "mediamtx.yml"], tmp_path / "log"
+    command, log = [senders.program("mediamtx"), "mediamtx.yml"], tmp_path / "log"
     messages = bot.recorded(clip(OWNER, 20, seed=3))
     with (
         bot.ready(server, session) as caller,
