@@ -40,7 +40,7 @@ class Box(BaseModel):
     height: float
 
 
-ChosenBy = Literal["profile", "agent", "alone"]
+ChosenBy = Literal["profile", "agent"]
 
 
 class MeetingFaces(BaseModel):
@@ -50,7 +50,7 @@ class MeetingFaces(BaseModel):
     height: int
     followed: Box | None = Field(description="The face that is checked, if it is in the picture")
     chosen_by: ChosenBy | None = Field(
-        description="It matched the profile or portrait, an agent chose it, or it was the only one"
+        description="It matched the profile or portrait, or an agent chose it. Null until then"
     )
     others: list[Box] = Field(description="Sent live and never stored, so empty when read back")
 

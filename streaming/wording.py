@@ -169,12 +169,15 @@ HINTS = {
     ),
     HintCode.NOBODY_MATCHES: Words(
         "Nobody in the picture matches the enrolment or portrait. Choose the person to check.",
-        "Nobody in the picture matched the enrolment or portrait, and no face was chosen.",
-        file="Nobody in the picture matches the enrolment or portrait. Choose the face to check.",
+        "Nobody in the picture matched the enrolment or portrait.",
+        file=(
+            "Nobody in the picture matches the enrolment or portrait. Choose the face to check, or "
+            "use a part of the meeting that shows the person."
+        ),
     ),
     HintCode.CHOOSE_FACE: Words(
         "It is not clear who is to be checked. Choose the person in the picture.",
-        "It was not clear who was to be checked, and no face was chosen.",
+        "It was not clear who was to be checked.",
         file="It is not clear who is to be checked. Choose the face to check.",
     ),
     HintCode.FACE_CHANGED: Words(

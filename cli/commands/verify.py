@@ -11,8 +11,8 @@ from cli.output import AsJson, Person
 
 if TYPE_CHECKING:
     from detector.examiner import Examiner
-    from streaming.events import Point
     from streaming.media.file_source import MediaFile
+    from streaming.meeting.choice import Meeting
 
 Plot = Annotated[Path | None, typer.Option(metavar="OUT.png", help="Draw the scores over time.")]
 IsMeeting = Annotated[
@@ -33,7 +33,7 @@ app = typer.Typer()
 def verify(
     name: Person,
     file: Path,
-    meeting: IsMeeting = False,
+    is_meeting: IsMeeting = False,
     face: Face = None,
     as_json: AsJson = False,
     plot: Plot = None,
@@ -41,7 +41,7 @@ def verify(
     """Score a recording. Exits with 0 if genuine, 1 if suspect, 2 on error, 3 if inconclusive."""
     from streaming.media.file_source import MediaFile
 
-    point = _point(face, meeting)
+    meeting = _meeting(is_meeting, face)
     recording = MediaFile(file)
     services = open_services()
     profile = services.profiles.find(name)
@@ -49,13 +49,13 @@ def verify(
     with output.progress_bar("Fitting the profile to new weights") as progress:
         services.profiles.refit(profile, progress)
     examiner = services.profiles.examiner(profile.id)
-    _judge(recording, examiner, profile.name, meeting, point, as_json, plot)
+    _judge(recording, examiner, profile.name, meeting, as_json, plot)
 
 
 @app.command()
 def screen(
     file: Path,
-    meeting: IsMeeting = False,
+    is_meeting: IsMeeting = False,
     face: Face = None,
     as_json: AsJson = False,
     plot: Plot = None,
@@ -63,9 +63,9 @@ def screen(
     """Judge a recording with no enrolment. Exits with 1 if suspect, 2 on error, else 3."""
     from streaming.media.file_source import MediaFile
 
-    point = _point(face, meeting)
+    meeting = _meeting(is_meeting, face)
     recording = MediaFile(file)
-    _judge(recording, load_models().examiner(), "a first contact", meeting, point, as_json, plot)
+    _judge(recording, load_models().examiner(), "a first contact", meeting, as_json, plot)
 
 
 @app.command()
@@ -123,16 +123,17 @@ def demo(
     run_demo(keep)
 
 
-def _point(face: str | None, is_meeting: bool) -> "Point | None":
+def _meeting(is_meeting: bool, face: str | None) -> "Meeting | None":
     from streaming.events import Point
+    from streaming.meeting.choice import Meeting
 
     if face is None:
-        return None
+        return Meeting() if is_meeting else None
     if not is_meeting:
         raise typer.BadParameter("It needs --meeting.", param_hint="--face")
     try:
         x, y = map(float, face.split(","))
-        return Point(x=x, y=y)
+        return Meeting(Point(x=x, y=y))
     except ValueError as error:
         advice = "Give two numbers from 0 to 1: from the left and from the top, such as 0.75,0.25."
         raise typer.BadParameter(advice, param_hint="--face") from error
@@ -142,18 +143,15 @@ def _judge(
     recording: "MediaFile",
     examiner: "Examiner",
     who: str,
-    is_meeting: bool,
-    point: "Point | None",
+    meeting: "Meeting | None",
     as_json: bool,
     plot: Path | None,
 ) -> None:
     from dataclasses import replace
 
     from common.text import printable
-    from streaming.meeting.recording import meeting_in
     from streaming.pipeline import RECORDING, Pipeline
 
-    meeting = meeting_in(recording, examiner, point) if is_meeting else None
     pipeline = Pipeline(replace(RECORDING, meeting=meeting), examiner)
     steps = []
     for second in pipeline.run(recording):

@@ -196,9 +196,8 @@ def _meeting(change: Change, tally: Tally) -> Meeting | None:
         return None
     if session.state == "created":
         return Meeting(session.point)
-    earlier = (x["faces"] for x in reversed(journal.bodies(change.db, session.id)) if "faces" in x)
-    chosen_by = next((faces["chosen_by"] for faces in earlier if faces["chosen_by"]), None)
-    return Meeting.resumed(chosen_by or ("agent" if session.point else None), tally)
+    was_clicked = tally.presence.was_clicked or session.point is not None
+    return Meeting.resumed(was_clicked, tally.was_ever_trusted)
 
 
 def _result(change: Change) -> Result:

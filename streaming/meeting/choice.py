@@ -2,17 +2,18 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from detector.face.regions import MARGIN, Region
-from streaming.events import ChosenBy, Point
+from detector.units import Array
+from streaming.events import Point
 from streaming.hints import HintCode
 from streaming.meeting.appearance import Appearance, Matcher
-from streaming.verdict.tally import Tally
+from streaming.meeting.track import Track
 
+MIN_LOOKS = 2  # one may have met a change of layout
 KEPT_LOOKS = 10
-CLEAR_LEAD = 0.15  # over the next best match, as a share of the distance that a match may have
 # In face widths. Among several faces, a point that is further away may be meant for an empty tile.
 REACH = 1.5
 REACH_OF_THE_ONLY_FACE = 3.0
@@ -21,66 +22,91 @@ ASPECT_TOLERANCE = 0.03
 
 @dataclass(frozen=True)
 class Meeting:
-    """How the person may be picked on one connection, or in one file."""
+    """How the person may be picked on one connection, or in one file.
+
+    Nobody is picked for being alone: a speaker view shows a bystander so, who must not be accused.
+    """
 
     point: Point | None = None  # chosen before the first picture
     by_enrolment: bool = True
-    by_being_alone: bool = True
     was_trusted: bool = False  # on an earlier connection
 
     @classmethod
-    def resumed(cls, chosen_by: ChosenBy | None, tally: Tally) -> "Meeting":
+    def resumed(cls, was_clicked: bool, was_trusted: bool) -> "Meeting":
         """For a further connection. No face is stored, so only the enrolment can show who it was.
 
         A face that an agent chose may be an impostor's, and the owner must not take its place.
         """
-        was_trusted = tally.was_ever_trusted
-        had_company = any(tally.hints[x] for x in (HintCode.NOBODY_MATCHES, HintCode.CHOOSE_FACE))
-        return cls(
-            by_enrolment=chosen_by != "agent" or was_trusted,
-            by_being_alone=chosen_by in (None, "alone") and not (was_trusted or had_company),
-            was_trusted=was_trusted,
-        )
+        return cls(by_enrolment=was_trusted or not was_clicked, was_trusted=was_trusted)
 
 
 @dataclass(eq=False)
 class Candidate:
-    """A face that may be the person's. It is dropped as soon as the person is found."""
+    """A face that may be the person's."""
 
     region: Region
+    is_too_small: bool = False
     looks: deque[Appearance] = field(default_factory=lambda: deque(maxlen=KEPT_LOOKS))
 
     @property
     def appearance(self) -> Appearance:
         return Appearance.mean(self.looks)
 
-
-def best_match(candidates: Sequence[Candidate], matcher: Matcher) -> Candidate | HintCode:
-    """The face that matches the enrolment, or why there is none to pick."""
-    distances = {x: matcher.from_enrolment(x.appearance) for x in candidates}
-    matches = [x for x in candidates if distances[x] < 1]
-    if not matches:
-        return HintCode.NOBODY_MATCHES
-    best = min(matches, key=distances.__getitem__)
-    # A speaker view shows one person twice.
-    copies = [x for x in matches if matcher.is_same(x.appearance, best.appearance)]
-    if any(distances[x] < distances[best] + CLEAR_LEAD for x in matches if x not in copies):
-        return HintCode.CHOOSE_FACE
-    return max(copies, key=lambda x: x.region.side)
+    @property
+    def is_known(self) -> bool:
+        return len(self.looks) >= MIN_LOOKS
 
 
-def is_for(point: Point, width: int, height: int) -> bool:
-    """Whether the point was chosen in a picture of this shape."""
-    aspect = width / height
-    return math.isclose(point.aspect or aspect, aspect, rel_tol=ASPECT_TOLERANCE)
+class Candidates:
+    """What is known of each face in the picture, until one of them is picked."""
+
+    def __init__(self, matcher: Matcher) -> None:
+        self._matcher = matcher
+        self._all: list[Candidate] = []
+
+    def add(self, track: Track) -> Candidate | None:
+        """Adds a look to the candidate in this place, unless the face is turned away."""
+        if not (seen := track.measure(self._matcher)):
+            return None
+        region = track.face.region
+        candidate = next((x for x in self._all if region.overlaps(x.region)), None)
+        if not candidate:
+            self._all.append(candidate := Candidate(region))
+        elif self._matcher.is_another(seen, candidate.appearance):
+            candidate.looks.clear()
+        candidate.region = region
+        candidate.is_too_small = track.is_too_small
+        candidate.looks.append(seen)
+        return candidate
+
+    def keep(self, present: Collection[Candidate | None]) -> None:
+        self._all = [x for x in self._all if x in present]
+
+    def only_match(self) -> Candidate | HintCode:
+        """The face that matches the enrolment, or why there is none to pick."""
+        if not self._all:
+            return HintCode.NO_FACE
+        matches = [x for x in self._all if self._matcher.is_enrolled(x.appearance)]
+        if not any(x.is_known for x in matches or self._all):
+            return HintCode.LISTENING
+        if not matches:
+            are_small = all(x.is_too_small for x in self._all)
+            return HintCode.TILE_TOO_SMALL if are_small else HintCode.NOBODY_MATCHES
+        # A speaker view can show one person twice.
+        largest = max(matches, key=lambda x: x.region.side)
+        are_one = all(self._matcher.is_same(x.appearance, largest.appearance) for x in matches)
+        return largest if are_one else HintCode.CHOOSE_FACE
 
 
-def face_at(x: float, y: float, faces: Sequence[Region]) -> Region | None:
-    """The face that a point in pixels is meant for."""
+def face_at(point: Point, picture: Array, faces: Sequence[Region]) -> Region | None:
+    """The face that a point is meant for, if it was chosen in a picture of this shape."""
+    height, width = picture.shape[:2]
+    if point.aspect and not math.isclose(point.aspect, width / height, rel_tol=ASPECT_TOLERANCE):
+        return None
 
-    def widths_away(face: Region) -> float:
-        return math.hypot(face.x - x, face.y - y) / (face.side / MARGIN)
+    def pixels_to(face: Region) -> float:
+        return math.hypot(face.x - point.x * width, face.y - point.y * height)
 
     reach = REACH if len(faces) > 1 else REACH_OF_THE_ONLY_FACE
-    near = [face for face in faces if widths_away(face) <= reach]
-    return min(near, key=lambda face: math.hypot(face.x - x, face.y - y), default=None)
+    near = [face for face in faces if pixels_to(face) <= reach * face.side / MARGIN]
+    return min(near, key=pixels_to, default=None)

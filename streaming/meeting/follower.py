@@ -1,6 +1,6 @@
 """Finds the person to check among a meeting's faces, and follows them through changes of layout.
 
-Other people's faces are measured only while the person is sought, and only in memory.
+Other people's faces are measured only to tell them from the person's, and only in memory.
 """
 
 from collections import deque
@@ -10,52 +10,46 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from detector.examiner import Examiner
-from detector.face.finder import find_faces, gallery_areas
 from detector.face.regions import MARGIN, Region
 from detector.face.tracker import Face
 from detector.units import FPS, Array
 from streaming.events import Box, ChosenBy, MeetingFaces, Point
 from streaming.hints import HintCode
-from streaming.meeting.appearance import Appearance, Matcher
-from streaming.meeting.choice import Candidate, Meeting, best_match, face_at, is_for
-from streaming.meeting.track import Track
+from streaming.meeting.appearance import SAME_COLOURS_WITHIN, Appearance, Matcher
+from streaming.meeting.choice import Candidate, Candidates, Meeting, face_at
+from streaming.meeting.scan import COST_OF_A_LOOK, Pace, Scans, find_every_face, is_new_layout
+from streaming.meeting.track import COPY_WITHIN, NO_COPY_BEYOND, Track
 
-MAX_FACES = 50  # a gallery of seven by seven
-MIN_CONFIDENCE = 0.6
 REMEMBERED_SECONDS = 30
-MIN_SCANS_TO_CHOOSE = 2  # one may have met a change of layout
-LOOKS_AT_ANOTHER = 3  # one may have caught a hand or a blur
 POINT_WAITS_FRAMES = 10 * FPS
+HURRY_FRAMES = 3 * FPS  # after something has happened
 SMALL_UNDER_PIXELS = 160  # of a face's region. The person may then be in a larger tile too
 LARGER_BY = 1.5
-
-# A scan of the picture is spread over frames. Its work is counted in runs of the face detector.
-COST_OF_A_LOOK = 6
-WORK_A_FRAME_WHILE_SEEKING = 6.0
-WORK_A_FRAME_WHILE_FOLLOWING = 0.4
-# Scans begin this many frames apart. They are frequent only for a while after something happened.
-FREQUENT_SCAN_FRAMES = 5
-RARE_SCAN_FRAMES = FPS
-FREQUENT_FOR_FRAMES = 3 * FPS
-THUMBNAIL_STEP = 16
-NEW_LAYOUT_FROM = 8.0  # in grey levels, over the whole picture
+SIGHTINGS_OF_A_DOUBLE = 2  # one may have met a change of layout
 
 
 @dataclass
 class _Person:
+    """A double looks like the person and is not their video: it may be a forgery of them."""
+
     chosen_by: ChosenBy
     looks: deque[Appearance]
+    sightings_of_a_double: int = 0  # in a row
 
     @property
     def appearance(self) -> Appearance:
         return Appearance.mean(self.looks)
 
+    @property
+    def has_double(self) -> bool:
+        return self.sightings_of_a_double >= SIGHTINGS_OF_A_DOUBLE
+
 
 class Follower:
     """Gives the person's face in each frame, and never another's.
 
-    A tile can fade to someone else without a cut, so frames count only once `confirm` has seen
-    the same person at their end.
+    A tile can fade to someone else without a cut, and a face that was found again may be a double.
+    So frames count only once `confirm` has been called after them.
     """
 
     def __init__(self, examiner: Examiner, meeting: Meeting) -> None:
@@ -66,28 +60,31 @@ class Follower:
         self._slot = 0
 
         self._person: _Person | None = None
-        self._last_person: _Person | None = None  # the same, or one who was given up
         self._has_changed = False
         self._track: Track | None = None
+        self._is_sure = False  # that the track is not a double's
         self._confirmed_until = 0
         self._disowned: list[range] = []
 
         self._point: Point | None = None
         self._point_until: int | None = None
         self._faces: list[Region] = []
-        self._candidates: list[Candidate] = []
+        self._strangers: list[Region] = []  # those of them that are not like the person
+        self._candidates = Candidates(self._matcher)
         self._why_nobody = HintCode.NO_FACE
-        self._scan: Iterator[int] | None = None
-        self._scan_began = -RARE_SCAN_FRAMES
-        self._frequent_until = 0
-        self._work = 0.0
+        self._scans = Scans(self._scan)
+        self._examines_all = True  # until a scan has, since the track began
+        self._hurry_until = 0
         if meeting.point:
             self.choose(meeting.point)
 
     @property
     def hint(self) -> HintCode:
         """Why no face is followed."""
-        return HintCode.PERSON_HIDDEN if self._person else self._why_nobody
+        if not self._person:
+            return self._why_nobody
+        has_double = self._person.sightings_of_a_double > 0
+        return HintCode.CHOOSE_FACE if has_double else HintCode.PERSON_HIDDEN
 
     @property
     def follows_the_enrolled(self) -> bool:
@@ -95,21 +92,21 @@ class Follower:
 
     def faces(self) -> MeetingFaces:
         height, width = self._picture.shape[:2]
-        followed = self._track.face.region if self._track else None
+        is_chosen = self._track or self.hint == HintCode.PERSON_HIDDEN
         return MeetingFaces(
             width=width,
             height=height,
-            followed=_box(followed, width, height) if followed else None,
-            chosen_by=self._person.chosen_by if self._person else None,
+            followed=_box(self._track.face.region, width, height) if self._track else None,
+            chosen_by=self._person.chosen_by if self._person and is_chosen else None,
             others=[_box(x, width, height) for x in self._faces if not self._is_followed(x)],
         )
 
     def choose(self, point: Point) -> None:
         """Takes an agent's choice. From now on, mien picks nobody by itself."""
-        self._meeting = replace(self._meeting, by_enrolment=False, by_being_alone=False)
+        self._meeting = replace(self._meeting, by_enrolment=False)
         self._point = point
         self._point_until = None
-        self._scan = None
+        self._scans.abandon()
 
     def take_change(self) -> bool:
         """Whether another person has been picked since this was last asked."""
@@ -124,14 +121,18 @@ class Follower:
         if picture.shape != previous.shape:
             self._faces = []
             self._seek_afresh()
-        elif not self._track and _is_new_layout(previous, picture):
-            self._frequent_until = slot + FREQUENT_FOR_FRAMES
+        elif not self._track and is_new_layout(previous, picture):
+            self._hurry_until = slot + HURRY_FRAMES
         if self._track and not self._track.goes_on_in(picture):
             region = self._track.face.region
             self._confirm_track()
             self._lose_track()
-            self._try_as_person(region)
-        self._go_on_scanning()
+            self._examine(region)  # a quick movement looks like a cut
+        if self._point:
+            self._point_until = self._point_until or slot + POINT_WAITS_FRAMES
+            if slot > self._point_until:
+                self._point = None
+        self._scans.go_on(slot, self._pace())
         return picture, self._track.face if self._track else None
 
     def sees_second_face(self, picture: Array) -> bool:
@@ -140,6 +141,8 @@ class Follower:
 
     def confirm(self) -> list[range]:
         """Gives the slots whose face, it has turned out, may not have been the person's."""
+        while self._track and not self._is_sure:
+            self._scans.finish()
         self._confirm_track()
         disowned = self._disowned
         self._disowned = []
@@ -149,182 +152,155 @@ class Follower:
         person = self._person
         if not (person and self._track and (seen := self._track.measure(self._matcher))):
             return
-        if self._matcher.is_another(seen, person.appearance):
-            self._disowned.append(range(self._confirmed_until, self._slot + 1))
-            self._lose_track()
-            return
-        self._confirmed_until = self._slot
-        person.looks.append(seen)
-        if person.chosen_by == "alone" and self._matcher.is_enrolled(person.appearance):
-            person.chosen_by = "profile"
+        if not self._is_sure or self._matcher.is_another(seen, person.appearance):
+            self._disown_track()
+        else:
+            self._confirmed_until = self._slot + 1
+            person.looks.append(seen)
+
+    def _disown_track(self) -> None:
+        self._disowned.append(range(self._confirmed_until, self._slot + 1))
+        self._lose_track()
 
     def _lose_track(self) -> None:
         self._track = None
         self._seek_afresh()
 
     def _seek_afresh(self) -> None:
-        self._candidates = []
-        self._scan = None
-        self._frequent_until = self._slot + FREQUENT_FOR_FRAMES
+        self._candidates.keep([])
+        self._scans.abandon()
+        self._examines_all = True
+        self._hurry_until = self._slot + HURRY_FRAMES
 
-    def _follow(self, track: Track) -> None:
-        self._confirm_track()  # of a smaller tile
+    def _follow(self, track: Track, is_sure: bool) -> None:
         self._track = track
+        self._is_sure = is_sure
         self._confirmed_until = self._slot
-        self._candidates = []
 
-    def _go_on_scanning(self) -> None:
+    def _pace(self) -> Pace:
         if self._point:
-            self._point_until = self._point_until or self._slot + POINT_WAITS_FRAMES
-            if self._slot > self._point_until:
-                self._point = None
-        is_seeking = bool(self._point) or not self._track
-        is_frequent = bool(self._point) or (is_seeking and self._slot < self._frequent_until)
-        pause = FREQUENT_SCAN_FRAMES if is_frequent else RARE_SCAN_FRAMES
-        if not self._scan and self._slot >= self._scan_began + pause:
-            self._scan = self._scan_picture()
-            self._scan_began = self._slot
-        allowed = WORK_A_FRAME_WHILE_SEEKING if is_seeking else WORK_A_FRAME_WHILE_FOLLOWING
-        self._work = min(self._work, 0) + allowed
-        while self._scan and self._work > 0:
-            if (cost := next(self._scan, None)) is None:
-                self._scan = None
-            self._work -= cost or 0
+            return Pace.HURRIED
+        if self._track:
+            return Pace.HURRIED if self._examines_all else Pace.IDLE
+        return Pace.HURRIED if self._slot < self._hurry_until else Pace.SEEKING
 
-    def _scan_picture(self) -> Iterator[int]:
+    def _scan(self) -> Iterator[int]:
         """Gives the cost of each step. Every step looks at the newest picture."""
         found: list[Region] = []
-        for area in gallery_areas(self._picture):
-            faces = find_faces(self._runner, self._picture, area, MIN_CONFIDENCE)
+        alike: list[Region] = []
+        for faces in find_every_face(self._runner, lambda: self._picture):
             yield 1
-            for face in faces:
-                if len(found) < MAX_FACES and not any(map(face.overlaps, found)):
-                    found.append(face)
-                    if self._may_be_person(face):
-                        self._try_as_person(face)
-                        yield COST_OF_A_LOOK
+            found += faces
+            for face in filter(self._needs_a_look, faces):
+                alike += [face] if self._examine(face) else []
+                yield COST_OF_A_LOOK
         self._faces = found
+        self._strangers = [x for x in found if x not in alike and not self._is_followed(x)]
+        if self._person and self._track:
+            self._is_sure = True
+            self._examines_all = False
+            if not self._person.has_double:
+                self._person.sightings_of_a_double = 0
         if self._point:
             self._pick_at(self._point)
         if not self._person:
-            yield from self._pick()
-        elif self._person.chosen_by == "alone" and self._matcher.has_enrolment:
-            self._give_up_if_in_company(self._person)
+            yield from self._pick_by_enrolment()
 
     def _is_followed(self, face: Region) -> bool:
         return self._track is not None and face.overlaps(self._track.face.region)
 
-    def _may_be_person(self, face: Region) -> bool:
-        if not self._person or self._is_followed(face):
+    def _needs_a_look(self, face: Region) -> bool:
+        """A stranger who stays in place is left alone, unless the person may take that tile."""
+        if not self._person or self._person.has_double or self._is_followed(face):
             return False
-        if not self._track:
-            return True
-        side = self._track.face.region.side
+        is_new = not any(map(face.overlaps, self._strangers))
+        return self._examines_all or is_new or self._is_better(face)
+
+    def _is_better(self, face: Region) -> bool:
+        side = self._track.face.region.side if self._track else 0
         return side < SMALL_UNDER_PIXELS and face.side > LARGER_BY * side
 
-    def _look_at(self, face: Region) -> tuple[Candidate, Track] | None:
-        """Adds one look to the candidate in this place, if a face is there."""
+    def _examine(self, face: Region) -> bool:
+        """Whether this face is like the person. It is then theirs, a copy, or a double."""
+        person = self._person
+        if not person or person.has_double or not (track := self._track_if_alike(face, person)):
+            return False
+        if not self._track:
+            self._follow(track, is_sure=False)
+            return True
+        if (apart := track.apart_from(self._track)) > NO_COPY_BEYOND:
+            person.sightings_of_a_double += 1
+            self._seek_afresh()
+        if apart > COPY_WITHIN and not self._is_sure:
+            self._disown_track()
+        elif apart <= COPY_WITHIN and self._is_better(track.face.region):
+            self._track = track
+        return True
+
+    def _track_if_alike(self, face: Region, person: _Person) -> Track | None:
         track = Track.begin(self._runner, self._picture, face)
-        if not (track and (seen := track.measure(self._matcher))):
+        if not track or self._is_followed(track.face.region):
             return None
-        region = track.face.region
-        others = [x for x in self._candidates if not region.overlaps(x.region)]
-        candidate = next((x for x in self._candidates if x not in others), Candidate(region))
-        if candidate.looks and self._matcher.is_another(seen, candidate.appearance):
-            candidate.looks.clear()
-        candidate.region = region
-        candidate.looks.append(seen)
-        self._candidates = [*others[-MAX_FACES:], candidate]
-        return candidate, track
-
-    def _try_as_person(self, face: Region) -> None:
-        if self._person and (looked := self._look_at(face)):
-            candidate, track = looked
-            if self._is_person(candidate.appearance, self._person):
-                self._follow(track)
-
-    def _is_person(self, seen: Appearance, person: _Person) -> bool:
-        matcher = self._matcher
         known = person.appearance
-        are_enrolled = matcher.is_enrolled(seen) and matcher.is_enrolled(known)
-        return matcher.is_same(seen, known) or (
-            are_enrolled and not matcher.is_another(seen, known)
-        )
+        # The colours come first, so that the recogniser hardly ever sees anyone else.
+        if known.colours_from([track.colours()]) >= SAME_COLOURS_WITHIN:
+            return None
+        seen = track.measure(self._matcher)
+        return track if seen and self._matcher.is_same(seen, known) else None
 
-    def _pick(self) -> Iterator[int]:
+    def _look_at(self, face: Region) -> Candidate | None:
+        track = Track.begin(self._runner, self._picture, face)
+        return self._candidates.add(track) if track else None
+
+    def _pick_by_enrolment(self) -> Iterator[int]:
         """Picks the person among the faces of the last scan, or notes why it cannot."""
-        self._why_nobody = self._why_nobody if self._faces else HintCode.NO_FACE
-        by_enrolment = self._meeting.by_enrolment and self._matcher.has_enrolment
-        if self._faces and not (by_enrolment or self._meeting.by_being_alone):
+        if not self._faces:
+            self._why_nobody = HintCode.NO_FACE
+        elif not (self._meeting.by_enrolment and self._matcher.has_enrolment):
             self._why_nobody = HintCode.LISTENING if self._point else HintCode.CHOOSE_FACE
-            return
-        present: list[Candidate] = []
-        for face in self._faces:
-            if (looked := self._look_at(face)) and looked[0] not in present:
-                present.append(looked[0])
-            yield COST_OF_A_LOOK
-        self._candidates = present
-        if len(present) > 1:
-            self._meeting = replace(self._meeting, by_being_alone=False)
-        if not any(len(x.looks) >= MIN_SCANS_TO_CHOOSE for x in present):
-            return
-        match = best_match(present, self._matcher) if by_enrolment else HintCode.CHOOSE_FACE
-        if isinstance(match, Candidate):
-            self._take(match, "profile")
-        elif self._meeting.by_being_alone:
-            self._take(present[0], "alone")
         else:
-            self._why_nobody = match
+            present = []
+            for face in self._faces:
+                present.append(self._look_at(face))
+                yield COST_OF_A_LOOK
+            self._candidates.keep(present)
+            match = self._candidates.only_match()
+            if isinstance(match, Candidate):
+                self._take(match, "profile")
+            else:
+                self._why_nobody = match
 
     def _pick_at(self, point: Point) -> None:
-        height, width = self._picture.shape[:2]
-        face = face_at(point.x * width, point.y * height, self._faces)
-        if not (face and is_for(point, width, height)):
+        if not (face := face_at(point, self._picture, self._faces)):
             return
         if self._person and self._is_followed(face):
             self._person.chosen_by = "agent"
             self._point = None
-        elif (looked := self._look_at(face)) and len(looked[0].looks) >= MIN_SCANS_TO_CHOOSE:
-            self._take(looked[0], "agent")
+        elif (candidate := self._look_at(face)) and candidate.is_known:
+            self._take(candidate, "agent")
             self._point = None
 
     def _take(self, candidate: Candidate, chosen_by: ChosenBy) -> None:
+        track = Track.begin(self._runner, self._picture, candidate.region)
         seen = candidate.appearance
-        if earlier := self._last_person:
-            is_new = not self._is_person(seen, earlier)
-        else:
+        if not (person := self._person):
             is_new = self._meeting.was_trusted and not self._matcher.is_enrolled(seen)
+        elif self._track:
+            is_new = not (track and track.apart_from(self._track) <= COPY_WITHIN)
+        else:
+            is_new = person.has_double or not self._matcher.is_same(seen, person.appearance)
         if is_new:
             self._has_changed = True
             self._disowned.append(range(self._slot))
-        looks = earlier.looks if earlier and not is_new else candidate.looks
-        self._person = self._last_person = _Person(chosen_by, deque(looks, REMEMBERED_SECONDS))
-        self._track = None
-        if track := Track.begin(self._runner, self._picture, candidate.region):
-            self._follow(track)
-
-    def _give_up_if_in_company(self, person: _Person) -> None:
-        """Someone who does not match was picked for being alone. Now they may be a bystander."""
-        others = (x for x in self._faces if not self._is_followed(x))
-        tracks = (Track.begin(self._runner, self._picture, face) for face in others)
-        is_beside = self._track and any(x and not self._is_followed(x.face.region) for x in tracks)
-        is_instead = any(
-            len(x.looks) >= LOOKS_AT_ANOTHER
-            and self._matcher.is_another(x.appearance, person.appearance)
-            for x in self._candidates
-        )
-        if is_beside or is_instead:
-            self._meeting = replace(self._meeting, by_being_alone=False)
-            self._disowned.append(range(self._slot + 1))
-            self._why_nobody = HintCode.NOBODY_MATCHES
-            self._person = None
-            self._track = None
-            self._frequent_until = self._slot + FREQUENT_FOR_FRAMES
-
-
-def _is_new_layout(before: Array, after: Array) -> bool:
-    first, second = (x[::THUMBNAIL_STEP, ::THUMBNAIL_STEP].astype(int) for x in (before, after))
-    return bool(np.abs(first - second).mean() > NEW_LAYOUT_FROM)
+        else:
+            self._confirm_track()
+        if is_new or not person:
+            person = _Person(chosen_by, deque(candidate.looks, REMEMBERED_SECONDS))
+        person.chosen_by = chosen_by
+        self._person = person
+        self._lose_track()
+        if track:
+            self._follow(track, is_sure=chosen_by == "agent")
 
 
 def _box(face: Region, width: int, height: int) -> Box:

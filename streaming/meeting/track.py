@@ -2,18 +2,24 @@
 
 from collections import deque
 
-from detector.face.geometry import degrees_from_frontal
+import numpy as np
+
+from detector.face.geometry import degrees_from_frontal, radius_of
 from detector.face.regions import Region
 from detector.face.tracker import Face, FaceTracker
 from detector.runtime import Runner
 from detector.units import FPS, Array
-from streaming.features.video import MAX_DEGREES_FROM_FRONTAL
-from streaming.meeting.appearance import Appearance, Matcher
+from streaming.features.video import MAX_DEGREES_FROM_FRONTAL, MIN_RADIUS_PIXELS
+from streaming.meeting.appearance import COLOUR_PIXELS, Appearance, Matcher, thumbnail
 
 # In grey levels, over the face. From one frame to the next a face changes by about 3, and by 16
 # when it moves fast. Another person in its place changes it by over 22.
 CUT_FROM = 18.0
 MEASURED_FRAMES = FPS // 2
+# Of `apart_from`. Two tiles of one video are about 0.06 apart, and two moments of it about 0.4.
+COPY_WITHIN = 0.15
+NO_COPY_BEYOND = 0.25
+COMPARED_PIXELS = 16
 
 
 class Track:
@@ -33,6 +39,18 @@ class Track:
         tracker = FaceTracker(runner)
         face = tracker.begin_with(picture, rough)
         return cls(tracker, picture, face) if face else None
+
+    @property
+    def is_too_small(self) -> bool:
+        landmarks = self.face.landmarks
+        return radius_of(landmarks - landmarks.mean(0)) < MIN_RADIUS_PIXELS
+
+    def colours(self, pixels: int = COLOUR_PIXELS) -> Array:
+        return thumbnail(self._picture, self.face.region, pixels)
+
+    def apart_from(self, other: "Track") -> float:
+        """How unlike the two faces' pixels are just now, whatever their sizes."""
+        return float(np.linalg.norm(self.colours(COMPARED_PIXELS) - other.colours(COMPARED_PIXELS)))
 
     def goes_on_in(self, picture: Array) -> bool:
         """Takes the next frame."""

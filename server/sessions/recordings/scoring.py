@@ -19,7 +19,7 @@ from profiles.enrolment.process import run_child
 from profiles.enrolment.worker import NICENESS, servers_models
 from streaming.events import Point, Step, for_keeping
 from streaming.media.file_source import MediaFile
-from streaming.meeting.recording import meeting_in
+from streaming.meeting.choice import Meeting
 from streaming.pipeline import RECORDING, Pipeline
 from streaming.verdict.result import Result
 
@@ -66,10 +66,9 @@ def work(inputs: Sequence[bytes], runner: Runner, progress: Progress) -> list[by
     reference = Reference.from_bytes(inputs[1]) if inputs[1:] else None
     portrait = np.array(task.portrait, np.float32) if task.portrait else None
     models = servers_models(request.settings, request.checkpoint_id, runner)
-    examiner = models.examiner(reference, portrait)
-    meeting = meeting_in(file, examiner, task.point) if task.is_meeting else None
+    meeting = Meeting(task.point) if task.is_meeting else None
     policy = replace(RECORDING, min_speech=task.min_speech_seconds, meeting=meeting)
-    pipeline = Pipeline(policy, examiner)
+    pipeline = Pipeline(policy, models.examiner(reference, portrait))
     steps = []
     for second in pipeline.run(file):
         steps.append(for_keeping(second.event))
