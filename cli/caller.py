@@ -46,9 +46,10 @@ def root_cause(error: Exception) -> str:
 
 
 class Caller:
-    def __init__(self, url: str, api_key: str) -> None:
+    def __init__(self, url: str, api_key: str, is_meeting: bool = False) -> None:
         self._url = url.rstrip("/")
         self._api_key = api_key
+        self._is_meeting = is_meeting
 
     async def call(self, name: str | None, plug_in: PlugIn, *viewers: Listener) -> dict[str, Any]:
         """Gives the completed session: a first contact if there is no name.
@@ -67,6 +68,8 @@ class Caller:
 
     async def _call(self, name: str | None, plug_in: PlugIn, *viewers: Listener) -> dict[str, Any]:
         wanted: dict[str, Any] = {"liveness": "attested"}  # a file cannot answer digits
+        if self._is_meeting:
+            wanted["meeting"] = True
         if name is None:
             wanted["consent_attested"] = True
         else:

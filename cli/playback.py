@@ -16,7 +16,7 @@ from server.sources.webrtc.adapter import set_capture_time
 from server.sources.webrtc.sdp import START_KILOBITS
 from streaming.media.alignment import Kind
 from streaming.media.file_source import MediaFile
-from streaming.media.frames import PictureConverter
+from streaming.media.frames import Media, PictureConverter
 
 # aiortc sets an option that libvpx does not have.
 warnings.filterwarnings("ignore", ".*partitions", av.error.UnusedOptionWarning)
@@ -101,7 +101,7 @@ def _seconds_of(frame: Sendable) -> float:
     return float((frame.pts or 0) * (frame.time_base or 0))
 
 
-def as_camera_gives(file: MediaFile) -> Iterator[tuple[float, av.AudioFrame | av.VideoFrame]]:
+def as_camera_gives(file: Iterable[Media]) -> Iterator[tuple[float, av.AudioFrame | av.VideoFrame]]:
     """Upright pictures, and sound in Opus's frames, each with its time."""
     pictures = PictureConverter(CAMERA_SIDE)
     resampler = av.AudioResampler("s16", "stereo", 48_000, frame_size=960, threads=1)

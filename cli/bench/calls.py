@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
@@ -28,6 +28,7 @@ from server.sources.webrtc.sdp import START_KILOBITS
 from streaming.hints import SILENT
 from streaming.media.alignment import Kind
 from streaming.media.file_source import MediaFile
+from streaming.media.frames import Media
 
 SECONDS = 30
 SETTLE_SECONDS = 5  # until every call has connected and is being scored
@@ -43,7 +44,7 @@ class EncodedVideo:
     packets: list[tuple[float, Kind, "av.Packet[Any]"]]
 
     @classmethod
-    def record(cls, video: MediaFile, seconds: float) -> "EncodedVideo":
+    def record(cls, video: Iterable[Media], seconds: float) -> "EncodedVideo":
         opus = av.CodecContext.create("libopus", "w")
         vp8 = av.CodecContext.create("libvpx", "w")
         assert isinstance(opus, av.AudioCodecContext) and isinstance(vp8, av.VideoCodecContext)
@@ -102,14 +103,14 @@ def measure(mien: ScratchMien, video: MediaFile, counts: Sequence[int]) -> Itera
         idle = _megabytes(server)
         yield Figure("Server's memory, idle", idle, "MB")
         for count in counts:
-            hold = partial(_hold, mien, server, url, encoded, count)
-            found = asyncio.run(hold())
+            held = partial(hold, mien, server, url, encoded, count)
+            found = asyncio.run(held())
             yield from _figures(found, count, idle)
             if count == 1:
-                watched = asyncio.run(hold(is_watched=True))
+                watched = asyncio.run(held(is_watched=True))
                 relaying = watched.loop_cores - found.loop_cores  # the other threads only add noise
                 yield Figure("… an agent who watches it", relaying, "cores")
-                yield from _subscribers(asyncio.run(hold(subscribers=SUBSCRIBERS)), found)
+                yield from _subscribers(asyncio.run(held(subscribers=SUBSCRIBERS)), found)
 
 
 def _subscribers(many: Outcome, one: Outcome) -> Iterator[Figure]:
@@ -122,17 +123,17 @@ def _subscribers(many: Outcome, one: Outcome) -> Iterator[Figure]:
 
 def _figures(found: Outcome, count: int, idle: float) -> Iterator[Figure]:
     senders = f"the senders took {found.sender_cores:.2f} cores"
-    ended = ", ".join([*_counts(found.verdicts), senders])
+    ended = ", ".join([*counts_of(found.verdicts), senders])
     yield Figure(f"WebRTC calls, {count} at once: CPU a call", found.cores / count, "cores", ended)
     yield Figure("… of which on the event loop", found.loop_cores / count, "cores")
-    scored = ", ".join([f"{len(found.delays)} windows scored", *_counts(found.hints)])
+    scored = ", ".join([f"{len(found.delays)} windows scored", *counts_of(found.hints)])
     delay = p95_milliseconds(found.delays)
     yield Figure("… from a window's end to a subscriber, p95", delay, "ms", scored)
     in_all = f"{found.megabytes:.0f} MB in all"
     yield Figure("… memory a call", (found.megabytes - idle) / count, "MB", in_all)
 
 
-async def _hold(
+async def hold(
     mien: ScratchMien,
     server: psutil.Process,
     url: str,
@@ -140,7 +141,9 @@ async def _hold(
     count: int,
     subscribers: int = 1,
     is_watched: bool = False,
+    is_meeting: bool = False,
 ) -> Outcome:
+    """Makes `count` calls at once, and measures the server while all of them run."""
     found = Outcome()
 
     def note_arrival(event: dict[str, Any]) -> None:
@@ -164,7 +167,9 @@ async def _hold(
         await asyncio.sleep(number / count)  # callers' seconds end at different moments
         try:
             others = [note_arrival] * (subscribers - 1)
-            session = await Caller(url, mien.key).call(PERSON, add_tracks, note, *others)
+            session = await Caller(url, mien.key, is_meeting).call(
+                PERSON, add_tracks, note, *others
+            )
             found.verdicts[session["verdict"]] += 1
         except MienError as error:
             found.verdicts[error.code] += 1
@@ -207,7 +212,7 @@ async def _watch(mien: ScratchMien, url: str, seconds: float) -> None:
     await connection.close()
 
 
-def _counts(counter: Counter[str]) -> list[str]:
+def counts_of(counter: Counter[str]) -> list[str]:
     return [f"{count} {name}" for name, count in counter.most_common()]
 
 

@@ -44,7 +44,7 @@ def run(settings: Settings, plan: Plan) -> Iterator[Figure]:
 
 
 def _on_media(store: ModelStore, settings: Settings, plan: Plan, scratch: Path) -> Iterator[Figure]:
-    from cli.bench import calls, files, lists
+    from cli.bench import calls, files, lists, meeting
     from cli.bench.scratch_mien import PERSON, ScratchMien
     from streaming.media.file_source import MediaFile
     from streaming.synthetic import OWNER, write_clip
@@ -52,7 +52,7 @@ def _on_media(store: ModelStore, settings: Settings, plan: Plan, scratch: Path) 
     runner = store.open(settings.device).runner
     if "lists" in plan.stages:
         yield from lists.measure(ScratchMien(scratch / "lists", settings.device))
-    if not {"files", "calls"} & set(plan.stages):
+    if not {"files", "calls", "meeting"} & set(plan.stages):
         return
     video = MediaFile(plan.video or write_clip(scratch / "caller.mp4", OWNER, SYNTHETIC_SECONDS))
     mien = ScratchMien(scratch / "home", settings.device)
@@ -62,6 +62,8 @@ def _on_media(store: ModelStore, settings: Settings, plan: Plan, scratch: Path) 
         mien.run("enroll", PERSON, video.path, "--consent")
     if "calls" in plan.stages:
         yield from calls.measure(mien, video, plan.calls)
+    if "meeting" in plan.stages:
+        yield from meeting.measure(mien, video)
 
 
 def describe_hardware() -> dict[str, str]:

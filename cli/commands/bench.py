@@ -18,6 +18,7 @@ class Stage(StrEnum):
     LISTS = "lists"
     FILES = "files"
     CALLS = "calls"
+    MEETING = "meeting"
     INFERENCE = "inference"
 
 

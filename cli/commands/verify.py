@@ -75,6 +75,7 @@ def call(
         typer.Argument(metavar="[NAME] FILE", help="With no profile named, it is a first contact."),
     ],
     url: Annotated[str | None, typer.Option(show_default="this machine, at MIEN_PORT")] = None,
+    is_meeting: IsMeeting = False,
     as_json: AsJson = False,
 ) -> None:
     """Play a video into a running server over WebRTC, and print the events."""
@@ -104,7 +105,7 @@ def call(
             until = now() + timedelta(minutes=MAX_MINUTES + 1)
             key_id, key = credentials.issue("agent", actor(), until)
             stack.callback(credentials.revoke, key_id)
-        caller = Caller(url or settings.local_url(), key)
+        caller = Caller(url or settings.local_url(), key, is_meeting)
         session = asyncio.run(caller.call(name, partial(Playback, recording), show))
     if not as_json:
         output.print_result(session)

@@ -51,8 +51,8 @@ class MeetingBuffer(SlidingBuffer):
 
     def _hint(self, code: HintCode, window: Features) -> Hint:
         if code == HintCode.NO_FACE:
-            code = self._follower.hint
-        elif code == HintCode.TOO_BLURRED and _has_few_pixels(window):
+            return Hint.of(self._follower.hint, self._span(len(window)))
+        if code == HintCode.TOO_BLURRED and _has_few_pixels(window):
             code = HintCode.TILE_TOO_SMALL
         return super()._hint(_IN_A_MEETING.get(code, code), window)
 

@@ -80,7 +80,9 @@ class Follower:
 
     @property
     def hint(self) -> HintCode:
-        """Why no face is followed."""
+        """Why the last second showed too little of the person's face."""
+        if self._track:
+            return HintCode.LISTENING  # they have just been found
         if not self._person:
             return self._why_nobody
         has_double = self._person.sightings_of_a_double > 0
@@ -231,7 +233,9 @@ class Follower:
         if (apart := track.apart_from(self._track)) > NO_COPY_BEYOND:
             person.sightings_of_a_double += 1
             self._seek_afresh()
-        if apart > COPY_WITHIN and not self._is_sure:
+        # An agent can tell which of the two is meant. The enrolment cannot.
+        is_unsure = not self._is_sure or (person.has_double and person.chosen_by == "profile")
+        if apart > COPY_WITHIN and is_unsure:
             self._disown_track()
         elif apart <= COPY_WITHIN and self._is_better(track.face.region):
             self._track = track

@@ -10,16 +10,17 @@ from detector.face.tracker import Face, FaceTracker
 from detector.runtime import Runner
 from detector.units import FPS, Array
 from streaming.features.video import MAX_DEGREES_FROM_FRONTAL, MIN_RADIUS_PIXELS
-from streaming.meeting.appearance import COLOUR_PIXELS, Appearance, Matcher, thumbnail
+from streaming.meeting.appearance import Appearance, Matcher, thumbnail
 
 # In grey levels, over the face. From one frame to the next a face changes by about 3, and by 16
 # when it moves fast. Another person in its place changes it by over 22.
 CUT_FROM = 18.0
 MEASURED_FRAMES = FPS // 2
-# Of `apart_from`. Two tiles of one video are about 0.06 apart, and two moments of it about 0.4.
-COPY_WITHIN = 0.15
-NO_COPY_BEYOND = 0.25
-COMPARED_PIXELS = 16
+# Of `apart_from`. Two tiles of one video are about 0.07 apart, and two moments of it about 0.3.
+COPY_WITHIN = 0.13
+NO_COPY_BEYOND = 0.2
+CLOSEUP_RADII = 3
+CLOSEUP_PIXELS = 16
 
 
 class Track:
@@ -42,15 +43,14 @@ class Track:
 
     @property
     def is_too_small(self) -> bool:
-        landmarks = self.face.landmarks
-        return radius_of(landmarks - landmarks.mean(0)) < MIN_RADIUS_PIXELS
+        return self._radius() < MIN_RADIUS_PIXELS
 
-    def colours(self, pixels: int = COLOUR_PIXELS) -> Array:
-        return thumbnail(self._picture, self.face.region, pixels)
+    def colours(self) -> Array:
+        return thumbnail(self._picture, self.face.region)
 
     def apart_from(self, other: "Track") -> float:
         """How unlike the two faces' pixels are just now, whatever their sizes."""
-        return float(np.linalg.norm(self.colours(COMPARED_PIXELS) - other.colours(COMPARED_PIXELS)))
+        return float(np.linalg.norm(self._closeup() - other._closeup()))
 
     def goes_on_in(self, picture: Array) -> bool:
         """Takes the next frame."""
@@ -77,3 +77,12 @@ class Track:
         if degrees_from_frontal(face.landmarks) <= MAX_DEGREES_FROM_FRONTAL:
             self._frontal.append(face)
             self._frontal_picture = picture
+
+    def _radius(self) -> float:
+        return radius_of(self.face.landmarks - self.face.landmarks.mean(0))
+
+    def _closeup(self) -> Array:
+        """Of the face alone, as the tile may end right beside it."""
+        x, y, _ = self.face.landmarks.mean(0).tolist()
+        region = Region(x, y, CLOSEUP_RADII * self._radius(), self.face.region.angle)
+        return thumbnail(self._picture, region, CLOSEUP_PIXELS)

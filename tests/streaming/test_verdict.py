@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from detector.calibration.fusion import outcomes, probability
 from detector.checks.catalogue import CHECK_NAMES
-from streaming.events import CallEvent, Challenge, Hint, Score, Span
+from streaming.events import CallEvent, Challenge, Hint, MeetingFaces, Score, Span
 from streaming.hints import SILENT, HintCode
 from streaming.verdict.tally import Tally
 
@@ -325,3 +325,15 @@ def test_a_first_contact_is_never_genuine_when_refolded_from_its_events(call):
     result = tallies[-1].result()
     assert result.next_step == "review"
     assert result.verdict == "suspect" or result.reason.code == "first_contact"
+
+
+@pytest.mark.parametrize(
+    ("waited", "chosen_by", "verdict"),
+    [(3, "profile", "genuine"), (60, "profile", "inconclusive"), (60, "agent", "genuine")],
+)
+def test_only_an_agent_can_say_that_a_meetings_check_begins_late(waited, chosen_by, verdict):
+    call = list(steps([HintCode.NOBODY_MATCHES] * waited + [OWNER] * 10))
+    for number, step in enumerate(call):
+        by = chosen_by if number >= waited else None
+        step.faces = MeetingFaces(width=2, height=1, followed=None, chosen_by=by, others=[])
+    assert reduce(Tally.after, call, Tally()).result().verdict == verdict
