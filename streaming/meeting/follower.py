@@ -25,7 +25,9 @@ POINT_WAITS_FRAMES = 10 * FPS
 HURRY_FRAMES = 3 * FPS  # after something has happened
 SMALL_UNDER_PIXELS = 160  # of a face's region. The person may then be in a larger tile too
 LARGER_BY = 1.5
-SIGHTINGS_OF_A_DOUBLE = 2  # one may have met a change of layout
+# A double must be seen twice in this time, as one look may have met a change of layout.
+# In between it can pass for a copy, because a forgery keeps the person's pose.
+DOUBLE_WITHIN_FRAMES = 5 * FPS
 
 
 @dataclass
@@ -34,15 +36,16 @@ class _Person:
 
     chosen_by: ChosenBy
     looks: deque[Appearance]
-    sightings_of_a_double: int = 0  # in a row
+    has_double: bool = False
+    doubted_until: int = -1  # the slot up to which one more sighting proves a double
 
     @property
     def appearance(self) -> Appearance:
         return Appearance.mean(self.looks)
 
-    @property
-    def has_double(self) -> bool:
-        return self.sightings_of_a_double >= SIGHTINGS_OF_A_DOUBLE
+    def note_double(self, slot: int) -> None:
+        self.has_double = slot <= self.doubted_until
+        self.doubted_until = slot + DOUBLE_WITHIN_FRAMES
 
 
 class Follower:
@@ -85,8 +88,8 @@ class Follower:
             return HintCode.LISTENING  # they have just been found
         if not self._person:
             return self._why_nobody
-        has_double = self._person.sightings_of_a_double > 0
-        return HintCode.CHOOSE_FACE if has_double else HintCode.PERSON_HIDDEN
+        may_have_double = self._person.has_double or self._slot <= self._person.doubted_until
+        return HintCode.CHOOSE_FACE if may_have_double else HintCode.PERSON_HIDDEN
 
     @property
     def follows_the_enrolled(self) -> bool:
@@ -125,7 +128,8 @@ class Follower:
             self._seek_afresh()
         elif not self._track and is_new_layout(previous, picture):
             self._hurry_until = slot + HURRY_FRAMES
-        if self._track and not self._track.goes_on_in(picture):
+        has_double = self._person is not None and self._person.has_double
+        if self._track and not self._track.goes_on_in(picture, has_double):
             region = self._track.face.region
             self._confirm_track()
             self._lose_track()
@@ -201,8 +205,6 @@ class Follower:
         if self._person and self._track:
             self._is_sure = True
             self._examines_all = False
-            if not self._person.has_double:
-                self._person.sightings_of_a_double = 0
         if self._point:
             self._pick_at(self._point)
         if not self._person:
@@ -231,7 +233,7 @@ class Follower:
             self._follow(track, is_sure=False)
             return True
         if (apart := track.apart_from(self._track)) > NO_COPY_BEYOND:
-            person.sightings_of_a_double += 1
+            person.note_double(self._slot)
             self._seek_afresh()
         # An agent can tell which of the two is meant. The enrolment cannot.
         is_unsure = not self._is_sure or (person.has_double and person.chosen_by == "profile")

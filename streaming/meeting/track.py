@@ -15,6 +15,7 @@ from streaming.meeting.appearance import Appearance, Matcher, thumbnail
 # In grey levels, over the face. From one frame to the next a face changes by about 3, and by 16
 # when it moves fast. Another person in its place changes it by over 22.
 CUT_FROM = 18.0
+CUT_TO_A_DOUBLE_FROM = 8.0  # a forgery can have the person's face, room and light
 MEASURED_FRAMES = FPS // 2
 # Of `apart_from`. Two tiles of one video are about 0.07 apart, and two moments of it about 0.3.
 COPY_WITHIN = 0.13
@@ -52,11 +53,12 @@ class Track:
         """How unlike the two faces' pixels are just now, whatever their sizes."""
         return float(np.linalg.norm(self._closeup() - other._closeup()))
 
-    def goes_on_in(self, picture: Array) -> bool:
+    def goes_on_in(self, picture: Array, has_double: bool) -> bool:
         """Takes the next frame."""
         if picture.shape != self._picture.shape:
             return False
-        if self.face.region.change(self._picture, picture) > CUT_FROM:
+        cut_from = CUT_TO_A_DOUBLE_FROM if has_double else CUT_FROM
+        if self.face.region.change(self._picture, picture) > cut_from:
             return False
         if not (face := self._tracker.track(picture, may_search=False)):
             return False

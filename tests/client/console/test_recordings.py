@@ -29,6 +29,11 @@ def test_a_batch_that_is_cut_short_sends_only_the_rest_again(script):
     page = script.page
     page.locator("#videos").set_input_files([{**VIDEO, "name": f"{x}.mp4"} for x in "abc"])
     page.get_by_role("checkbox").check()
+    page.get_by_label("The files show").select_option("A meeting")
+    script.press("Check")
+    expect(page.locator("form .error")).to_contain_text("needs an enrolled person")
+
+    page.get_by_label("The files show").select_option("One person")
     script.press("Check")
     expect(page.locator("form .error")).to_contain_text("b.mp4 was not sent. The disk is full.")
     expect(page.locator(".files .name")).to_have_text(["b.mp4", "c.mp4"])

@@ -28,11 +28,17 @@ import { callerFields } from "./person-picker.js";
 // The server refuses more too, but a browser reads its answer only after sending all of the file.
 const MAX_BYTES = 2e9;
 const ADVICE =
-  "Each file is checked by itself. It needs one face in view and at least 4\u00a0s of speech. " +
-  "The files are deleted once they are scored.";
+  "Each file is checked by itself. It needs at least 4\u00a0s of speech. The files are deleted " +
+  "once they are scored.";
+const PICTURES = [
+  ["", "One person"],
+  ["true", "A meeting"],
+];
+const MEETING = "In a meeting, mien finds the enrolled person and scores only their speech.";
+const NOBODY_TO_FIND = "In a meeting, mien needs an enrolled person to look for. Choose one.";
 const CONSENT =
-  "Each person in these recordings agrees that mien may measure their face and voice to check " +
-  "them.";
+  "Each person who is checked in these recordings agrees that mien may measure their face and " +
+  "voice for that.";
 const FIRST_CONTACT =
   "With no enrolment to match, a recording never ends genuine. mien looks for signs of " +
   "generated video.";
@@ -101,6 +107,7 @@ export async function checkRecordingsView({ api, id }, signal) {
     "fieldset.stack",
     await callerFields(api, id, "Person", el("p.message.info", FIRST_CONTACT)),
     picker.node,
+    field("The files show", select("meeting", PICTURES), MEETING),
     livenessField("Proof that the person was live", LIVENESS),
     field("Reference (optional)", textInput("reference"), "Your case number."),
     consentBox(CONSENT),
@@ -109,9 +116,14 @@ export async function checkRecordingsView({ api, id }, signal) {
   progress.node.hidden = true;
 
   /** A file leaves the picker once it is sent, so that another try sends only the rest. */
-  async function sendAll({ profile_id, liveness, reference }) {
+  async function sendAll({ profile_id, liveness, reference, meeting }) {
     const { files } = picker;
-    const wanted = { profile_id, liveness, reference: reference.trim() || undefined };
+    const wanted = {
+      profile_id,
+      liveness,
+      reference: reference.trim() || undefined,
+      meeting: Boolean(meeting),
+    };
     let session;
     for (const [index, file] of files.entries()) {
       const show = (done) => progress.set(`Uploading ${index + 1} of ${files.length}`, done);
@@ -126,6 +138,7 @@ export async function checkRecordingsView({ api, id }, signal) {
 
   async function submit(values) {
     if (!picker.files.length) throw new MienError("no_files", "Choose at least one video.");
+    if (values.meeting && !values.profile_id) throw new MienError("choose_face", NOBODY_TO_FIND);
     const whileSending = new AbortController();
     keepAwake(whileSending.signal);
     // The uploads go on behind another view, but not once the tab is closed.
