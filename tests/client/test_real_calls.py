@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -226,6 +227,34 @@ def test_an_impostor_is_caught_in_the_example_app_on_another_origin(
         assert page.evaluate("scores") == [event for event in events if event["type"] == "score"]
         states = "({ srcObject }) => srcObject.getTracks().map((track) => track.readyState)"
         assert page.locator("video").evaluate(states) == ["live", "live"]
+
+
+@pytest.mark.slow
+def test_a_caller_without_udp_is_scored_alike_through_the_socket(server, browser, corpus, example):
+    video = corpus / "dev/d01/genuine/other-session-1.mp4"
+
+    def without_candidates(route):
+        answer = route.fetch()
+        route.fulfill(response=answer, body=re.sub(r"a=candidate:.*\n", "", answer.text()))
+
+    with new_page(browser) as page, new_page(browser) as viewer:
+        film(page, video)
+        page.route("**/whip", without_candidates)
+        page.goto(example)
+        page.get_by_label("The caller agrees").check()
+        with page.expect_websocket(lambda socket: socket.url.endswith("/media")):
+            click(page, "Start")
+        page.wait_for_function("() => scores.length >= 15")
+        viewer.goto(page.locator("a").get_attribute("href"))
+        wait_for_moving_video(viewer)
+        overlay = page.locator("mien-overlay")
+        overlay.evaluate("({ stream }) => (stream.getAudioTracks()[0].enabled = false)")
+        expect(overlay.locator("#hint")).to_contain_text("microphone")
+        path = f"/v1/sessions/{overlay.get_attribute('session')}/complete"
+        by_socket = server.http.post(path).json()
+    from_file = server.mien.json("verify", by_socket["profile_id"], video)
+    assert by_socket["verdict"] == "genuine"
+    assert by_socket["score"] == pytest.approx(from_file["score"], abs=0.1)
 
 
 @pytest.mark.slow

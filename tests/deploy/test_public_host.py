@@ -154,7 +154,16 @@ def test_a_browser_goes_on_through_an_outage_a_new_network_and_a_dead_server(int
             expect(page.locator("h1")).to_have_text("The call has ended", **PATIENT)
 
 
+def test_a_browser_goes_by_the_socket_where_only_https_gets_through(internet, serve, page):
+    with serve() as server, internet.blocking(UDP):
+        join(page, session := server.new_session())
+        path = f"/v1/sessions/{session['id']}"
+        wait_for(lambda: server.http.get(path).json()["verdict"] == "genuine")
+        expect(page.get_by_text("blocks the agent's voice")).to_be_visible(**PATIENT)
+
+
 def test_a_browser_that_cannot_connect_is_told_why(internet, serve, page):
+    page.add_init_script("delete window.VideoEncoder")  # so that it has no other way
     with serve() as server, internet.blocking(UDP):
         join(page, session := server.new_session())
         expect(page.get_by_text("try another network")).to_be_visible(**PATIENT)

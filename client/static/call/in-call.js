@@ -12,6 +12,10 @@ import { guidance } from "./wording.js";
 
 // The overlay meets these too, and the page then shows an ending or a problem.
 const ENDS_THE_CALL = ["dead_link", "session_ended"];
+const VOICE_LOST = "The agent's voice cannot reach you. Leave the call and join again.";
+const VOICE_BLOCKED =
+  "You are seen and heard, but this network blocks the agent's voice. Follow the words on this " +
+  "page, or try another network.";
 
 /** `ended(how, liveness)` gets the session's last state or "left", and the overlay's liveness. */
 export function inCallView({ api, id, stream, ended, failed }, signal) {
@@ -57,7 +61,7 @@ export function inCallView({ api, id, stream, ended, failed }, signal) {
         error: (error, { retrying }) => {
           if (retrying || ENDS_THE_CALL.includes(error.code)) return;
           listener = null;
-          setText(problem, "The agent's voice cannot reach you. Leave the call and join again.");
+          setText(problem, error.code === "ice_failed" ? VOICE_BLOCKED : VOICE_LOST);
         },
       },
     );

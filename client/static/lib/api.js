@@ -53,6 +53,12 @@ export class Api {
     throw error;
   }
 
+  socketAddress(path) {
+    const url = new URL(this.server + path, location.href);
+    url.protocol = url.protocol.replace("http", "ws");
+    return url;
+  }
+
   async json(method, path, body, options = {}) {
     const content = body && {
       body: JSON.stringify(body),

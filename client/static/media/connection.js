@@ -16,7 +16,7 @@ const CONNECT_MS = 8000;
 // Browsers often recover from "disconnected".
 const RECOVER_MS = 3000;
 // The server hangs up just before it says that a session has ended, which is no fault.
-const HUNG_UP_MS = 1000;
+export const HUNG_UP_MS = 1000;
 // The server has no use for more, and refuses much more.
 export const LONGEST_SIDE = 1920;
 

@@ -3,6 +3,7 @@
 import { Backoff } from "../lib/api.js";
 import { MienError, isOutage } from "../lib/errors.js";
 import { MediaConnection } from "./connection.js";
+import { SocketConnection, canSendBySocket } from "./socket-connection.js";
 
 const FIRST_RETRY_MS = 500;
 // A connection that dropped still holds its place at the server for some seconds.
@@ -18,10 +19,15 @@ export class ReconnectingMedia {
   #on;
   #connection;
   #hasConnected = false;
+  /** Why WebRTC did not get through, while the media socket takes its place. */
+  #blocked = null;
   #backoff = new Backoff(FIRST_RETRY_MS);
   #timer;
 
-  /** As MediaConnection's, but the callback is error(error, { retrying }). */
+  /**
+   * As MediaConnection's, but the callback is error(error, { retrying }). If `media` has a
+   * `socketPath`, what it sends falls back on that socket.
+   */
   constructor(api, path, media, on) {
     this.#api = api;
     this.#path = path;
@@ -31,7 +37,7 @@ export class ReconnectingMedia {
   }
 
   replace(tracks) {
-    this.#media = { send: tracks };
+    this.#media = { ...this.#media, send: tracks };
     this.#connection.replace(tracks);
   }
 
@@ -41,7 +47,9 @@ export class ReconnectingMedia {
   }
 
   #connect() {
-    this.#connection = new MediaConnection(this.#api, this.#path, this.#media, {
+    const Connection = this.#blocked ? SocketConnection : MediaConnection;
+    const path = this.#blocked ? this.#media.socketPath : this.#path;
+    this.#connection = new Connection(this.#api, path, this.#media, {
       connected: (stream) => {
         this.#hasConnected = true;
         this.#backoff.reset();
@@ -52,6 +60,12 @@ export class ReconnectingMedia {
   }
 
   #failed(error) {
+    if (error.code === "ice_failed" && this.#media.socketPath && canSendBySocket()) {
+      this.#blocked = error;
+      this.#timer = setTimeout(() => this.#connect(), FIRST_RETRY_MS); // The place is then free.
+      return;
+    }
+    if (error.code === "socket_failed") [error, this.#blocked] = [this.#blocked, null];
     let { code } = error;
     if (isOutage(error) && code !== "server_full") code = "server_unreachable";
     if (this.#hasConnected && SIGNS_OF_A_DROP.includes(code)) code = "media_lost";

@@ -21,7 +21,7 @@ export class Publisher {
   /** `on` holds the callbacks connected() and error(error, { retrying }). */
   constructor({ server, session, token }, on) {
     this.#api = new Api(token, server);
-    this.#path = `${sessionPath(session)}/whip`;
+    this.#path = sessionPath(session);
     this.#on = on;
   }
 
@@ -43,8 +43,8 @@ export class Publisher {
     this.#sourceTimer = null;
     this.#connection ??= new ReconnectingMedia(
       this.#api,
-      this.#path,
-      { send: tracks },
+      `${this.#path}/whip`,
+      { send: tracks, socketPath: `${this.#path}/media` },
       {
         connected: () => {
           this.connected = true;

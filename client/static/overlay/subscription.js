@@ -78,8 +78,7 @@ export class Subscription {
   }
 
   #openSocket() {
-    const url = new URL(`${this.#api.server}${this.#path}/events`, location.href);
-    url.protocol = url.protocol.replace("http", "ws");
+    const url = this.#api.socketAddress(`${this.#path}/events`);
     url.searchParams.set("after", this.#seq);
     try {
       this.#socket = new WebSocket(url);

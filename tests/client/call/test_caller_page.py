@@ -1,12 +1,15 @@
 """Each state of the caller's page, by keyboard, against a scripted server."""
 
+import json
 import re
 import time
 from functools import partial
 
+import av
 import pytest
 from playwright.sync_api import expect
 
+from server.sources.websocket import wire
 from tests.client.fixtures.prompts import (
     OLD_SAFARI,
     SCREENS,
@@ -143,15 +146,48 @@ def test_a_dropped_connection_comes_back_by_itself(script):
     assert {error["code"] for error in script.seen("mien-error")} == {"media_lost"}
 
 
-def test_a_call_without_udp_says_why(script):
+def join_without_udp(script, on_socket):
     def without_candidates(sdp):
         return re.sub(r"a=candidate:.*\n", "", sdp)
 
     script.answers[WHIP] = lambda route: script.answer_offer(route, without_candidates)
+    script.page.route_web_socket("**/media", on_socket)
     script.page.clock.install()
     join(script)
     script.wait_until(lambda: script.page.evaluate("peers[0]?.remoteDescription"))
     script.page.clock.fast_forward(9000)
+
+
+def test_a_call_without_udp_goes_by_the_socket_and_connects_to_it_again(script):
+    sockets = []
+    messages = []
+
+    def accept(socket):
+        def receive(message):
+            messages.append(message)
+            if isinstance(message, str):
+                socket.send('{"type": "ready"}')
+
+        sockets.append(socket)
+        socket.on_message(receive)
+
+    join_without_udp(script, accept)
+    script.wait_until(lambda: {b"a", b"v"} <= {message[:1] for message in messages})
+    greeting = json.loads(messages[0])
+    assert greeting.pop("token") == "secret"
+    media = [wire.unpack(message, wire.Format(**greeting)) for message in messages[1:]]
+    first_picture = next(data for kind, _, data in media if kind == "video")
+    assert av.CodecContext.create("h264", "r").decode(av.Packet(first_picture))
+    assert not script.seen("mien-error")
+
+    sockets[0].close(code=1012)
+    script.wait_until(lambda: len(sockets) == 2)
+    script.expect_connected()
+    assert len(script.sent(WHIP)) == 1
+
+
+def test_a_call_without_udp_or_a_socket_says_why(script):
+    join_without_udp(script, lambda socket: socket.on_message(lambda _: socket.close(code=1011)))
     expect_outcome(script.page, "ice_failed")
     assert not script.camera_is_on()
 
