@@ -15,6 +15,8 @@ STATEMENT = (
     "to verify them on later calls."
 )
 
+MAX_REFERENCE_LENGTH = 200
+
 Method = Literal["upload", "cli", "link", "first_contact", "call"]
 _CONSENT_VIA: dict[Method, str] = {
     "upload": "api",
@@ -39,12 +41,19 @@ def require_consent(consent: bool, origin: Origin) -> None:
         )
 
 
-def begin_profile(name: str, consent: bool, origin: Origin) -> Profile:
+def begin_profile(
+    name: str, consent: bool, origin: Origin, reference: str | None = None
+) -> Profile:
     """A profile that is not stored yet, with the record of its consent."""
     require_consent(consent, origin)
+    if len(reference or "") > MAX_REFERENCE_LENGTH:
+        raise MienError(
+            "invalid_request", f"A reference may have up to {MAX_REFERENCE_LENGTH} characters."
+        )
     return Profile(
         id=new_id("prof"),
         name=checked_name(name),
+        case_reference=reference or None,
         status="processing",
         created_at=now(),
         last_used_at=now(),

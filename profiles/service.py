@@ -27,7 +27,7 @@ from profiles.tables import Clip, Fit, Profile, Status
 from profiles.uploads import Uploads
 from storage import audit
 from storage.database import Database, locked
-from storage.paging import DateFilter, Page, Paging, ids_matching, is_among
+from storage.paging import DateFilter, Page, Paging, is_named
 
 _LACKS_SURVEY = (
     Profile.survey.is_(None)
@@ -41,6 +41,7 @@ _LACKS_SURVEY = (
 
 class ProfileFilter(DateFilter):
     name: str | None = None
+    reference: str | None = None
     search: str | None = None
     status: Status | None = None
 
@@ -98,8 +99,9 @@ class ProfileService:
             conditions.append(or_(Profile.name == tidy(only.name), Profile.id == only.name))
         if only.search is not None:
             with self._database() as db:
-                conditions.append(is_among(Profile.id, ids_matching(db, Profile, only.search)))
-        return paging.of(self._database, Profile, *conditions, status=only.status)
+                conditions.append(is_named(db, Profile, only.search))
+        equal = {"status": only.status, "case_reference": only.reference}
+        return paging.of(self._database, Profile, *conditions, **equal)
 
     def packed_clips(self, profile_id: str) -> Sequence[bytes]:
         """The stored features of each clip. Refuses those of a version that cannot be read."""
@@ -132,9 +134,11 @@ class ProfileService:
         """The checks for this person's calls."""
         return self._models.examiner(self.usable_reference(profile_id))
 
-    def submit(self, name: str, files: Uploads, consent: bool, actor: str) -> Profile:
+    def submit(
+        self, name: str, files: Uploads, consent: bool, actor: str, reference: str | None = None
+    ) -> Profile:
         """Queues an enrolment."""
-        profile = begin_profile(name, consent, Origin(method="upload", vouched_by=actor))
+        profile = begin_profile(name, consent, Origin(method="upload", vouched_by=actor), reference)
         self._jobs.submit(profile, files)
         return profile
 
@@ -145,10 +149,16 @@ class ProfileService:
         return self._jobs.submit_more(profile_id, files, origin)
 
     def enrol(
-        self, name: str, paths: Sequence[Path], consent: bool, actor: str, progress: Progress
+        self,
+        name: str,
+        paths: Sequence[Path],
+        consent: bool,
+        actor: str,
+        progress: Progress,
+        reference: str | None = None,
     ) -> Profile:
         """Enrols at once, in this process. Nothing is stored unless all of it works."""
-        profile = begin_profile(name, consent, Origin(method="cli", vouched_by=actor))
+        profile = begin_profile(name, consent, Origin(method="cli", vouched_by=actor), reference)
         if matching(profile.name, self.all()):
             raise MienError(
                 "name_taken",

@@ -110,7 +110,8 @@ def found(profile: Profile | None, profile_id: str) -> Profile:
 def post_profile(db: Session, happening: str, profile: Profile) -> None:
     """Queues a webhook about the profile."""
     code = profile.error["code"] if profile.error else None
-    outbox.post(db, f"profile.{happening}", profile.id, status=profile.status, error_code=code)
+    data = {"reference": profile.case_reference, "status": profile.status, "error_code": code}
+    outbox.post(db, f"profile.{happening}", profile.id, **data)
 
 
 def audit_job(db: Session, job: Profile, stage: str = "", actor: str | None = None) -> None:

@@ -40,6 +40,7 @@ class Profile(Listed, UploadJob):
     __tablename__ = "profiles"
 
     name: Mapped[str] = mapped_column(SealedText, index=True)
+    case_reference: Mapped[str | None] = mapped_column(index=True)  # the API's `reference`
     status: Mapped[Status] = mapped_column(String)
     consent_statement: Mapped[str]
     consent_via: Mapped[str]

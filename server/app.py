@@ -19,6 +19,7 @@ from server.api.routes import (
     media_socket,
     pages,
     profiles,
+    review,
     sessions,
     setup_check,
 )
@@ -38,8 +39,8 @@ def create_app(settings: Settings, models: Models) -> FastAPI:
     app.add_middleware(origin.OtherOrigins, allowed=settings.allowed_origins)
     app.add_middleware(origin.OwnOrigin, public_url=settings.public_url)
     app.add_middleware(RequestLog)  # the last is the outermost
-    api = profiles, enrolments, sessions, setup_check, media, events, administration, health
-    for module in (*api, media_socket, pages):
+    api = profiles, enrolments, sessions, setup_check, media, events, review, administration
+    for module in (*api, health, media_socket, pages):
         app.include_router(module.router)
     app.mount("/static", pages.static_files())
     return app

@@ -11,16 +11,22 @@ from storage.database import Table
 from storage.encryption import Sealed, SealedJson, SealedText
 from storage.paging import Listed
 from streaming.events import Point, Verdict
+from streaming.verdict.result import NextStep
 
 State = Literal["created", "live", "completed", "expired", "cancelled"]
 StaffRole = Literal["admin", "agent"]
 # A session's agent token has a role of its own, as it must not do all that an agent's key does.
-Role = Literal[StaffRole, "monitor", "session_agent", "viewer", "caller", "invitee", "sign_in"]
+Role = Literal[
+    StaffRole, "reviewer", "monitor", "session_agent", "viewer", "caller", "invitee", "sign_in"
+]
+DecisionOutcome = Literal["approve", "reject", "escalate"]
 Liveness = Literal["challenge", "attested"]
 MediaSource = Literal["call", "recording"]
 RecordingStatus = Literal["processing", "scored", "failed", "cancelled"]
 
 ENDED: tuple[State, ...] = ("completed", "expired", "cancelled")
+
+_FILTERED_BY = "state", "verdict", "profile_id", "reference", "reason_code", "next_step", "outcome"
 
 
 def _belongs_to(parent: str, on_delete: str = "CASCADE") -> ForeignKey:
@@ -47,10 +53,7 @@ class Recording(UploadJob):
 class CallSession(Listed, Table):
     __tablename__ = "sessions"
     __table_args__ = (
-        *(
-            Index(f"ix_sessions_{column}", column, "created_at")
-            for column in ("state", "verdict", "profile_id", "reference")
-        ),
+        *(Index(f"ix_sessions_{column}", column, "created_at") for column in _FILTERED_BY),
         *map(_index_of_the_erased, ("erased_profile_id", "created_at")),
     )
 
@@ -96,6 +99,10 @@ class CallSession(Listed, Table):
     result: Mapped[dict[str, Any] | None] = mapped_column(JSON)
     grounds: Mapped[dict[str, Any] | None] = mapped_column(JSON, deferred=True)
     decisions: Mapped[list[dict[str, Any]]] = mapped_column(SealedJson)  # oldest first
+    # Copied from the result and the latest decision, so that the database can filter by them.
+    reason_code: Mapped[str | None]
+    next_step: Mapped[NextStep | None] = mapped_column(String)
+    outcome: Mapped[DecisionOutcome | None] = mapped_column(String)
 
     profile: Mapped[Profile | None] = relationship(foreign_keys=profile_id, lazy="joined")
     enrolled: Mapped[Profile | None] = relationship(foreign_keys=enrolled_as, lazy="joined")

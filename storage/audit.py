@@ -19,6 +19,7 @@ class AuditEntry(Listed, Table):
 
 class AuditFilter(DateFilter):
     subject: str | None = None
+    actor: str | None = None
 
 
 class AuditLog:
@@ -29,7 +30,8 @@ class AuditLog:
 
     def page(self, paging: Paging, only: AuditFilter) -> Page[AuditEntry]:
         conditions = only.conditions(AuditEntry)
-        return paging.of(self._database, AuditEntry, *conditions, subject=only.subject)
+        equal = only.model_dump(include={"subject", "actor"})
+        return paging.of(self._database, AuditEntry, *conditions, **equal)
 
 
 def record(db: Session, actor: str, action: str, subject: str) -> None:

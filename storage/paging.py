@@ -46,6 +46,12 @@ def ids_matching(db: Session, table: Any, search: str) -> list[str]:
     return [row_id for row_id, name in rows if wanted in folded(name) or wanted == row_id]
 
 
+def is_named(db: Session, table: Any, search: str) -> ColumnElement[bool]:
+    """Whether a row is one of `ids_matching`, or has `search` as its whole reference."""
+    has_reference = table.case_reference == search.strip()
+    return or_(is_among(table.id, ids_matching(db, table, search)), has_reference)
+
+
 def is_among(column: InstrumentedAttribute[Any], ids: Collection[str]) -> ColumnElement[bool]:
     """`column IN ids`, for more ids than a database takes as parameters."""
     return column.in_(bindparam(None, list(ids), expanding=True, literal_execute=True))

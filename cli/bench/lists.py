@@ -1,5 +1,6 @@
 """Lists of sessions over HTTP, from a large database."""
 
+import time
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
@@ -31,11 +32,16 @@ def measure(mien: ScratchMien) -> Iterator[Figure]:
             "a search that finds one": {"search": "SE 99999"},
             "a search that finds none": {"search": "nobody"},
             "a rare verdict": {"verdict": "suspect"},
+            "the review queue": {"next_step": "review", "decision": "open"},
             "two filters that nothing meets": {"state": "completed", "verdict": "genuine"},
         }
         for name, query in queries.items():
             note = f"{len(_page(http, query).json()['data'])} of {SESSIONS:,} sessions"
             yield Figure(f"Listing {name}", milliseconds(partial(_page, http, query)), "ms", note)
+        for name, path in {"A year's overview": "overview?days=365", "CSV": "sessions.csv"}.items():
+            began = time.monotonic()
+            http.get(f"/v1/{path}").raise_for_status()
+            yield Figure(name, time.monotonic() - began, "s", f"{SESSIONS:,} sessions")
 
 
 def _page(http: httpx.Client, query: dict[str, str]) -> httpx.Response:
@@ -57,6 +63,7 @@ def _fill(services: Services) -> None:
                 "reference": f"case {number}",
                 "folded_reference": f"case {number}",
                 "verdict": "inconclusive" if number % 1000 else "suspect",
+                "next_step": "retry" if number % 1000 else "review",
             }
             for number in range(1, SESSIONS)
         )

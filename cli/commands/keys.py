@@ -41,9 +41,10 @@ def list_keys(as_json: AsJson = False) -> None:
 def create(
     name: Annotated[str, typer.Argument(help="Whose it is. Reports and the audit log show this.")],
     role: Annotated[
-        Literal["agent", "admin", "monitor"],
+        Literal["agent", "admin", "reviewer", "monitor"],
         typer.Option(
-            help="An agent cannot delete, export or audit. A monitor reads only /metrics."
+            help="An agent cannot erase, export a person or audit. A reviewer only reads. "
+            "A monitor reads only /metrics."
         ),
     ] = "agent",
     days: Annotated[int | None, typer.Option(min=1, max=3650, help="Until it expires.")] = None,

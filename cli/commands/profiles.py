@@ -25,12 +25,13 @@ def enroll(
     consent: Annotated[
         bool, typer.Option("--consent", help="The person agrees to be enrolled.")
     ] = False,
+    reference: Annotated[str | None, typer.Option(help="Your own id for the person.")] = None,
 ) -> None:
     """Make a profile from at least 10 s of speech. 60 s or more, from two days, is advised."""
     from profiles.strength import strength_of
 
     with output.progress_bar("Enrolling") as progress:
-        profile = open_services().profiles.enrol(name, files, consent, actor(), progress)
+        profile = open_services().profiles.enrol(name, files, consent, actor(), progress, reference)
     speech = profile.speech_seconds or 0
     out.print(f"Enrolled {profile.name} ({profile.id}) from {speech:.0f} s of speech.")
     if strength := strength_of(profile):

@@ -9,7 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from common.errors import MienError
 from server.api.quotas import quotas_of
-from server.auth.credentials import DECIDERS, STAFF, WATCHERS
+from server.auth.credentials import DECIDERS, READERS, STAFF, WATCHERS
 from server.runtime import Injected
 from server.tables import CallSession, Credential, Role
 
@@ -41,6 +41,7 @@ def _refuse_repeats(request: Request) -> None:
 
 Admin = Annotated[Credential, allow("admin")]
 Staff = Annotated[Credential, allow(*STAFF)]
+Reader = Annotated[Credential, allow(*READERS)]
 Decider = Annotated[Credential, allow(*DECIDERS)]
 Watcher = Annotated[Credential, allow(*WATCHERS)]
 Caller = Annotated[Credential, allow("caller")]

@@ -94,6 +94,7 @@ def json_body(model: type[Model]) -> Any:
 @dataclass(frozen=True)
 class Footage:
     name: str
+    reference: str
     consent: bool
     files: Uploads
 
@@ -125,21 +126,18 @@ async def footage_of(
         async with capped.form(
             max_files=max_files, max_fields=8, max_part_size=MAX_FIELD_BYTES
         ) as form:
-            name = form.get("name")
+            texts = {name: value for name, value in form.items() if isinstance(value, str)}
             consent = str(form.get("consent")).lower() == "true"
             uploads = [part for part in form.getlist("files") if isinstance(part, UploadFile)]
             if not uploads:
                 raise MienError("no_files", "Attach at least one video, in the form field `files`.")
             folder.require_disk(sum(upload.size or 0 for upload in uploads))  # for their copies
             files = [(upload.filename or "The upload", upload.file) for upload in uploads]
-            yield Footage(name if isinstance(name, str) else "", consent, files)
+            yield Footage(texts.get("name", ""), texts.get("reference", ""), consent, files)
 
 
-class ListQuery(BaseModel, extra="forbid"):
-    """A list's parameters. A filter that is misspelt or empty must not list everything."""
-
-    limit: int = Field(default=50, ge=1, le=200)
-    cursor: str | None = Field(default=None, pattern=CURSOR_PATTERN)
+class StrictQuery(BaseModel, extra="forbid"):
+    """A filter that is misspelt or empty must not list everything."""
 
     @field_validator("*", mode="before")
     @classmethod
@@ -147,6 +145,11 @@ class ListQuery(BaseModel, extra="forbid"):
         if isinstance(value, str) and not value.strip():
             raise ValueError("is empty. Give it a value, or leave it out")
         return value
+
+
+class ListQuery(StrictQuery):
+    limit: int = Field(default=50, ge=1, le=200)
+    cursor: str | None = Field(default=None, pattern=CURSOR_PATTERN)
 
     def paging(self) -> Paging:
         return Paging(self.limit, self.cursor)
@@ -162,10 +165,11 @@ def json_schema(model: type[BaseModel]) -> dict[str, Any]:
     return body_schema(model.model_json_schema(), "application/json")
 
 
-def footage_schema(*texts: str) -> dict[str, Any]:
+def footage_schema(*texts: str, optional: tuple[str, ...] = ()) -> dict[str, Any]:
     fields = {
-        **{name: {"type": "string"} for name in texts},
+        **{name: {"type": "string"} for name in (*texts, *optional)},
         "consent": {"type": "boolean"},
         "files": {"type": "array", "items": {"type": "string", "format": "binary"}},
     }
-    return body_schema({"type": "object", "required": [*fields], "properties": fields}, MULTIPART)
+    required = [name for name in fields if name not in optional]
+    return body_schema({"type": "object", "required": required, "properties": fields}, MULTIPART)

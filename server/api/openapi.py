@@ -32,7 +32,7 @@ or a date such as `2027-01-03`, which means the start of that day in UTC.
 ROLES = """\
 Send a key or a token as `Authorization: Bearer`. Each operation names the roles that may call it.
 
-`admin`, `agent` and `monitor` are keys, from `mien keys create NAME --role ROLE`.
+`admin`, `agent`, `reviewer` and `monitor` are keys, from `mien keys create NAME --role ROLE`.
 "Staff" means `admin` or `agent`.
 
 `session_agent`, `viewer` and `caller` are a session's `agent_token`, `viewer_token` and
@@ -46,6 +46,7 @@ TAGS = {
     "sessions": "A session is one identity check, from its link to its report.",
     "events": "What happens in a session, second by second.",
     "media": "The call itself, by WHIP (RFC 9725) and WHEP, without trickle ICE or restarts.",
+    "review": "Counts by day, and whole lists as spreadsheets.",
     "administration": "Signing in, the audit log and the key that signs reports.",
     "health": "For a load balancer and for Prometheus.",
     "webhooks": "mien posts these to `MIEN_WEBHOOK_URL`, by Standard Webhooks, under the secret "
@@ -55,7 +56,9 @@ TAGS = {
 PARAMETERS = {
     "limit": "The size of a page.",
     "cursor": "The `next_cursor` of the page before.",
-    "search": "Part of a name, ignoring case and accents, or a whole id.",
+    "search": "Part of a name, ignoring case and accents, or a whole id or reference.",
+    "reference": "Your own id for it, whole.",
+    "actor": "The whole name of the key or link that acted.",
     "name": "A whole name, or an id.",
     "subject": "The id of what was acted on.",
     "peer_id": "The end of the answer's `Location`.",
@@ -97,7 +100,10 @@ class SessionWebhookData(BaseModel):
 class ProfileWebhookData(BaseModel):
     """The profile, as it was when the message was made."""
 
+    model_config = absent_from_old_records("reference")
+
     id: str
+    reference: str | None = Field(description="Your own id for the person.")
     status: Status
     error_code: str | None = Field(description="The code in the profile's `error`.")
 

@@ -24,8 +24,9 @@ from storage.database import Database
 SIGN_IN_LIFETIME = timedelta(hours=12)
 CODE_LIFETIME = timedelta(minutes=15)
 STAFF: tuple[Role, ...] = ("admin", "agent")
+READERS: tuple[Role, ...] = (*STAFF, "reviewer")  # of every session and profile
 DECIDERS: tuple[Role, ...] = (*STAFF, "session_agent")
-WATCHERS: tuple[Role, ...] = (*DECIDERS, "viewer")
+WATCHERS: tuple[Role, ...] = (*DECIDERS, "reviewer", "viewer")
 PARTIES: tuple[Role, ...] = (*WATCHERS, "caller")  # to a session
 FIRST_KEY = "first key"
 OPERATOR = "the operator"
@@ -34,6 +35,7 @@ _FIRST_ENTRY = f"log_{0:024}"  # of replicas that start together, only one can s
 _WANTED: dict[Role, str] = {
     "admin": "an admin's key",
     "agent": "an agent's key",
+    "reviewer": "a reviewer's key",
     "monitor": "a monitor's key",
     "session_agent": "this session's agent token",
     "viewer": "this session's viewer token",

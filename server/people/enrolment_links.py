@@ -21,7 +21,7 @@ from server.tables import Credential
 from storage import audit
 from storage.database import Database, Table, locked
 from storage.encryption import SealedText
-from storage.paging import DateFilter, Listed, Page, Paging, ids_matching, is_among
+from storage.paging import DateFilter, Listed, Page, Paging, is_named
 
 MAX_TRIES = 5
 TIME_TO_READ_THE_OUTCOME = timedelta(hours=12)  # after an upload, even if the link has expired
@@ -35,6 +35,7 @@ class Invitation(Listed, Table):
     __tablename__ = "invitations"
 
     name: Mapped[str] = mapped_column(SealedText)
+    case_reference: Mapped[str | None] = mapped_column(index=True)  # for its profile
     vouched_by: Mapped[str]
     maker: Mapped[str | None] = mapped_column(SealedText)  # its key's digest, if that was recorded
     is_maker_permanent: Mapped[bool]  # the key has no expiry, so if it fails it was revoked
@@ -81,6 +82,7 @@ def _keep_the_link_of_a_failure(_mapper: object, db: Connection, profile: Profil
 
 
 class InvitationFilter(DateFilter):
+    reference: str | None = None
     search: str | None = None
     status: LinkStatus | None = None
 
@@ -93,11 +95,14 @@ class Invitations:
         self._jobs = jobs
         self._credentials = credentials
 
-    def create(self, name: str, maker: Credential, lifetime: timedelta) -> tuple[Invitation, str]:
+    def create(
+        self, name: str, maker: Credential, lifetime: timedelta, reference: str | None = None
+    ) -> tuple[Invitation, str]:
         """Gives the new link and its token."""
         invitation = Invitation(
             id=new_id("enr"),
             name=checked_name(name),
+            case_reference=reference or None,
             vouched_by=maker.name,
             maker=maker.digest,
             is_maker_permanent=maker.expires_at is None,
@@ -123,19 +128,18 @@ class Invitations:
         with self._database() as db:
             makers = db.scalars(permanent).all()
             if only.search:
-                conditions.append(
-                    is_among(Invitation.id, ids_matching(db, Invitation, only.search))
-                )
+                conditions.append(is_named(db, Invitation, only.search))
         if revoked := [maker for maker in makers if self._is_revoked(maker)]:
             conditions.append(Invitation.maker.is_(None) | Invitation.maker.not_in(revoked))
         if only.status:
             conditions.append(Invitation.has_status(only.status))
-        return paging.of(self._database, Invitation, *conditions)
+        return paging.of(self._database, Invitation, *conditions, case_reference=only.reference)
 
     def use(self, invitation: Invitation, consent: bool, files: Uploads) -> Invitation:
         origin = Origin(method="link", vouched_by=invitation.vouched_by)
         # A link from an earlier version may have a name that a profile can no longer take.
-        profile = begin_profile(without_hidden(invitation.name), consent, origin)
+        name = without_hidden(invitation.name)
+        profile = begin_profile(name, consent, origin, invitation.case_reference)
         self.get(invitation.id)  # its maker may have been revoked during the upload
 
         def claim(db: Session) -> None:

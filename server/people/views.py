@@ -17,6 +17,7 @@ class ProfileView(BaseModel):
 
     id: str
     name: str = Field(description="Two people may share a name.")
+    reference: str | None = Field(description="Your own id for the person.")
     status: Status = Field(description="`suspended` if the first contact that made it is rejected.")
     adding_clips: bool = Field(description="Added videos or a call are being measured.")
     refitting: bool = Field(description="Clips were taken out, and no call can begin yet.")
@@ -43,6 +44,7 @@ class ProfileView(BaseModel):
         return cls(
             id=profile.id,
             name=profile.name,
+            reference=profile.case_reference,
             status=profile.status,
             adding_clips=profile.status == "ready" and bool(profile.pending),
             refitting=profile.checkpoint == UNFITTED,
@@ -98,10 +100,15 @@ class StaffInvitationView(InvitationView):
     """An enrolment link."""
 
     vouched_by: str = Field(description="The name of the key that made it.")
+    reference: str | None = Field(description="Your own id for the person. Their profile gets it.")
 
     @classmethod
     def of(cls, invitation: Invitation) -> "StaffInvitationView":
-        return cls(**dict(InvitationView.of(invitation)), vouched_by=invitation.vouched_by)
+        return cls(
+            **dict(InvitationView.of(invitation)),
+            vouched_by=invitation.vouched_by,
+            reference=invitation.case_reference,
+        )
 
 
 class NewInvitation(StaffInvitationView):

@@ -1,7 +1,5 @@
 """What people decide about a completed session, and what that does to a profile with its call."""
 
-from typing import Literal
-
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
@@ -10,7 +8,7 @@ from common.times import now, timestamp
 from profiles.additions import take_out_call
 from profiles.store import lock_profile, post_profile, refuse
 from server.sessions.journal import Change, begun_calls, require_completed, require_person
-from server.tables import ENDED, CallSession
+from server.tables import ENDED, CallSession, DecisionOutcome
 from storage import audit
 
 MAX_DECISIONS_BY_LINK = 100  # every webhook and report repeats them all
@@ -21,7 +19,7 @@ _REJECTED = MienError(
 
 
 class DecisionRequest(BaseModel, extra="forbid"):
-    outcome: Literal["approve", "reject", "escalate"]
+    outcome: DecisionOutcome
     note: str | None = Field(default=None, max_length=2000)
     decisions_seen: int | None = Field(
         default=None,
@@ -42,6 +40,7 @@ def add_decision(change: Change, wanted: DecisionRequest, by: str, is_staff: boo
     _require_room(session, wanted, is_staff)
     made = {"outcome": wanted.outcome, "note": wanted.note, "by": by, "at": timestamp(now())}
     session.decisions = [*session.decisions, made]
+    session.outcome = wanted.outcome
     change.audit(by, f"decide.{wanted.outcome}")
     change.report("decided")
     if session.enrolled_as and wanted.outcome == "reject":

@@ -91,7 +91,7 @@ class Change:
             metadata=session.labels,
             state=session.state,
             verdict=session.verdict,
-            next_step=(session.result or {}).get("next_step"),
+            next_step=session.next_step,
             liveness=session.liveness,
             source=session.source,
             error_code=error["code"] if error else None,

@@ -181,6 +181,8 @@ class Lifecycle:
             if not session.grounds:
                 self._note_grounds(session)
         session.result = result.model_dump()
+        session.reason_code = result.reason.code if result.reason else None
+        session.next_step = result.next_step
         if session.recording and session.awaits_recording:
             session.recording.status = "scored" if state == "completed" else "cancelled"
             session.recording.end_job(error=None)

@@ -77,8 +77,7 @@ class SessionService:
     def page(self, paging: Paging, only: SessionFilter) -> Page[CallSession]:
         with self._database() as db:
             conditions = store.conditions_of(db, only)
-        equal = only.model_dump(include={"state", "verdict", "reference"})
-        return paging.of(self._database, CallSession, *conditions, **equal)
+        return paging.of(self._database, CallSession, *conditions)
 
     def events(self, session_id: str, after: int) -> list[Body]:
         with self._database() as db:
@@ -170,9 +169,17 @@ class SessionService:
             empty_log(self._database)
         return to_cancel
 
-    def enrol_caller(self, session_id: str, name: str, agrees: bool, who: Credential) -> Profile:
-        """Queues an enrolment from what a first contact measured."""
-        profile = begin_profile(name, agrees, Origin(method="first_contact", vouched_by=who.name))
+    def enrol_caller(
+        self,
+        session_id: str,
+        name: str,
+        agrees: bool,
+        who: Credential,
+        reference: str | None = None,
+    ) -> Profile:
+        """Queues an enrolment from what a first contact measured, by default with its reference."""
+        origin = Origin(method="first_contact", vouched_by=who.name)
+        profile = begin_profile(name, agrees, origin, reference or self.get(session_id).reference)
         self._jobs.submit(profile, [], partial(first_contact.hand_over, session_id, profile))
         return profile
 

@@ -3,24 +3,26 @@
 import hashlib
 import json
 from datetime import datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, StringConstraints
-from sqlalchemy import ColumnElement, delete, false, or_
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints
+from sqlalchemy import ColumnElement, delete, false, func, or_
 from sqlalchemy.orm import Session
 
 from common.ids import new_id
 from common.times import now
+from profiles.consent import MAX_REFERENCE_LENGTH
 from profiles.names import tidy
 from profiles.tables import CallAddition, Profile
 from server.sessions import journal
 from server.sessions.lifecycle import LONGEST_CALL, RECONNECT_GRACE
-from server.tables import CallSession, Credential, Liveness, MediaSource, State
+from server.tables import CallSession, Credential, DecisionOutcome, Liveness, MediaSource, State
 from storage import audit
 from storage.outbox import Message
 from storage.paging import DateFilter, ids_matching, is_among, searchable
 from streaming.events import Verdict
 from streaming.hints import HintCode
+from streaming.verdict.result import REASON_CODES, NextStep
 from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE, Reason, Result
 
 SCORE_LIFETIME = timedelta(seconds=3)
@@ -28,6 +30,9 @@ DAY_SECONDS = 86_400
 
 _NOT_SCORED = Reason(code=HintCode.NO_MEDIA.value, message="The recording has not been scored.")
 
+CaseReference = Annotated[
+    str | None, Field(max_length=MAX_REFERENCE_LENGTH, description="Your own id for it.")
+]
 _Key = Annotated[str, StringConstraints(max_length=40)]
 _Value = Annotated[str, StringConstraints(max_length=500)]
 
@@ -36,7 +41,7 @@ class SessionRequest(BaseModel, extra="forbid"):
     profile_id: str | None = Field(
         default=None, description="Without one it is a first contact, which never ends `genuine`."
     )
-    reference: str | None = Field(default=None, max_length=200, description="Your own id for it.")
+    reference: CaseReference = None
     metadata: dict[_Key, _Value] = Field(
         default={}, max_length=50, description="Your own pairs, with keys of up to 40 characters."
     )
@@ -78,6 +83,12 @@ class SessionRequest(BaseModel, extra="forbid"):
         return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
+def _known_reason(code: str) -> str:
+    if code not in REASON_CODES:
+        raise ValueError("must be the code of a reason, as `GET /v1/reasons` lists them")
+    return code
+
+
 class SessionFilter(DateFilter):
     state: State | None = None
     verdict: Verdict | None = None
@@ -88,6 +99,13 @@ class SessionFilter(DateFilter):
     )
     person_erased: bool | None = None
     source: MediaSource | None = None
+    next_step: NextStep | None = None
+    reason: Annotated[str, AfterValidator(_known_reason)] | None = Field(
+        default=None, description="The code of an ended session's reason."
+    )
+    decision: Literal[DecisionOutcome, "none", "open"] | None = Field(
+        default=None, description="The latest one. `open` is `none` or `escalate`."
+    )
 
 
 def new_session(wanted: SessionRequest, idempotency_key: str | None) -> CallSession:
@@ -117,8 +135,17 @@ def new_session(wanted: SessionRequest, idempotency_key: str | None) -> CallSess
 
 
 def conditions_of(db: Session, only: SessionFilter) -> list[ColumnElement[bool]]:
-    """The conditions of a filter, apart from those that only ask for an equal value."""
     conditions = only.conditions(CallSession)
+    equal = {
+        CallSession.state: only.state,
+        CallSession.verdict: only.verdict,
+        CallSession.reference: only.reference,
+        CallSession.next_step: only.next_step,
+        CallSession.reason_code: only.reason,
+    }
+    conditions += [column == value for column, value in equal.items() if value is not None]
+    if only.decision is not None:
+        conditions.append(_is_decided(only.decision))
     if only.profile_id is not None:
         was_theirs = CallSession.erased_profile_id == only.profile_id
         conditions.append(CallSession.of(only.profile_id) | was_theirs)
@@ -131,6 +158,14 @@ def conditions_of(db: Session, only: SessionFilter) -> list[ColumnElement[bool]]
     if only.search is not None:
         conditions.append(_mentions(db, only.search))
     return conditions
+
+
+def _is_decided(how: str) -> ColumnElement[bool]:
+    outcome = CallSession.outcome
+    # Written so, it leaves the database to choose the index of a filter that finds fewer.
+    if how == "open":
+        return func.coalesce(outcome, "escalate") == "escalate"
+    return func.coalesce(outcome, "none") == "none" if how == "none" else outcome == how
 
 
 def _mentions(db: Session, text: str) -> ColumnElement[bool]:

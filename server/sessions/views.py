@@ -1,7 +1,7 @@
 """Sessions and lists as the API and the command line show them."""
 
 from datetime import datetime
-from typing import Generic, Literal, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 from pydantic import BaseModel, Field, computed_field
 
@@ -13,7 +13,15 @@ from server.sessions.enrolling.first_contact import why_not_enrol
 from server.sessions.events import Timestamp
 from server.sessions.journal import is_overdue
 from server.sessions.store import ends_at
-from server.tables import CallSession, Liveness, MediaSource, Recording, RecordingStatus, State
+from server.tables import (
+    CallSession,
+    DecisionOutcome,
+    Liveness,
+    MediaSource,
+    Recording,
+    RecordingStatus,
+    State,
+)
 from storage.audit import AuditEntry
 from streaming.verdict.tally import Reason, Result
 from streaming.wording import CHECKS
@@ -45,7 +53,7 @@ class Consent(BaseModel):
 class Decision(BaseModel):
     """What a person decided about a completed session. It never changes the verdict."""
 
-    outcome: Literal["approve", "reject", "escalate"]
+    outcome: DecisionOutcome
     note: str | None
     by: str = Field(description="The name of the key or link that made it.")
     at: Timestamp

@@ -6,9 +6,11 @@ from pydantic import BaseModel, Field
 
 from detector.calibration.fusion import Outcome
 from streaming.events import Verdict
-from streaming.wording import Form, reason_message
+from streaming.hints import HintCode
+from streaming.wording import REASONS, Form, reason_message
 
 NextStep = Literal["retry", "re_enrol", "review"]
+REASON_CODES = tuple(dict.fromkeys(map(str, (*REASONS, *HintCode))))
 
 _FOR_REVIEW = (
     "replay",

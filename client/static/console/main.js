@@ -9,6 +9,9 @@ import { addClipsView, enrolView } from "./profiles/enrol.js";
 import { enrolmentLinkView, enrolmentLinksView } from "./profiles/enrolment-links.js";
 import { profilesView } from "./profiles/list.js";
 import { profileView } from "./profiles/profile.js";
+import { auditView } from "./review/audit.js";
+import { overviewView } from "./review/overview.js";
+import { queueView } from "./review/queue.js";
 import { sessionsView } from "./sessions/list.js";
 import { newSessionView } from "./sessions/new-session.js";
 import { checkRecordingsView, recordingsView } from "./sessions/recordings.js";
@@ -19,6 +22,7 @@ import { KeyedApi, signInView, signOut, takeKeyFromLink } from "./sign-in.js";
 // Each view belongs under one of the tabs.
 const TABS = {
   sessions: "Sessions",
+  review: "Review",
   meeting: "Meeting",
   recordings: "Recordings",
   profiles: "Profiles",
@@ -28,6 +32,9 @@ const VIEWS = new Map([
   ["sessions", [sessionsView, "sessions"]],
   ["session", [staffSessionView, "sessions"]],
   ["new-session", [newSessionView, "sessions"]],
+  ["review", [queueView, "review"]],
+  ["overview", [overviewView, "review"]],
+  ["audit", [auditView, "review"]],
   ["meeting", [meetingView, "meeting"]],
   ["recordings", [recordingsView, "recordings"]],
   ["check-recordings", [checkRecordingsView, "recordings"]],
@@ -39,6 +46,9 @@ const VIEWS = new Map([
   ["enrolment-links", [enrolmentLinksView, "profiles"]],
   ["try", [trialView, "try"]],
 ]);
+// The other views only lead to what a reviewer's key may not do.
+const FOR_READING = "sessions session review overview recordings profiles profile".split(" ");
+const isOffered = (view) => staff.canAct || FOR_READING.includes(view);
 
 const menu = el("div.menu");
 document.querySelector(".masthead").append(menu);
@@ -53,7 +63,7 @@ function route() {
       return signInView(route);
     }
     const { view: name, id } = readAddress();
-    const [view, tab] = VIEWS.get(name) ?? VIEWS.get("sessions");
+    const [view, tab] = VIEWS.get(VIEWS.has(name) && isOffered(name) ? name : "sessions");
     drawMenu(tab);
     return view({ ...staff, id, reload: route }, signal);
   });
@@ -66,8 +76,9 @@ function drawMenu(current) {
     return el("a", { href: `#/${tab}`, "aria-current": tab === current && "page", onclick }, label);
   };
   const name = el("span.small.muted", userText(staff.name));
+  const tabs = Object.entries(TABS).filter(([tab]) => isOffered(tab));
   menu.replaceChildren(
-    el("nav", { "aria-label": "Console" }, Object.entries(TABS).map(link)),
+    el("nav", { "aria-label": "Console" }, tabs.map(link)),
     el("div.account", name, button("Sign out", signOut, "plain")),
   );
 }

@@ -1,13 +1,15 @@
 // A table of the server's records which keeps itself up to date. Its filters and its page are in
 // the address, so that a reload, Back or a copied address shows the same records.
 
-import { el, redraw, setText } from "../lib/dom.js";
+import { download, el, redraw, setText } from "../lib/dom.js";
+import { MienError } from "../lib/errors.js";
 import { onLeave } from "../lib/page.js";
-import { button, errorLine, field, table, textInput } from "../lib/widgets.js";
+import { button, errorLine, field, guarded, table, textInput } from "../lib/widgets.js";
 import { keepInAddress, readAddress } from "./address.js";
 
 const PAGE_SIZE = 20;
 const REFRESH_MS = 3000;
+const EXPORT_MS = 600_000;
 const TYPING_MS = 250;
 const DATES = { type: "date", min: "1971-01-01", max: "2999-12-31" };
 const BAD_DATE = "Enter a whole date, with a year from 1971 to 2999.";
@@ -35,7 +37,8 @@ function midnight(date, daysLater) {
 /**
  * `filters` are fields, and `query(values)` turns their values into the request's parameters, of
  * which the empty ones are left out. `cells(record)` gives a row. `empty` is shown when there is
- * nothing at all. `always` holds parameters that are no filter. A view can hold one such list.
+ * nothing at all. `always` holds parameters that apply unless a filter replaces them. A view can
+ * hold one such list.
  */
 export async function pagedList(options, signal) {
   const { api, path, always, filters, query, columns, cells, empty } = options;
@@ -44,7 +47,9 @@ export async function pagedList(options, signal) {
   const count = el("p.small.muted", { role: "status" });
   const newer = button("Newer", () => turnTo(cursors.slice(0, -1)));
   const older = button("Older", () => turnTo([...cursors, nextCursor]));
-  const pager = el("div.spread", { hidden: true }, count, el("div.actions", newer, older));
+  const turns = el("div.actions", newer, older);
+  const save = button("Export CSV", guarded(problem, exportAll), "plain");
+  const pager = el("div.spread", { hidden: true }, el("div.spread", save, count), turns);
   const onsubmit = (event) => event.preventDefault();
   const search = el("form.filters", { role: "search", onsubmit, oninput: refilter }, filters);
   const { params: kept } = readAddress();
@@ -55,6 +60,16 @@ export async function pagedList(options, signal) {
   let timer;
 
   const values = () => Object.fromEntries(new FormData(search));
+  const wanted = () => new URLSearchParams({ ...always, ...Object.fromEntries(filtering()) });
+  const filtering = () => filled(query(values()));
+
+  async function exportAll() {
+    const response = await api.fetch("GET", `${path}.csv?${wanted()}`, { timeout: EXPORT_MS });
+    const file = await response.blob().catch(() => {
+      throw new MienError("server_unreachable");
+    });
+    download(file, `mien-${path.split("/").at(-1)}.csv`);
+  }
 
   function refilter() {
     cursors = [];
@@ -83,9 +98,9 @@ export async function pagedList(options, signal) {
   async function load() {
     if (search.querySelector("[type=date]:invalid")) return refuse(BAD_DATE);
     const request = latest;
-    const params = filled(query(values()));
-    const filtered = params.toString() !== "";
-    for (const pair of Object.entries({ ...always, limit: PAGE_SIZE })) params.set(...pair);
+    const filtered = filtering().toString() !== "";
+    const params = wanted();
+    params.set("limit", PAGE_SIZE);
     if (cursors.length) params.set("cursor", cursors.at(-1));
     const page = await api.json("GET", `${path}?${params}`).catch((error) => ({ error }));
     if (request !== latest || signal.aborted) return; // It answers an earlier filter or page.
@@ -113,7 +128,8 @@ export async function pagedList(options, signal) {
     nextCursor = next;
     newer.disabled = !cursors.length;
     older.disabled = !next;
-    pager.hidden = newer.disabled && older.disabled;
+    turns.hidden = count.hidden = newer.disabled && older.disabled;
+    pager.hidden = !data.length && turns.hidden;
     setText(count, `Page ${cursors.length + 1}`);
   }
 

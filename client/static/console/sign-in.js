@@ -12,13 +12,14 @@ const keyIn = (link) => new URLSearchParams(link.split("#")[1]).get("key");
 const isCode = (secret) => secret.startsWith("mien_sign_in_");
 
 export class KeyedApi extends Api {
-  /** Resolves to `{ api, name, isAdmin }`, or to null if this tab has no key that works. */
+  /** Resolves to `{ api, name, isAdmin, canAct }`, or to null if this tab has no key that works. */
   static async signIn() {
     const key = sessionStorage.getItem(KEY);
     if (!key || sessionStorage.getItem(CODE)) return null;
     try {
       const { role, name } = await new Api(key).json("GET", "/v1/me");
-      return { api: new KeyedApi(key), name, isAdmin: role === "admin" };
+      const rights = { isAdmin: role === "admin", canAct: role !== "reviewer" };
+      return { api: new KeyedApi(key), name, ...rights };
     } catch (error) {
       if (![401, 403].includes(error.status)) throw error;
       sessionStorage.clear();

@@ -12,6 +12,9 @@ export const formPage = (title, lead, ...content) =>
 
 export const nameField = () => field("Name", textInput("name", { required: true }));
 
+export const referenceField = (advice) =>
+  field("Reference (optional)", textInput("reference", { maxlength: 200 }), advice);
+
 /** Lets a button say for a moment that it has worked. */
 export function flashLabel(control, text) {
   control.dataset.label ??= control.textContent;

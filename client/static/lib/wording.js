@@ -37,9 +37,11 @@ const CONSENT_CHANNELS = {
 
 /** `titles` are the server's, by name. A check that it gave none for is shown by its name. */
 export function checkTitle(name, titles = {}) {
-  if (Object.hasOwn(titles, name)) return titles[name];
-  return name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+  return Object.hasOwn(titles, name) ? titles[name] : inWords(name);
 }
+
+/** A name or a code of the server's, such as `other_person`. */
+export const inWords = (code) => code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
 
 export function duration(seconds) {
   const whole = Math.round(seconds);

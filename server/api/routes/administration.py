@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from common.times import timestamp
-from server.api.access import Admin, Staff, allow
+from server.api.access import Admin, Reader, allow
 from server.api.bodies import ListQuery
 from server.reports.signing import SigningKey
 from server.runtime import Injected
@@ -40,7 +40,7 @@ def sign_in(code: Annotated[Credential, allow("sign_in")], services: Injected) -
 
 
 @router.get("/me")
-def get_own_key(who: Staff) -> Me:
+def get_own_key(who: Reader) -> Me:
     """Get the role and the name of the key that asks."""
     return Me(role=who.role, name=who.name)
 

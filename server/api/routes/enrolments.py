@@ -13,7 +13,7 @@ from server.auth.credentials import STAFF
 from server.people.enrolment_links import InvitationFilter, require_open
 from server.people.views import InvitationView, NewInvitation, StaffInvitationView
 from server.runtime import Injected
-from server.sessions.store import DAY_SECONDS
+from server.sessions.store import DAY_SECONDS, CaseReference
 from server.sessions.views import Listing
 from server.tables import Credential
 
@@ -22,6 +22,7 @@ router = APIRouter(prefix="/v1/enrolments", tags=["enrolment links"])
 
 class InvitationRequest(BaseModel, extra="forbid"):
     name: str
+    reference: CaseReference = None
     expires_in: int = Field(3 * DAY_SECONDS, ge=1, le=30 * DAY_SECONDS, description="Seconds.")
 
 
@@ -41,7 +42,7 @@ def create_enrolment_link(
     Send them its `url`. Whoever holds it can enrol under that name, once.
     """
     lifetime = timedelta(seconds=wanted.expires_in)
-    link, token = services.invitations.create(wanted.name, who, lifetime)
+    link, token = services.invitations.create(wanted.name, who, lifetime, wanted.reference)
     url = f"{request.base_url}enrol#enrolment={link.id}&token={token}"
     return NewInvitation(**dict(StaffInvitationView.of(link)), token=token, url=url)
 

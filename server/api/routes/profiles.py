@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from common.errors import MienError
 from profiles.service import ProfileFilter
 from profiles.store import require_idle
-from server.api.access import Admin, Staff
+from server.api.access import Admin, Reader, Staff
 from server.api.bodies import ListQuery, footage_of, footage_schema
 from server.people.views import ProfileView
 from server.runtime import Injected
@@ -43,7 +43,7 @@ class ZipResponse(StreamingResponse):
     media_type = "application/zip"
 
 
-@router.post("", status_code=202, openapi_extra=footage_schema("name"))
+@router.post("", status_code=202, openapi_extra=footage_schema("name", optional=("reference",)))
 async def create_profile(who: Staff, request: Request, services: Injected) -> ProfileView:
     """Enrol a person from videos in which they speak.
 
@@ -52,14 +52,19 @@ async def create_profile(who: Staff, request: Request, services: Injected) -> Pr
     """
     async with footage_of(request, services) as footage:
         profile = await services.enrolments.submit(
-            services.profiles.submit, footage.name, footage.files, footage.consent, who.name
+            services.profiles.submit,
+            footage.name,
+            footage.files,
+            footage.consent,
+            who.name,
+            footage.reference,
         )
     return ProfileView.of(profile)
 
 
 @router.get("")
 def list_profiles(
-    _: Staff, query: Annotated[ProfileQuery, Query()], services: Injected
+    _: Reader, query: Annotated[ProfileQuery, Query()], services: Injected
 ) -> Listing[ProfileView]:
     """List profiles."""
     page = services.profiles.page(query.paging(), query)
@@ -67,7 +72,7 @@ def list_profiles(
 
 
 @router.get("/{profile_id}")
-def get_profile(_: Staff, profile_id: str, services: Injected) -> ProfileView:
+def get_profile(_: Reader, profile_id: str, services: Injected) -> ProfileView:
     """Get a profile, with its strength and what would improve it."""
     return ProfileView.of(services.profiles.surveyed(profile_id))
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from common.errors import MienError
 from common.times import timestamp
 from profiles.enrolment.portrait import read_portrait
-from server.api.access import Admin, Caller, Decider, Staff, Watcher, allow, may_see_scores
+from server.api.access import Admin, Caller, Decider, Reader, Staff, Watcher, allow, may_see_scores
 from server.api.bodies import (
     ListQuery,
     body_schema,
@@ -32,7 +32,7 @@ from server.sessions.decisions import DecisionRequest
 from server.sessions.enrolling.first_contact import require_room_for_a_portrait
 from server.sessions.events import ChallengeEvent
 from server.sessions.service import TokenSet
-from server.sessions.store import SessionFilter, SessionRequest
+from server.sessions.store import CaseReference, SessionFilter, SessionRequest
 from server.sessions.views import (
     CallersView,
     Listing,
@@ -54,6 +54,7 @@ router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
 
 class ProfileRequest(BaseModel, extra="forbid"):
     name: str
+    reference: CaseReference = None
     consent: bool = Field(default=False, description="Must be true: the caller agrees to enrol.")
 
 
@@ -90,12 +91,13 @@ def create_session(
 
 @router.get("")
 def list_sessions(
-    _: Staff, query: Annotated[SessionQuery, Query()], services: Injected
+    _: Reader, query: Annotated[SessionQuery, Query()], services: Injected
 ) -> Listing[SessionView]:
     """List sessions.
 
     `verdict` finds completed sessions, and live ones that are `suspect`. `profile_id` also finds
-    the first contact that made the profile. `reference` is a whole one.
+    the first contact that made the profile. `reference` is a whole one. The review queue is
+    `next_step=review&decision=open`.
     """
     page = services.sessions.page(query.paging(), query)
     views = [SessionView.of(session, services.sessions.result(session)) for session in page.rows]
@@ -290,9 +292,15 @@ async def enrol_first_contact(
     The call must be less than a day old, with 10 s of scored speech. It must not be `suspect`, have
     failed a check or be rejected. Its digits must have passed, unless it was `attested`, and so
     must `face_match` if it had a portrait. The session's `cannot_enrol` says what is in the way.
+    Without a `reference`, the profile gets the session's.
     """
     profile = await asyncio.to_thread(
-        services.sessions.enrol_caller, session_id, wanted.name, wanted.consent, who
+        services.sessions.enrol_caller,
+        session_id,
+        wanted.name,
+        wanted.consent,
+        who,
+        wanted.reference,
     )
     services.enrolments.wake()
     return ProfileView.of(profile)

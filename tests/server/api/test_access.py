@@ -29,7 +29,8 @@ ADMIN = {"admin"}
 CALLER = {"caller"}
 STAFF = {"admin", "agent"}
 DECIDERS = {*STAFF, "session_agent"}
-WATCHERS = {*DECIDERS, "viewer"}
+READERS = {*STAFF, "reviewer"}
+WATCHERS = {*DECIDERS, "reviewer", "viewer"}
 SESSION = "/v1/sessions/{session_id}"
 
 PROBES = {"GET /healthz", "GET /readyz", "GET /readyz/calls"}
@@ -37,11 +38,17 @@ OPEN = {*PROBES, "GET /v1/signing-key", "GET /origin-check"}
 ADMITTED = {
     "GET /metrics": STAFF,
     "POST /v1/sign-in": {"sign_in"},
-    "GET /v1/me": STAFF,
+    "GET /v1/me": READERS,
     "GET /v1/audit": ADMIN,
+    "GET /v1/audit.csv": ADMIN,
+    "GET /v1/enrolments.csv": STAFF,
+    "GET /v1/profiles.csv": READERS,
+    "GET /v1/sessions.csv": READERS,
+    "GET /v1/overview": READERS,
+    "GET /v1/reasons": READERS,
     "POST /v1/profiles": STAFF,
-    "GET /v1/profiles": STAFF,
-    "GET /v1/profiles/{profile_id}": STAFF,
+    "GET /v1/profiles": READERS,
+    "GET /v1/profiles/{profile_id}": READERS,
     "POST /v1/profiles/{profile_id}/clips": STAFF,
     "GET /v1/profiles/{profile_id}/export": ADMIN,
     "DELETE /v1/profiles/{profile_id}": ADMIN,
@@ -55,7 +62,7 @@ ADMITTED = {
     "POST /v1/setup-check": STAFF,
     f"POST {SESSION}/setup-check": CALLER,
     "POST /v1/sessions": STAFF,
-    "GET /v1/sessions": STAFF,
+    "GET /v1/sessions": READERS,
     f"GET {SESSION}": WATCHERS | CALLER,
     f"GET {SESSION}/events": WATCHERS | CALLER,
     f"DELETE {SESSION}": ADMIN,
@@ -95,8 +102,10 @@ def services(server):
 
 
 @pytest.fixture(scope="module")
-def agent_key(server):
-    return server.mien.json("keys", "create", "desk 1")["key"]
+def keys(server):
+    roles = "agent", "reviewer"
+    made = {role: server.mien.json("keys", "create", role, "--role", role)["key"] for role in roles}
+    return {**made, "admin": server.key}
 
 
 def new_parties(server):
@@ -127,7 +136,7 @@ def test_the_table_covers_every_route(server):
 
 
 @pytest.mark.parametrize("route", ADMITTED)
-def test_a_route_admits_its_roles_and_no_other(server, services, agent_key, route):
+def test_a_route_admits_its_roles_and_no_other(server, services, keys, route):
     ids, own = new_parties(server)
     _, others = new_parties(server)
     credentials = services.credentials
@@ -148,7 +157,7 @@ def test_a_route_admits_its_roles_and_no_other(server, services, agent_key, rout
         assert (response.status_code, code_of(response)) == (401, "unauthorized")
 
     others = {f"another {role}": token for role, token in others.items()}
-    for role, secret in {**others, **own, "agent": agent_key, "admin": server.key}.items():
+    for role, secret in {**others, **own, **keys}.items():
         status = server.http.request(method, path, headers=bearer(secret)).status_code
         assert status not in (401, 500)
         assert (status != 403) == (role in ADMITTED[route]), role

@@ -119,6 +119,15 @@ def test_what_the_first_release_stored_fits_and_is_served_whole(schema, tmp_path
     with TestClient(create_app(services.settings, services.models)) as http:
         for route in ("/v1/profiles", "/v1/sessions", "/v1/enrolments", "/v1/audit"):
             read(schema, http, route, key)
+        read(schema, http, "/v1/overview", key)
+        sessions = read(schema, http, "/v1/sessions", key).json()["data"]
+        for session in (x for x in sessions if x["ended_at"] and x["reason"]):
+            decision = (session["decision"] or {"outcome": "none"})["outcome"]
+            like = {"reason": session["reason"]["code"], "next_step": session["next_step"]}
+            found = http.get(
+                "/v1/sessions", params={**like, "decision": decision}, headers=bearer(key)
+            )
+            assert session["id"] in found.text
         for session_id, events in KNOWN["events"].items():
             page = read(schema, http, f"{SESSION}/events", key, session_id=session_id).json()
             assert page["data"][: len(events)] == events  # one that was left open may have ended

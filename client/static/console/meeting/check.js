@@ -4,13 +4,13 @@ import { sessionPath } from "../../lib/api.js";
 import { el } from "../../lib/dom.js";
 import { MienError } from "../../lib/errors.js";
 import { onLeave, show, showProblem } from "../../lib/page.js";
-import { button, consentBox, field, form, steps, textInput, titleBar } from "../../lib/widgets.js";
+import { button, consentBox, form, steps, titleBar } from "../../lib/widgets.js";
 import { stopTracks } from "../../media/camera.js";
 import { sessionView } from "../../session/view.js";
 import { go } from "../address.js";
 import { SPEECH_SECONDS, abandon, livenessField } from "../sessions/new-session.js";
 import { callerFields } from "../sessions/person-picker.js";
-import { formPage } from "../widgets.js";
+import { formPage, referenceField } from "../widgets.js";
 import { requireTabCapture, shareTab } from "./capture.js";
 import { tileChooser } from "./chooser.js";
 import { openFloatingWindow } from "./floating.js";
@@ -54,7 +54,7 @@ export async function meetingView({ api, id, reload }, signal) {
     steps(...PLAN),
     await callerFields(api, id, "Person", el("p.message.info", FIRST_CONTACT)),
     livenessField("Proof that the person is live", LIVENESS),
-    field("Reference (optional)", textInput("reference"), "Your case number."),
+    referenceField("Your case number."),
     consentBox(CONSENT),
   ];
 

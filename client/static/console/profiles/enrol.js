@@ -6,7 +6,7 @@ import { userText } from "../../lib/dom.js";
 import { consentBox } from "../../lib/widgets.js";
 import { SetupCheck } from "../../media/setup-check.js";
 import { go } from "../address.js";
-import { formPage, nameField } from "../widgets.js";
+import { formPage, nameField, referenceField } from "../widgets.js";
 
 const CONSENT =
   "The person in these videos agrees that mien may store measurements of their face and voice, " +
@@ -14,9 +14,13 @@ const CONSENT =
 
 /** With the `id` of a failed profile, it is another try under that name, which replaces it. */
 export async function enrolView({ api, id }, signal) {
-  const before = nameField();
+  const before = [nameField(), referenceField("Your customer number.")];
   const earlier = id && (await api.json("GET", profilePath(id)).catch(() => null));
-  if (earlier?.status === "failed") before.querySelector("input").value = earlier.name;
+  if (earlier?.status === "failed") {
+    for (const input of before.map((one) => one.querySelector("input"))) {
+      input.value = earlier[input.name] ?? "";
+    }
+  }
   const form = staffForm(api, "/v1/profiles", { before, action: "Enrol" }, signal);
   return formPage(
     "Enrol a person",

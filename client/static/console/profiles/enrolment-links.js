@@ -19,7 +19,7 @@ import {
 import { dateTime } from "../../lib/wording.js";
 import { go } from "../address.js";
 import { dateFilters, dateRange, pagedList, searchFilter } from "../paged-list.js";
-import { copyField, formPage, linkButton, nameField } from "../widgets.js";
+import { copyField, formPage, linkButton, nameField, referenceField } from "../widgets.js";
 
 const LIFETIMES = [
   [259_200, "3 days"],
@@ -45,7 +45,7 @@ export async function enrolmentLinksView({ api }, signal) {
     api,
     path: "/v1/enrolments",
     filters: [
-      searchFilter("Name"),
+      searchFilter("Name or reference"),
       field("Status", select("status", [["", "Any"], ...Object.entries(STATUSES)])),
       dateFilters(),
     ],
@@ -68,12 +68,16 @@ export async function enrolmentLinksView({ api }, signal) {
 /** The link with that `id`, or without one, the form that makes a link. */
 export async function enrolmentLinkView({ api, id }, signal) {
   if (id) return linkView(api, await api.json("GET", enrolmentPath(id)), signal);
-  async function create({ name, expires_in: lifetime }) {
-    const body = { name, expires_in: Number(lifetime) };
+  async function create({ name, reference, expires_in: lifetime }) {
+    const body = { name, reference: reference.trim() || undefined, expires_in: Number(lifetime) };
     const enrolment = await api.json("POST", "/v1/enrolments", body);
     show((shown) => linkView(api, enrolment, shown));
   }
-  const fields = [nameField(), field("Link lasts", select("expires_in", LIFETIMES))];
+  const fields = [
+    nameField(),
+    referenceField("Your customer number. The person does not see it."),
+    field("Link lasts", select("expires_in", LIFETIMES)),
+  ];
   return formPage("Make an enrolment link", WARNING, form(fields, "Make link", create));
 }
 
@@ -112,6 +116,7 @@ function linkView(api, enrolment, signal) {
     WARNING,
     address,
     facts([
+      ["Reference", enrolment.reference && userText(enrolment.reference)],
       ["Made by", enrolment.vouched_by],
       ["Lasts until", dateTime(enrolment.expires_at)],
     ]),

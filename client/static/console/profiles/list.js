@@ -20,12 +20,12 @@ const LEVELS = { weak: ["Weak", "warn"], fair: ["Fair", "brand"], strong: ["Stro
 
 export const strengthBadge = ({ level }) => badge(...LEVELS[level]);
 
-export async function profilesView({ api }, signal) {
+export async function profilesView({ api, canAct }, signal) {
   const options = {
     api,
     path: "/v1/profiles",
     filters: [
-      searchFilter("Name"),
+      searchFilter("Name or reference"),
       field("Status", select("status", [["", "Any"], ...Object.entries(STATUSES)])),
       dateFilters(),
     ],
@@ -34,7 +34,7 @@ export async function profilesView({ api }, signal) {
     cells,
     empty: el("p.empty.muted", "No one is enrolled yet."),
   };
-  const actions = [
+  const actions = canAct && [
     linkButton("Enrolment links", "#/enrolment-links"),
     linkButton("Make an enrolment link", "#/enrolment-link"),
     linkButton("Enrol a person", "#/enrol", "primary"),
@@ -42,11 +42,12 @@ export async function profilesView({ api }, signal) {
   return el("section.stack", titleBar("Profiles", null, actions), await pagedList(options, signal));
 }
 
-function cells({ id, name, status, enrolments, strength, speech_seconds: speech, created_at }) {
+function cells(profile) {
+  const { id, name, reference, status, enrolments, strength, speech_seconds: speech } = profile;
   return [
-    el("a", { href: `#/profile/${id}` }, name),
+    [el("a", { href: `#/profile/${id}` }, name), reference && el("p.small.muted", reference)],
     speech ? [strength && `${LEVELS[strength.level][0]}, `, `${duration(speech)} of speech`] : null,
-    dateTime(created_at),
+    dateTime(profile.created_at),
     enrolments[0]?.vouched_by,
     statusBadge(status),
   ];

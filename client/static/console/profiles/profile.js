@@ -39,7 +39,7 @@ const STAYS =
   "What stays of each session, unless you erase the sessions too: the verdict, events, times, " +
   "decisions and your reference. The audit log keeps ids, and never held the name.";
 
-export async function profileView({ api, id, isAdmin, reload }, signal) {
+export async function profileView({ api, id, isAdmin, canAct, reload }, signal) {
   const profile = await api.json("GET", profilePath(id));
   const { name, status, error, enrolments, consent } = profile;
   const problem = errorLine();
@@ -47,7 +47,7 @@ export async function profileView({ api, id, isAdmin, reload }, signal) {
   if (profile.refitting) reloadWhenFitted(api, id, reload, signal);
   return el(
     "section.stack",
-    titleBar(name, null, actions(api, profile, isAdmin, problem)),
+    titleBar(name, null, canAct ? actions(api, profile, isAdmin, problem) : sessionsButton(id)),
     problem,
     status === "suspended" && el("p.message.error", SUSPENDED),
     profile.refitting && el("p.message.info", { role: "status" }, REFITTING),
@@ -58,6 +58,7 @@ export async function profileView({ api, id, isAdmin, reload }, signal) {
       facts([
         ["Status", statusBadge(status)],
         ["Id", el("code", id)],
+        ["Reference", profile.reference && userText(profile.reference)],
         ["Enrolment", enrolments.length > 0 && el("p", enrolmentText(enrolments[0]))],
         ["Consent", consent && consentText(consent)],
       ]),
@@ -67,6 +68,8 @@ export async function profileView({ api, id, isAdmin, reload }, signal) {
     isAdmin && dataCard(api, profile),
   );
 }
+
+const sessionsButton = (id) => linkButton("Sessions", `#/sessions/${id}`);
 
 function actions(api, { id, status, refitting, adding_clips: isAdding }, isAdmin, problem) {
   if (status === "processing") return null;
@@ -83,7 +86,7 @@ function actions(api, { id, status, refitting, adding_clips: isAdding }, isAdmin
   }
   const isUsable = status === "ready" && !refitting;
   return [
-    linkButton("Sessions", `#/sessions/${id}`),
+    sessionsButton(id),
     isUsable && [
       !isAdding && linkButton("Add clips", `#/add-clips/${id}`),
       linkButton("Try a call", `#/try/${id}`),

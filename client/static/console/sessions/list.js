@@ -2,24 +2,29 @@
 
 import { el, userText } from "../../lib/dom.js";
 import { badge, field, select, steps, titleBar } from "../../lib/widgets.js";
-import { DECISIONS, STATES, VERDICTS, callerName, dateTime, percent } from "../../lib/wording.js";
+import {
+  DECISIONS,
+  STATES,
+  VERDICTS,
+  callerName,
+  dateTime,
+  inWords,
+  percent,
+} from "../../lib/wording.js";
 import { readAddress } from "../address.js";
 import { dateFilters, dateRange, pagedList, searchFilter } from "../paged-list.js";
 import { linkButton } from "../widgets.js";
 import { PersonPicker, findProfile } from "./person-picker.js";
 
 const TONES = { genuine: "good", suspect: "bad", inconclusive: "warn", live: "brand" };
+const ANY = ["", "Any"];
+const NEXT_STEPS = [ANY, ["review", "Review"], ["retry", "Try again"], ["re_enrol", "Enrol again"]];
 
 /** `id` is a profile to filter by. */
-export async function sessionsView({ api, id }, signal) {
+export async function sessionsView({ api, id, canAct }, signal) {
   if (id) history.replaceState(null, "", `#/sessions?profile_id=${id}`);
   const verdicts = Object.entries(VERDICTS).map(([verdict, { title }]) => [verdict, title]);
-  const statuses = [
-    ["", "Any"],
-    ...Object.entries(STATES),
-    ...verdicts,
-    ["erased", "Person erased"],
-  ];
+  const statuses = [ANY, ...Object.entries(STATES), ...verdicts, ["erased", "Person erased"]];
   const chosen = await personInAddress(api);
   const person = new PersonPicker(api, { label: "Person", chosen, isRequired: false });
   const options = {
@@ -29,18 +34,29 @@ export async function sessionsView({ api, id }, signal) {
       searchFilter("Name or reference"),
       person.node,
       field("Status", select("status", statuses)),
+      field("Next step", select("next_step", NEXT_STEPS)),
+      await reasonFilter(api),
+      field("Decision", select("decision", [ANY, ["none", "None"], ...Object.entries(DECISIONS)])),
       dateFilters(),
     ],
     query,
     columns: ["Person", "Reference", "Created", "Decision", "Status"],
     cells,
-    empty: firstSteps(),
+    empty: canAct ? firstSteps() : el("p.empty.muted", "No sessions yet."),
   };
   return el(
     "section.stack.sessions",
-    titleBar("Sessions", null, linkButton("New session", "#/new-session", "primary")),
+    titleBar("Sessions", null, canAct && linkButton("New session", "#/new-session", "primary")),
     await pagedList(options, signal),
   );
+}
+
+/** A filter named `reason`. With `step`, it offers only the reasons that call for that. */
+export async function reasonFilter(api, step) {
+  const reasons = (await api.json("GET", "/v1/reasons"))
+    .filter(({ next_step }) => !step || next_step === step)
+    .map(({ code }) => [code, inWords(code)]);
+  return field("Reason", select("reason", [ANY, ...reasons.sort()]));
 }
 
 async function personInAddress(api) {
@@ -48,13 +64,16 @@ async function personInAddress(api) {
   return id ? ((await findProfile(api, id)) ?? { id, name: "Erased profile" }) : null;
 }
 
-function query({ search, profile_id, status, ...dates }) {
+function query({ search, profile_id, status, next_step, reason, decision, ...dates }) {
   return {
     search: search.trim(),
     profile_id,
     verdict: status in VERDICTS && status,
     state: status in STATES && status,
     person_erased: status === "erased",
+    next_step,
+    reason,
+    decision,
     ...dateRange(dates),
   };
 }

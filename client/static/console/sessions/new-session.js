@@ -4,7 +4,7 @@ import { sessionPath } from "../../lib/api.js";
 import { el, setText } from "../../lib/dom.js";
 import { field, form, segments, select, textInput } from "../../lib/widgets.js";
 import { go } from "../address.js";
-import { formPage } from "../widgets.js";
+import { formPage, referenceField } from "../widgets.js";
 import { rememberLinks } from "./links.js";
 import { callerFields } from "./person-picker.js";
 
@@ -45,7 +45,7 @@ export async function newSessionView({ api, id }) {
   const fields = [
     caller,
     livenessField("Proof that the caller is live", LIVENESS),
-    field("Reference (optional)", textInput("reference"), "Your case number."),
+    referenceField("Your case number."),
     el(
       "div.pair",
       field("Link lasts", select("expires_in", LIFETIMES)),

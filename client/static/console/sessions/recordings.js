@@ -13,14 +13,13 @@ import {
   openDialog,
   progressBar,
   select,
-  textInput,
   titleBar,
 } from "../../lib/widgets.js";
 import { VERDICTS, callerName, dateTime } from "../../lib/wording.js";
 import { fileName, recordingError } from "../../session/recording.js";
 import { go } from "../address.js";
 import { dateFilters, dateRange, pagedList, searchFilter } from "../paged-list.js";
-import { formPage, linkButton } from "../widgets.js";
+import { formPage, linkButton, referenceField } from "../widgets.js";
 import { statusBadge } from "./list.js";
 import { abandon, livenessField } from "./new-session.js";
 import { callerFields } from "./person-picker.js";
@@ -57,7 +56,7 @@ const LIVENESS = {
   },
 };
 
-export async function recordingsView({ api }, signal) {
+export async function recordingsView({ api, canAct }, signal) {
   const verdicts = Object.entries(VERDICTS).map(([verdict, { title }]) => [verdict, title]);
   const options = {
     api,
@@ -73,7 +72,7 @@ export async function recordingsView({ api }, signal) {
     cells,
     empty: el("p.empty.muted", "No recordings yet. Upload a video of a call to have it scored."),
   };
-  const check = linkButton("Check recordings", "#/check-recordings", "primary");
+  const check = canAct && linkButton("Check recordings", "#/check-recordings", "primary");
   return el(
     "section.stack.sessions",
     titleBar("Recordings", "A recording proves no liveness.", check),
@@ -109,7 +108,7 @@ export async function checkRecordingsView({ api, id }, signal) {
     picker.node,
     field("The files show", select("meeting", PICTURES), MEETING),
     livenessField("Proof that the person was live", LIVENESS),
-    field("Reference (optional)", textInput("reference"), "Your case number."),
+    referenceField("Your case number."),
     consentBox(CONSENT),
   );
   const progress = progressBar();

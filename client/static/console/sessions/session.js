@@ -31,6 +31,7 @@ const ADDITION_NOTES = {
 
 export async function staffSessionView({ api, id, isAdmin, reload }, signal) {
   const session = await api.json("GET", sessionPath(id));
+  if (!session.can_act) return sessionView({ api, session, reload }, signal);
   const extras = hasEnded(session.state)
     ? afterCallActions(api, session, isAdmin, signal)
     : openSessionActions(api, session);
