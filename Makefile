@@ -40,6 +40,8 @@ test-throttled: .venv/.installed-dev
 # Debian's FFmpeg has no WHIP. Without micromamba, the tests look for these two programs on PATH.
 test-slow: $(if $(shell command -v micromamba),build/senders/.installed)
 
+test-slow: $(if $(shell command -v npm),build/provider/.installed)
+
 test-slow soak: .venv/.installed-dev
 	$(BIN)/pytest -m $(subst test-,,$@)
 
@@ -81,6 +83,10 @@ build/mediapipe/.installed:
 build/senders/.installed:
 	micromamba create --yes --quiet --prefix "$(abspath $(@D))" \
 		--override-channels --channel conda-forge 'ffmpeg=8.*=gpl*' 'mediamtx=1.17'
+	@touch $@
+
+build/provider/.installed:
+	npm install --silent --no-audit --no-fund --prefix $(@D) oidc-provider@8
 	@touch $@
 
 $(BIN)/pip:

@@ -12,6 +12,7 @@ from starlette.requests import HTTPConnection
 
 from detector.models import Models
 from profiles.runner import EnrolmentRunner
+from server.auth.oidc import Provider
 from server.calls.registry import Calls
 from server.calls.rooms import Rooms
 from server.calls.router import CallRouter
@@ -64,6 +65,7 @@ class Runtime(Services):
         background = self.scheduler.background()
         self.enrolments = EnrolmentRunner(self.profiles, self.jobs, models, background)
         self.recording_runner = RecordingRunner(self.recordings, models, background)
+        self.provider = Provider(settings) if settings.oidc_issuer else None
         self.portrait_turn = asyncio.Lock()  # each takes a process
         self.setup = SetupChecker(models, background)
         ports = MediaPorts.of(settings)

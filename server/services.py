@@ -3,7 +3,6 @@
 from functools import partial
 
 from alembic.util import CommandError
-from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from common.errors import MienError
@@ -11,6 +10,7 @@ from detector.models import Models
 from profiles.jobs import EnrolmentJobs
 from profiles.service import ProfileService
 from profiles.uploads import UploadFolder
+from server.auth import rotation
 from server.auth.credentials import Credentials
 from server.auth.keyring import Keyring
 from server.people.enrolment_links import Invitations
@@ -65,15 +65,17 @@ def open_backups(settings: Settings) -> Backups:
     return Backups(partial(open_database, settings, keyring), keyring.database_key)
 
 
+def rotate_secret(settings: Settings, actor: str) -> rotation.Rotation:
+    """Here, because it reaches only the tables that are imported, and this module has them all."""
+    return rotation.rotate(settings, actor)
+
+
 def open_database(settings: Settings, keyring: Keyring) -> Database:
     settings.prepare_home()
-    if settings.database_url:
-        url = settings.database_url.get_secret_value()
-    else:
+    if not settings.database_url:
         settings.database_file.touch(mode=0o600)
-        url = URL.create("sqlite", database=str(settings.database_file)).render_as_string()
     try:
-        return connect(url, keyring.database_key)
+        return connect(settings.database_address, keyring.database_key)
     except (SQLAlchemyError, CommandError, ImportError, ValueError) as error:
         raise MienError(
             "no_database",

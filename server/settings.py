@@ -7,8 +7,17 @@ from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
-from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    HttpUrl,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import NoDecode, SettingsConfigDict
 
 from common.errors import MienError
@@ -18,7 +27,7 @@ from detector.models import Models, ModelSettings
 from detector.runners.devices import DeviceChoice
 from detector.weights.checkpoint import SHIPPED
 from server.capacity import MAX_LAG_SECONDS, usual_max_calls
-from server.network_settings import NetworkSettings
+from server.network_settings import NetworkSettings, Words, is_loopback
 
 _BASE64 = "[A-Za-z0-9+/]"
 _WEBHOOK_SECRET = f"whsec_({_BASE64}{{4}}){{8,}}({_BASE64}{{2}}==|{_BASE64}{{3}}=)?"
@@ -43,6 +52,16 @@ class Settings(NetworkSettings):
     database_url: SecretStr | None = None
     api_key: SecretStr | None = Field(None, min_length=16)
     secret_key: SecretStr | None = Field(None, min_length=32)
+    new_secret_key: SecretStr | None = Field(None, min_length=32)
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = Field(None, validate_default=True)
+    oidc_client_secret: SecretStr | None = None
+    oidc_scopes: Words = ("profile", "email")
+    oidc_name_claim: str = "email"
+    oidc_role_claim: str = "roles"
+    oidc_admins: Words = ("mien-admin",)
+    oidc_agents: Words = ("mien-agent",)
+    oidc_reviewers: Words = ("mien-reviewer",)
     webhook_url: HttpUrl | None = None
     webhook_secret: SecretStr | None = None
     keep_sessions_days: float = Field(365, gt=0, le=36_500)
@@ -76,6 +95,26 @@ class Settings(NetworkSettings):
             raise ValueError("a request can send only printable ASCII characters as its key")
         return key
 
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _protected_issuer(cls, issuer: str | None) -> str | None:
+        if issuer and (url := HttpUrl(issuer)).scheme != "https" and not is_loopback(url.host):
+            raise ValueError("it must begin with https://, or anyone on the way could sign in")
+        return issuer
+
+    @field_validator("oidc_client_id")
+    @classmethod
+    def _given_with_issuer(cls, client_id: str | None, info: ValidationInfo) -> str | None:
+        if info.data.get("oidc_issuer") and not client_id:
+            raise ValueError("MIEN_OIDC_ISSUER needs it: the id that the provider gave mien")
+        return client_id
+
+    @field_validator("oidc_scopes", "oidc_admins", "oidc_agents", "oidc_reviewers", mode="before")
+    @classmethod
+    def _split_at_commas(cls, names: object) -> object:
+        """A group's name may have spaces."""
+        return [x.strip() for x in names.split(",")] if isinstance(names, str) else names
+
     @field_validator("home", "models", "checkpoint", "calibration", "flame")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
@@ -108,6 +147,12 @@ class Settings(NetworkSettings):
     @property
     def database_file(self) -> Path:
         return self.home / "mien.db"
+
+    @property
+    def database_address(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{quote(str(self.database_file))}"
 
     @property
     def has_secret(self) -> bool:

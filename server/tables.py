@@ -15,10 +15,9 @@ from streaming.verdict.result import NextStep
 
 State = Literal["created", "live", "completed", "expired", "cancelled"]
 StaffRole = Literal["admin", "agent"]
+KeyRole = Literal[StaffRole, "reviewer", "monitor"]
 # A session's agent token has a role of its own, as it must not do all that an agent's key does.
-Role = Literal[
-    StaffRole, "reviewer", "monitor", "session_agent", "viewer", "caller", "invitee", "sign_in"
-]
+Role = Literal[KeyRole, "session_agent", "viewer", "caller", "invitee", "sign_in"]
 DecisionOutcome = Literal["approve", "reject", "escalate"]
 Liveness = Literal["challenge", "attested"]
 MediaSource = Literal["call", "recording"]
@@ -172,6 +171,15 @@ class Credential(Listed, Table):
     subject: Mapped[str | None] = mapped_column(index=True)  # the session or link that it serves
     issued_by: Mapped[str | None]  # the id of a key whose revocation also ends this token
     expires_at: Mapped[datetime | None] = mapped_column(index=True)
+
+
+class RetiredKey(Table):
+    """The public key of an earlier secret, by which the reports of its time are verified."""
+
+    __tablename__ = "retired_keys"
+
+    public_key: Mapped[str] = mapped_column(primary_key=True)  # in base64
+    retired_at: Mapped[datetime]
 
 
 class Lease(Table):

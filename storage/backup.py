@@ -140,7 +140,7 @@ def _reflect(connection: Connection, names: list[str] | None = None) -> MetaData
 def parts_of(connection: Connection, table: sa.Table) -> Iterator[dict[str, Any]]:
     # As text, JSON's null stays apart from SQL's.
     columns = [sa.cast(x, sa.Text) if isinstance(x.type, sa.JSON) else x for x in table.columns]
-    query = select(*columns).execution_options(yield_per=_rows_in_a_part(connection, table))
+    query = select(*columns).execution_options(yield_per=rows_in_a_part(connection, table))
     for rows in connection.execute(query).partitions():
         portable = [[_portable(value) for value in row] for row in rows]
         yield {"table": table.name, "columns": table.columns.keys(), "rows": portable}
@@ -163,7 +163,7 @@ def _as_portable(_inspector: object, _table: sa.Table, column: dict[str, Any]) -
         column["type"] = AnyText()
 
 
-def _rows_in_a_part(connection: Connection, table: sa.Table) -> int:
+def rows_in_a_part(connection: Connection, table: sa.TableClause) -> int:
     """How many rows fit in a part. An event has hundreds of bytes, and a clip millions."""
     blobs = [x for x in table.columns if isinstance(x.type, sa.LargeBinary)]
     widest: int = sum(connection.scalar(select(sa.func.max(sa.func.length(x)))) or 0 for x in blobs)

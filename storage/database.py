@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import ClassVar, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from alembic import command
 from alembic.config import Config
@@ -17,6 +18,7 @@ from sqlalchemy import (
     MetaData,
     String,
     TypeDecorator,
+    event,
     func,
     insert,
     select,
@@ -80,6 +82,7 @@ class Canary(Table):
     """An encrypted row that is read at every start, to find a wrong key before it is used."""
 
     __tablename__ = "canary"
+    TEXT: ClassVar = "mien"
 
     text: Mapped[str] = mapped_column(SealedText, primary_key=True)
 
@@ -132,9 +135,9 @@ def finish_migration(database: Database) -> None:
             run("VACUUM")
         except OperationalError as error:
             log.warning(
-                "The database may still hold unencrypted notes and metadata, because it could not "
-                "be written anew (%s). That needs free space of twice its size. mien will try "
-                "again at its next start.",
+                "The database may still hold values that are unencrypted or have an earlier "
+                "secret, because it could not be written anew (%s). That needs free space of twice "
+                "its size. mien will try again at its next start.",
                 cause_of(error),
             )
             return
@@ -170,10 +173,18 @@ def connect(url: str, key: bytes) -> Database:
         lock_schema(connection)
         migrate(connection)
         if not connection.scalar(select(Canary.text)):
-            connection.execute(insert(Canary).values(text="mien"))
+            connection.execute(insert(Canary).values(text=Canary.TEXT))
+    event.listen(engine, "connect", partial(_require_key, engine.dialect))
     database = sessionmaker(engine, expire_on_commit=False)
     finish_migration(database)
     return database
+
+
+def _require_key(dialect: Dialect, connection: Any, _record: object) -> None:
+    """The secret may have been replaced while this process could not reach the database."""
+    for (text,) in connection.execute("SELECT text FROM canary").fetchall():
+        SealedText().process_result_value(text, dialect)
+    connection.rollback()
 
 
 def lock_schema(connection: Connection) -> None:

@@ -1,4 +1,4 @@
-"""The commands that list, create and revoke API keys."""
+"""The commands that list, create and revoke API keys, and that replace the secret."""
 
 from datetime import timedelta
 from typing import Annotated, Literal
@@ -6,14 +6,16 @@ from typing import Annotated, Literal
 import typer
 
 from cli import output
-from cli.installation import actor, open_services
+from cli.installation import actor, open_services, settings_with_secret
 from cli.output import AsJson, out
 from common.errors import MienError
 from common.times import timestamp
 
 app = typer.Typer()
 keys = typer.Typer(help="List, create or revoke API keys.")
+secrets = typer.Typer(help="Replace the installation's secret.", no_args_is_help=True)
 app.add_typer(keys, name="keys")
+app.add_typer(secrets, name="secret")
 
 
 @keys.callback(invoke_without_command=True)
@@ -71,7 +73,31 @@ def revoke(key: Annotated[str, typer.Argument(help="Its id or name.")]) -> None:
     if not found:
         raise MienError("key_not_found", f"There is no key {key!r}. `mien keys` lists them.")
     for one in found:
-        if links := services.invitations.withdraw_made_with(one, actor()):
+        if links := services.invitations.revoke_with_links(one, actor()):
             out.print(f"Enrolment links of this key that were withdrawn: {links}.")
-        services.credentials.revoke(one.id, actor())
         out.print(f"Revoked {one.name} ({one.id}).")
+
+
+@secrets.command()
+def rotate() -> None:
+    """Encrypt everything with a new secret. Stop every server first.
+
+    If the secret is in MIEN_SECRET_KEY, give the new one as MIEN_NEW_SECRET_KEY.
+    """
+    from server.services import rotate_secret
+
+    settings = settings_with_secret("the installation")
+    done = rotate_secret(settings, actor())
+    if done.values is None:
+        out.print("The database has the new secret already.")
+    else:
+        out.print(f"Encrypted {done.values:,} values with the new secret.")
+    if done.old_secret_file:
+        out.print(f"It is in {settings.secret_file}. Keep a copy of that elsewhere.")
+    else:
+        out.print("Set MIEN_SECRET_KEY to it on every server and pool before you start them.")
+    old = done.old_secret_file or "the old secret"
+    out.print(f"Earlier backups open only with {old}. Make a new one.")
+    out.print("Reports have a new public key, which `mien report key` prints.")
+    if not settings.webhook_secret:
+        out.print("Give your webhook receiver the new secret that `mien webhooks secret` prints.")

@@ -1,7 +1,7 @@
 """The commands `mien report` and `mien webhooks`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +9,9 @@ from cli import output
 from cli.installation import open_services, settings_with_secret
 from cli.output import AsJson, out
 from common.times import timestamp
+
+if TYPE_CHECKING:
+    from server.reports.report import PublishedKeys
 
 app = typer.Typer()
 report = typer.Typer(help="Verify a signed report.", no_args_is_help=True)
@@ -18,9 +21,16 @@ app.add_typer(webhooks, name="webhooks")
 
 
 @report.command("key")
-def print_key() -> None:
+def print_key(
+    earlier: Annotated[
+        bool, typer.Option("--all", help="Add the keys of earlier secrets, with their ends.")
+    ] = False,
+) -> None:
     """Print the public key of this installation's reports."""
-    print(_own_key())
+    keys = _own_keys()
+    print(keys.public_key)
+    for key in keys.retired if earlier else ():
+        print(f"{key.public_key} until {key.retired_at}")
 
 
 @report.command()
@@ -33,9 +43,16 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Check that a report is as it was signed. Exits with 0 if so, whatever its verdict."""
-    from server.reports.signing import verify
+    from server.reports.signing import read_signed, verify
 
-    content = verify(file.read_bytes(), key or _own_key())
+    text = file.read_bytes()
+    retired = None
+    if not key:
+        own = _own_keys()
+        named = read_signed(text).signature.public_key
+        retired = next((x for x in own.retired if x.public_key == named), None)
+        key = (retired or own).public_key
+    content = verify(text, key)
     if as_json:
         return output.print_json(content)
     session = content["session"]
@@ -43,6 +60,11 @@ def verify(
     out.print(f"{content['verdict']}: {content['meaning']}")
     if liveness := content.get("liveness_meaning"):  # older reports have none
         out.print(liveness)
+    if retired:
+        out.print(
+            f"Its key was retired at {retired.retired_at}. If that secret had leaked, compare "
+            "this report with a new one of the same session."
+        )
 
 
 @webhooks.callback(invoke_without_command=True)
@@ -64,8 +86,6 @@ def secret() -> None:
     print(open_services(settings_with_secret("the server")).keyring.webhook_secret)
 
 
-def _own_key() -> str:
-    from server.reports.signing import SigningKey
-
+def _own_keys() -> "PublishedKeys":
     settings = settings_with_secret("the server", " To verify a report elsewhere, give --key.")
-    return SigningKey.of(open_services(settings).keyring.signing_key).public_key
+    return open_services(settings).reports.public_keys()

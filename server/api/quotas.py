@@ -22,6 +22,7 @@ MAX_UPLOADS = 64
 MAX_SETUP_CHECKS = 8  # that run or wait
 SETUP_CHECKS_BY_ONE = 2  # the first may have been given up
 SETUP_CHECKS_PER_MINUTE = RateLimitItemPerMinute(10, namespace="setup")
+SIGN_INS_PER_MINUTE = RateLimitItemPerMinute(300, namespace="sign-in")  # each asks the provider
 MAX_SUBSCRIBERS = 10_000
 MAX_UNGREETED = 1000
 GREETING_SECONDS = 5
@@ -118,13 +119,16 @@ class Quotas:
         try:
             who = authorise()
         except MienError:
-            self._count(self._usual, connection.client.host if connection.client else "")
+            self._count(self._usual, _address_of(connection))
             raise
         self._count(self._outsiders if who.role in OUTSIDERS else self._usual, holder)
         return who
 
     def count_setup_check(self, holder: str) -> None:
         self._count(SETUP_CHECKS_PER_MINUTE, holder)
+
+    def count_sign_in(self, connection: HTTPConnection) -> None:
+        self._count(SIGN_INS_PER_MINUTE, _address_of(connection))
 
     def _count(self, limit: RateLimitItem, key: str) -> None:
         if not self._counts.hit(limit, key):
@@ -133,6 +137,10 @@ class Quotas:
     def _refusal(self, limit: RateLimitItem, key: str) -> RateLimited:
         wait = self._counts.get_window_stats(limit, key).reset_time - time.time()
         return RateLimited(limit, max(1, math.ceil(wait)))
+
+
+def _address_of(connection: HTTPConnection) -> str:
+    return connection.client.host if connection.client else ""
 
 
 def quotas_of(connection: HTTPConnection) -> Quotas:

@@ -23,6 +23,7 @@ from storage.database import Database
 
 SIGN_IN_LIFETIME = timedelta(hours=12)
 CODE_LIFETIME = timedelta(minutes=15)
+MAX_KEY_DAYS = 3650
 STAFF: tuple[Role, ...] = ("admin", "agent")
 READERS: tuple[Role, ...] = (*STAFF, "reviewer")  # of every session and profile
 DECIDERS: tuple[Role, ...] = (*STAFF, "session_agent")
@@ -30,6 +31,7 @@ WATCHERS: tuple[Role, ...] = (*DECIDERS, "reviewer", "viewer")
 PARTIES: tuple[Role, ...] = (*WATCHERS, "caller")  # to a session
 FIRST_KEY = "first key"
 OPERATOR = "the operator"
+SIGNED_IN = " (single sign-on)"  # ends the name of a person from the provider, and no other
 _FIRST_ENTRY = f"log_{0:024}"  # of replicas that start together, only one can store it
 
 _WANTED: dict[Role, str] = {
@@ -59,6 +61,8 @@ class Credentials:
     ) -> tuple[Credential, str]:
         """Makes a key whose name no other has. Gives it and its secret."""
         name = checked_name(name)
+        if name.endswith(SIGNED_IN):
+            raise MienError("name_taken", f"Only a sign-in's name may end in{SIGNED_IN}.")
         if name in (FIRST_KEY, *(key.name for key in self.valid_keys())):
             raise MienError("name_taken", f"A key is named {name!r} already. Choose another name.")
         with self._database.begin() as db:
@@ -102,6 +106,20 @@ class Credentials:
             key, secret = _add(db, "admin", OPERATOR, expires_at)
             audit.record(db, OPERATOR, "key.create.sign_in", key.id)
         return secret, expires_at
+
+    def sign_in_as(self, role: Role, person: str) -> tuple[str, datetime]:
+        """The same, for a person whom the provider has vouched for."""
+        expires_at = now() + SIGN_IN_LIFETIME
+        with self._database.begin() as db:
+            key, secret = _add(db, role, person + SIGNED_IN, expires_at)
+            audit.record(db, key.name, f"key.sign_in.{role}", key.id)
+        return secret, expires_at
+
+    def sign_out(self, key: Credential) -> None:
+        """Deletes such a key. Unlike a revocation, it leaves the tokens that the key made."""
+        if key.name.endswith(SIGNED_IN):
+            with self._database.begin() as db:
+                db.execute(delete(Credential).filter_by(id=key.id))
 
     def still_holds(self, digest: str) -> bool:
         return self._find(digest) is not None

@@ -176,8 +176,8 @@ class Invitations:
         if profile:
             self._jobs.discard_uploads(profile)
 
-    def withdraw_made_with(self, key: Credential, actor: str) -> int:
-        """Withdraws the links of a key that is revoked, and gives their number."""
+    def revoke_with_links(self, key: Credential, actor: str) -> int:
+        """Revokes a key, and withdraws the links that it made. Gives their number."""
         by_name = Invitation.maker.is_(None) & (Invitation.vouched_by == key.name)
         made = select(Invitation.id).where((Invitation.maker == key.digest) | by_name)
         with self._database() as db:
@@ -187,6 +187,7 @@ class Invitations:
             with suppress(MienError):  # it has made its profile, or is gone already
                 self.withdraw(invitation_id, actor)
                 withdrawn += 1
+        self._credentials.revoke(key.id, actor)
         return withdrawn
 
     def _is_revoked(self, maker: str | None) -> bool:

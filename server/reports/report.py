@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import BaseModel, Field
+from sqlalchemy import select
 
 from common.times import now, timestamp
 from detector.calibration.file import ErrorRates
@@ -11,12 +12,12 @@ from profiles.consent import Origin
 from profiles.tables import Status
 from server.people.views import ProfileView
 from server.reports.recording_wording import of_a_recording
-from server.reports.signing import Signature, Signed, sign
+from server.reports.signing import Signature, Signed, SigningKey, sign
 from server.reports.wording import CallDescription, describe_call
 from server.sessions import journal
 from server.sessions.events import Timestamp
 from server.sessions.views import MEETING, SOURCE, Consent, Decision, RecordingView, SessionView
-from server.tables import CallSession, Liveness, MediaSource
+from server.tables import CallSession, Liveness, MediaSource, RetiredKey
 from storage import audit
 from storage.database import Database, snapshot
 from streaming.verdict.tally import Result
@@ -82,6 +83,16 @@ class SignedReport(BaseModel):
     signature: Signature
 
 
+class RetiredSigningKey(SigningKey):
+    retired_at: Timestamp = Field(description="mien has signed nothing with it since then.")
+
+
+class PublishedKeys(SigningKey):
+    """The public key with which this installation's reports are verified."""
+
+    retired: list[RetiredSigningKey] = Field(description="Of earlier secrets, the newest first.")
+
+
 class Reports:
     """Issues signed reports, and audits who read each."""
 
@@ -93,6 +104,14 @@ class Reports:
         signed = sign(build_report(self._database, session_id), self._key)
         audit.record_alone(self._database, actor, "session.read_report", session_id)
         return signed
+
+    def public_keys(self) -> PublishedKeys:
+        with self._database() as db:
+            retired = [
+                RetiredSigningKey(public_key=x.public_key, retired_at=timestamp(x.retired_at))
+                for x in db.scalars(select(RetiredKey).order_by(RetiredKey.retired_at.desc()))
+            ]
+        return PublishedKeys(**dict(SigningKey.of(self._key)), retired=retired)
 
 
 def build_report(database: Database, session_id: str) -> dict[str, Any]:

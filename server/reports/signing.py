@@ -2,6 +2,8 @@
 
 import json
 from base64 import b64decode, b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import rfc8785
@@ -13,7 +15,7 @@ from common.errors import MienError
 
 
 class SigningKey(BaseModel, json_schema_serialization_defaults_required=True):
-    """The public key with which this installation's reports are verified."""
+    """A public key with which reports are verified."""
 
     algorithm: Literal["Ed25519"] = "Ed25519"
     public_key: str = Field(description="In base64.")
@@ -49,16 +51,29 @@ def verify(content: bytes, public_key: str) -> dict[str, Any]:
         raise MienError(
             "invalid_option", "That is no public key. Use what `mien report key` prints."
         ) from error
+    signed = read_signed(content)
     try:
-        signed = Signed.model_validate(json.loads(content, object_pairs_hook=_without_repeats))
-        trusted.verify(b64decode(signed.signature.value), rfc8785.dumps(signed.report))
-    except (ValueError, RecursionError) as error:
-        raise MienError("bad_report", "This file is not a signed mien report.") from error
+        with _as_a_report():
+            trusted.verify(b64decode(signed.signature.value), rfc8785.dumps(signed.report))
     except InvalidSignature as error:
         is_ours = signed.signature.public_key == public_key
         cause = "was changed after it was signed" if is_ours else "was not signed with this key"
         raise MienError("bad_signature", f"Do not trust this report: it {cause}.") from error
     return signed.report
+
+
+def read_signed(content: bytes) -> Signed:
+    """Verifies nothing."""
+    with _as_a_report():
+        return Signed.model_validate(json.loads(content, object_pairs_hook=_without_repeats))
+
+
+@contextmanager
+def _as_a_report() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
+        raise MienError("bad_report", "This file is not a signed mien report.") from error
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

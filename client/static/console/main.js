@@ -4,6 +4,7 @@ import { el, userText } from "../lib/dom.js";
 import { show } from "../lib/page.js";
 import { button } from "../lib/widgets.js";
 import { readAddress } from "./address.js";
+import { keysView, newKeyView } from "./keys.js";
 import { meetingView } from "./meeting/check.js";
 import { addClipsView, enrolView } from "./profiles/enrol.js";
 import { enrolmentLinkView, enrolmentLinksView } from "./profiles/enrolment-links.js";
@@ -17,7 +18,7 @@ import { newSessionView } from "./sessions/new-session.js";
 import { checkRecordingsView, recordingsView } from "./sessions/recordings.js";
 import { staffSessionView } from "./sessions/session.js";
 import { trialView } from "./sessions/trial-call.js";
-import { KeyedApi, signInView, signOut, takeKeyFromLink } from "./sign-in.js";
+import { KeyedApi, finishAtProvider, signInView, signOut, takeKeyFromLink } from "./sign-in.js";
 
 // Each view belongs under one of the tabs.
 const TABS = {
@@ -27,6 +28,7 @@ const TABS = {
   recordings: "Recordings",
   profiles: "Profiles",
   try: "Try a call",
+  keys: "Keys",
 };
 const VIEWS = new Map([
   ["sessions", [sessionsView, "sessions"]],
@@ -45,10 +47,14 @@ const VIEWS = new Map([
   ["enrolment-link", [enrolmentLinkView, "profiles"]],
   ["enrolment-links", [enrolmentLinksView, "profiles"]],
   ["try", [trialView, "try"]],
+  ["keys", [keysView, "keys"]],
+  ["new-key", [newKeyView, "keys"]],
 ]);
 // The other views only lead to what a reviewer's key may not do.
 const FOR_READING = "sessions session review overview recordings profiles profile".split(" ");
-const isOffered = (view) => staff.canAct || FOR_READING.includes(view);
+const FOR_ADMINS = ["audit", "keys", "new-key"];
+const isOffered = (view) =>
+  FOR_ADMINS.includes(view) ? staff.isAdmin : staff.canAct || FOR_READING.includes(view);
 
 const menu = el("div.menu");
 document.querySelector(".masthead").append(menu);
@@ -57,6 +63,7 @@ let staff = null;
 function route() {
   if (takeKeyFromLink()) staff = null;
   show(async (signal) => {
+    await finishAtProvider();
     staff ??= await KeyedApi.signIn();
     if (!staff) {
       menu.replaceChildren();

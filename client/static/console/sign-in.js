@@ -1,4 +1,4 @@
-// The API key: taken from a sign-in link or a form, and kept in this tab alone.
+// The API key: taken from a sign-in link, a form or the sign-in provider, and kept in this tab.
 
 import { Api } from "../lib/api.js";
 import { el } from "../lib/dom.js";
@@ -6,7 +6,11 @@ import { field, form, heading, textInput } from "../lib/widgets.js";
 
 const KEY = "mien.key";
 const CODE = "mien.code"; // of a one-time link, until it is exchanged for a key
+const AT_PROVIDER = "mien.provider"; // the verifier, and the view to come back to
 const REFUSAL = "mien.refusal";
+
+const SLOW = { timeout: 45_000 }; // The server waits for the provider.
+const anyone = new Api("none"); // for the routes that need no key
 
 const keyIn = (link) => new URLSearchParams(link.split("#")[1]).get("key");
 const isCode = (secret) => secret.startsWith("mien_sign_in_");
@@ -66,22 +70,52 @@ async function exchange(code) {
   }
 }
 
-export function signOut() {
+async function goToProvider() {
+  const { url, verifier } = await anyone.json("POST", "/v1/sign-in/oidc/begin", null, SLOW);
+  sessionStorage.setItem(AT_PROVIDER, JSON.stringify({ verifier, view: location.hash }));
+  location.assign(url);
+}
+
+/** Takes up a sign-in that this tab began, when the provider has led back. */
+export async function finishAtProvider() {
+  const { code, state, error } = Object.fromEntries(new URLSearchParams(location.search));
+  if (!state) return;
+  const { verifier, view = "" } = JSON.parse(sessionStorage.getItem(AT_PROVIDER)) ?? {};
+  sessionStorage.removeItem(AT_PROVIDER);
+  history.replaceState(null, "", location.pathname + view);
+  if (!verifier) return;
+  if (error || !code) return sessionStorage.setItem(REFUSAL, "The provider did not sign you in.");
+  await anyone.json("POST", "/v1/sign-in/oidc/finish", { code, state, verifier }, SLOW).then(
+    ({ key }) => keep(key),
+    ({ message }) => sessionStorage.setItem(REFUSAL, message),
+  );
+}
+
+export async function signOut() {
+  const api = new Api(sessionStorage.getItem(KEY));
   sessionStorage.clear();
+  await api.json("POST", "/v1/sign-out").catch(() => {}); // The tab has forgotten the key anyway.
   location.reload();
 }
 
-export function signInView(signIn) {
+export async function signInView(signIn) {
   const enter = async (secret) => {
     if (isCode(secret)) await exchange(secret);
     else keep(secret);
     signIn();
   };
   const code = sessionStorage.getItem(CODE);
+  const { oidc } = await anyone.json("GET", "/v1/sign-in");
+  const refusal = !code && sessionStorage.getItem(REFUSAL);
+  const byKey = keyForm(enter);
+  const ways = oidc
+    ? [providerForm(), el("details", el("summary", "Use a key instead"), byKey)]
+    : byKey;
   return el(
     "section.card.narrow.stack",
     heading("Sign in"),
-    code ? oneTimeForm(() => enter(code)) : keyForm(enter),
+    refusal && el("p.message.error", { role: "alert" }, refusal),
+    code ? oneTimeForm(() => enter(code)) : ways,
     el("p.small.muted", "The key is kept in this tab only, until you close it or sign out."),
   );
 }
@@ -90,9 +124,11 @@ export function signInView(signIn) {
 const oneTimeForm = (enter) =>
   form(el("p.muted", "This link signs you in as an admin. It works once."), "Sign in", enter);
 
+const providerForm = () =>
+  form(el("p.muted", "Use your organisation's account."), "Continue to sign in", goToProvider);
+
 function keyForm(enter) {
   const input = textInput("key", { type: "password", spellcheck: "false", required: true });
-  const refusal = sessionStorage.getItem(REFUSAL);
   const fields = [
     el(
       "p.muted",
@@ -100,7 +136,6 @@ function keyForm(enter) {
       " If you have none, ask whoever runs this server.",
     ),
     field("Sign-in link or API key", input),
-    refusal && el("p.message.error", { role: "alert" }, refusal),
   ];
   return form(fields, "Sign in", ({ key }) => enter(keyIn(key.trim()) ?? key.trim()));
 }

@@ -1,4 +1,4 @@
-"""A reviewer's console, against the real server."""
+"""The console of a reviewer and of an admin, against the real server."""
 
 import csv
 
@@ -9,6 +9,7 @@ from server.settings import load_settings
 from streaming.verdict.result import Reason, Result
 from tests.client.fixtures.camera import new_page
 from tests.client.fixtures.script import NAME
+from tests.support import bearer
 
 
 def end_as(services, session_id, verdict, code):
@@ -51,3 +52,19 @@ def test_a_reviewer_finds_a_call_in_the_queue_and_can_decide_nothing(browser, se
         page.get_by_role("link", name="Too dark").click()
         expect(page.locator("tbody tr")).to_contain_text(["Inconclusive"])
         expect(page.locator("tbody tr")).to_have_count(1)
+
+
+def test_an_admin_makes_a_key_and_revokes_it(browser, server):
+    with new_page(browser) as page:
+        page.goto(f"{server.url}/#key={server.key}")
+        page.get_by_role("link", name="Keys").click()
+        page.get_by_role("link", name="Make a key").click()
+        page.get_by_label("Name").fill(NAME)
+        page.get_by_role("button", name="Make key").click()
+        key = bearer(page.get_by_label("Key", exact=True).input_value())
+        assert server.http.get("/v1/me", headers=key).json() == {"role": "agent", "name": NAME}
+        page.get_by_role("link", name="All keys").click()
+        page.locator("tr", has_text=NAME).get_by_role("button", name="Revoke").click()
+        page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
+        expect(page.locator("tr", has_text=NAME)).to_have_count(0)
+        assert server.http.get("/v1/me", headers=key).status_code == 401

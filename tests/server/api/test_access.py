@@ -34,11 +34,16 @@ WATCHERS = {*DECIDERS, "reviewer", "viewer"}
 SESSION = "/v1/sessions/{session_id}"
 
 PROBES = {"GET /healthz", "GET /readyz", "GET /readyz/calls"}
-OPEN = {*PROBES, "GET /v1/signing-key", "GET /origin-check"}
+SIGN_IN = {"GET /v1/sign-in", "POST /v1/sign-in/oidc/begin", "POST /v1/sign-in/oidc/finish"}
+OPEN = {*PROBES, *SIGN_IN, "GET /v1/signing-key", "GET /origin-check"}
 ADMITTED = {
     "GET /metrics": STAFF,
     "POST /v1/sign-in": {"sign_in"},
     "GET /v1/me": READERS,
+    "POST /v1/sign-out": READERS,
+    "GET /v1/keys": ADMIN,
+    "POST /v1/keys": ADMIN,
+    "DELETE /v1/keys/{key_id}": ADMIN,
     "GET /v1/audit": ADMIN,
     "GET /v1/audit.csv": ADMIN,
     "GET /v1/enrolments.csv": STAFF,
@@ -117,6 +122,7 @@ def new_parties(server):
         "enrolment_id": link["id"],
         "profile_id": "x",
         "peer_id": "x",
+        "key_id": "x",
         "addition_id": "x",
     }
     tokens = {role: session[f"{role}_token"] for role in ("caller", "viewer")}

@@ -75,7 +75,7 @@ def test_a_link_dies_with_a_revoked_key_but_outlives_a_sign_in(services, travel)
     before.create("by a sign-in", signed_in, 3 * DAY)
     before.create("by a revoked key", revoked, 3 * DAY)
     orphan, _ = before.create("by the setting", configured, 3 * DAY)
-    assert before.withdraw_made_with(revoked, "an admin") == 1
+    assert before.revoke_with_links(revoked, "an admin") == 1
     travel(days=1)
     assert sorted(listed(before, status="open")) == ["by a sign-in", "by the setting"]
 
