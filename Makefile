@@ -38,7 +38,7 @@ test-throttled: .venv/.installed-dev
 	$(BIN)/python -m tests.throttled $(MAKE) test
 
 # Debian's FFmpeg has no WHIP. Without micromamba, the tests look for these two programs on PATH.
-test-slow: $(if $(shell command -v micromamba),build/senders/.installed)
+test-slow: $(if $(shell command -v micromamba),build/senders/.installed build/bucket/.installed)
 
 test-slow: $(if $(shell command -v npm),build/provider/.installed)
 
@@ -83,6 +83,11 @@ build/mediapipe/.installed:
 build/senders/.installed:
 	micromamba create --yes --quiet --prefix "$(abspath $(@D))" \
 		--override-channels --channel conda-forge 'ffmpeg=8.*=gpl*' 'mediamtx=1.17'
+	@touch $@
+
+build/bucket/.installed:
+	micromamba create --yes --quiet --prefix "$(abspath $(@D))" \
+		--override-channels --channel conda-forge seaweedfs
 	@touch $@
 
 build/provider/.installed:

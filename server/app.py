@@ -14,6 +14,7 @@ from server.api.routes import (
     administration,
     enrolments,
     events,
+    evidence,
     health,
     keys,
     media,
@@ -41,7 +42,7 @@ def create_app(settings: Settings, models: Models) -> FastAPI:
     app.add_middleware(origin.OwnOrigin, public_url=settings.public_url)
     app.add_middleware(RequestLog)  # the last is the outermost
     api = profiles, enrolments, sessions, setup_check, media, events, review, administration
-    for module in (*api, keys, health, media_socket, pages):
+    for module in (*api, evidence, keys, health, media_socket, pages):
         app.include_router(module.router)
     app.mount("/static", pages.static_files())
     return app

@@ -36,6 +36,13 @@ class Maintenance:
             await asyncio.to_thread(self._services.people.sweep, *map(timedelta, days))
         await asyncio.sleep(EVERY_SECONDS)
 
+    async def tidy_evidence(self) -> None:
+        """A job of its own, as a bucket that is down must hold up nothing else."""
+        if await self._is_leader():
+            await asyncio.to_thread(self._services.evidence.delete_the_erased)
+            await asyncio.to_thread(self._services.evidence.finish_the_abandoned)
+        await asyncio.sleep(EVERY_SECONDS)
+
     async def _is_leader(self) -> bool:
         """Whether this replica maintains the database. One does so for as long as it lives."""
         if not is_shared(self._services.database):

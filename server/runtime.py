@@ -69,9 +69,16 @@ class Runtime(Services):
         self.portrait_turn = asyncio.Lock()  # each takes a process
         self.setup = SetupChecker(models, background)
         ports = MediaPorts.of(settings)
-        self.rooms = Rooms(self.leases, partial(Viewer, ports), partial(Speaker, ports))
+        self.rooms = Rooms(
+            self.leases, self.evidence, partial(Viewer, ports), partial(Speaker, ports)
+        )
         self.calls = Calls(
-            self.lifecycle, self.rooms, self.scheduler, self.leases, settings.calls_at_once
+            self.lifecycle,
+            self.evidence,
+            self.rooms,
+            self.scheduler,
+            self.leases,
+            settings.calls_at_once,
         )
         self.call_router = CallRouter(self.calls, self.rooms, self.leases, self._bus)
         url = str(settings.webhook_url) if settings.webhook_url else None
@@ -88,6 +95,7 @@ class Runtime(Services):
             self._webhooks.run_next,
             maintenance.end_the_overdue,
             maintenance.erase_the_old,
+            maintenance.tidy_evidence,
         )
         tasks = [asyncio.create_task(_repeat(job)) for job in jobs]
         # The calls need these until their last event.
@@ -113,6 +121,8 @@ class Runtime(Services):
     async def end_session(self, session_id: str, state: State, actor: str) -> None:
         """Ends the call first, so that its last seconds count."""
         await self.call_router.end_call(session_id)
+        if await asyncio.to_thread(self.evidence.is_recorded, session_id):
+            await self.call_router.end_talkback(session_id)  # so that the report has its hash
         await asyncio.to_thread(self.lifecycle.end, session_id, state, actor)
         await self.disconnect(session_id)
 

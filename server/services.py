@@ -13,6 +13,7 @@ from profiles.uploads import UploadFolder
 from server.auth import rotation
 from server.auth.credentials import Credentials
 from server.auth.keyring import Keyring
+from server.evidence.service import EvidenceService
 from server.people.enrolment_links import Invitations
 from server.people.service import PeopleService
 from server.reports.report import Reports
@@ -23,7 +24,8 @@ from server.sessions.service import SessionService
 from server.settings import Settings, load_settings, open_models
 from storage.audit import AuditLog
 from storage.backup import Backups
-from storage.database import Database, cause_of, connect
+from storage.database import Database, cause_of, connect, is_shared
+from storage.evidence import Parts
 
 
 class Services:
@@ -46,13 +48,19 @@ class Services:
         self.profiles = ProfileService(database, models, self.jobs)
         self.invitations = Invitations(database, self.jobs, self.credentials)
 
+        is_common = settings.evidence_url is not None or not is_shared(database)
+        self.evidence = EvidenceService(database, Parts(settings.evidence_address), is_common)
         self.journal = Journal(database, announce)
         recordings = UploadFolder(settings.uploaded_recordings)
         self.lifecycle = Lifecycle(self.journal, models, recordings)
-        self.sessions = SessionService(self.journal, self.profiles, self.jobs, models, recordings)
+        self.sessions = SessionService(
+            self.journal, self.profiles, self.jobs, models, recordings, self.evidence
+        )
         self.recordings = RecordingJobs(self.journal, self.lifecycle, self.profiles, recordings)
         self.reports = Reports(database, self.keyring.signing_key)
-        self.people = PeopleService(database, self.profiles, self.jobs, self.lifecycle)
+        self.people = PeopleService(
+            database, self.profiles, self.jobs, self.lifecycle, self.evidence
+        )
 
     def close(self) -> None:
         """Closes the database's idle connections."""
@@ -62,7 +70,11 @@ class Services:
 def open_backups(settings: Settings) -> Backups:
     """Apart from `Services`, because a restore must check its file before it makes a database."""
     keyring = Keyring(settings)
-    return Backups(partial(open_database, settings, keyring), keyring.database_key)
+    return Backups(
+        partial(open_database, settings, keyring),
+        keyring.database_key,
+        Parts(settings.evidence_address),
+    )
 
 
 def rotate_secret(settings: Settings, actor: str) -> rotation.Rotation:

@@ -50,6 +50,7 @@ class Settings(NetworkSettings):
     calibration: Path = SHIPPED_CALIBRATION
     flame: Path | None = None
     database_url: SecretStr | None = None
+    evidence_url: str | None = None
     api_key: SecretStr | None = Field(None, min_length=16)
     secret_key: SecretStr | None = Field(None, min_length=32)
     new_secret_key: SecretStr | None = Field(None, min_length=32)
@@ -94,6 +95,13 @@ class Settings(NetworkSettings):
         if key and not re.fullmatch("[ -~]+", key.get_secret_value()):
             raise ValueError("a request can send only printable ASCII characters as its key")
         return key
+
+    @field_validator("evidence_url")
+    @classmethod
+    def _folder_or_bucket(cls, url: str | None) -> str | None:
+        if url and not url.startswith(("file:///", "s3://")):
+            raise ValueError("it must be like file:///srv/evidence or s3://BUCKET/PREFIX")
+        return url
 
     @field_validator("oidc_issuer")
     @classmethod
@@ -153,6 +161,10 @@ class Settings(NetworkSettings):
         if self.database_url:
             return self.database_url.get_secret_value()
         return f"sqlite:///{quote(str(self.database_file))}"
+
+    @property
+    def evidence_address(self) -> str:
+        return self.evidence_url or (self.home / "evidence").as_uri()
 
     @property
     def has_secret(self) -> bool:

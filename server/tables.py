@@ -20,6 +20,7 @@ KeyRole = Literal[StaffRole, "reviewer", "monitor"]
 Role = Literal[KeyRole, "session_agent", "viewer", "caller", "invitee", "sign_in"]
 DecisionOutcome = Literal["approve", "reject", "escalate"]
 Liveness = Literal["challenge", "attested"]
+EvidenceLevel = Literal["none", "stills", "recording"]
 MediaSource = Literal["call", "recording"]
 RecordingStatus = Literal["processing", "scored", "failed", "cancelled"]
 
@@ -75,6 +76,8 @@ class CallSession(Listed, Table):
     # None for a session that ended before mien had this field.
     liveness: Mapped[Liveness | None] = mapped_column(String)
     is_meeting: Mapped[bool]
+    evidence: Mapped[EvidenceLevel] = mapped_column(String, default="none")
+    has_lost_evidence: Mapped[bool] = mapped_column(default=False)
     chosen_point: Mapped[dict[str, Any] | None] = mapped_column(JSON)  # before the first media
     consent: Mapped[dict[str, str] | None] = mapped_column(JSON)
     keeps_features: Mapped[bool]  # for a day, as its consent statement then says

@@ -1,4 +1,4 @@
-"""Copies all tables as they were at one moment, and puts them into an empty installation.
+"""Copies all tables as they were at one moment, with the evidence, and restores them.
 
 Rows travel as JSON that is the same for SQLite and PostgreSQL. What is sealed stays sealed.
 """
@@ -7,6 +7,7 @@ import base64
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ from storage.database import (
     migrate,
     snapshot,
 )
+from storage.evidence import Evidence, Parts
 
 PART_BYTES = 2_000_000
 PART_ROWS = 1000
@@ -41,9 +43,10 @@ _VERSION = "alembic_version"
 class Backups:
     """Makes and restores backups. A restore checks its file before it opens the database."""
 
-    def __init__(self, open_database: Callable[[], Database], key: bytes) -> None:
+    def __init__(self, open_database: Callable[[], Database], key: bytes, evidence: Parts) -> None:
         self._open_database = open_database
         self._key = key
+        self._evidence = evidence
 
     def create(self, path: Path, actor: str) -> Counter[str]:
         """Gives the number of rows of each table. Writers do not wait for it."""
@@ -56,7 +59,7 @@ class Backups:
                     "MIEN_HOME and MIEN_DATABASE_URL; or did you mean `mien restore`?",
                 )
         counts: Counter[str] = Counter()
-        write_parts(path, self._key, _contents(database, counts))
+        write_parts(path, self._key, _contents(database, self._evidence, counts))
         audit.record_alone(database, actor, "backup.create", "installation")
         return counts
 
@@ -66,13 +69,13 @@ class Backups:
         header = next(parts)  # before a database is made under a wrong secret
         database = self._open_database()
         try:
-            with database.begin() as db:
+            with _restoring(self._evidence) as put_back, database.begin() as db:
                 connection = db.connection()
                 lock_schema(connection)
                 _clear(connection)
                 # The rows go into the schema that they came from, and are migrated from there.
                 migrate(connection, header["revision"])
-                counts = _fill(connection, parts)
+                counts = _fill(connection, parts, put_back)
                 migrate(connection)
                 audit.record(db, actor, "backup.restore", "installation")
         except CommandError as error:
@@ -85,7 +88,9 @@ class Backups:
         return header["at"], counts
 
 
-def _contents(database: Database, counts: Counter[str]) -> Iterator[dict[str, Any]]:
+def _contents(
+    database: Database, evidence: Parts, counts: Counter[str]
+) -> Iterator[dict[str, Any]]:
     with snapshot(database) as db:
         connection = db.connection()
         tables = _reflect(connection, [_VERSION, *Table.metadata.tables]).tables
@@ -94,6 +99,27 @@ def _contents(database: Database, counts: Counter[str]) -> Iterator[dict[str, An
             for part in parts_of(connection, tables[name]):
                 counts[name] += len(part["rows"])
                 yield part
+        file_ids = db.scalars(select(Evidence.id).where(Evidence.session_id.is_not(None))).all()
+    for name in (name for file_id in file_ids for name in evidence.names(file_id)):
+        if content := evidence.get(name):
+            yield {"evidence": name, "content": _portable(content)}
+
+
+@contextmanager
+def _restoring(evidence: Parts) -> Iterator[Callable[[str, bytes], None]]:
+    """The bucket may be the one that was backed up, so only parts that it lacks are touched."""
+    added = []
+
+    def put_back(name: str, content: bytes) -> None:
+        if evidence.get(name) is None:
+            added.append(name)
+            evidence.put(name, content)
+
+    try:
+        yield put_back
+    except BaseException:
+        evidence.delete(added)
+        raise
 
 
 def _clear(connection: Connection) -> None:
@@ -115,12 +141,18 @@ def _used_table(connection: Connection) -> str | None:
     return None
 
 
-def _fill(connection: Connection, parts: Iterable[dict[str, Any]]) -> Counter[str]:
+def _fill(
+    connection: Connection, parts: Iterable[dict[str, Any]], put_back: Callable[[str, bytes], None]
+) -> Counter[str]:
     stored = _reflect(connection)
     counts: Counter[str] = Counter()
     for part in parts:
-        _insert_part(connection, stored.tables[part["table"]], part)
-        counts[part["table"]] += len(part["rows"])
+        if "evidence" in part:
+            put_back(part["evidence"], base64.b64decode(part["content"]))
+            connection.execute(select(1))  # PostgreSQL would end a transaction that seems idle
+        else:
+            _insert_part(connection, stored.tables[part["table"]], part)
+            counts[part["table"]] += len(part["rows"])
     return counts
 
 

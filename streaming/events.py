@@ -86,6 +86,10 @@ class Score(BaseModel):
             first_contact=judgement.is_first_contact,
         )
 
+    def failed_checks(self) -> tuple[str, ...]:
+        """Of those that read this window."""
+        return tuple(name for name in self.evidence if self.checks[name] == "fail")
+
 
 class Hint(BaseModel):
     type: Literal["hint"] = "hint"
@@ -126,6 +130,16 @@ class Challenge(BaseModel):
 
 Step = Annotated[Score | Hint, Field(discriminator="type")]
 CallEvent = Annotated[Score | Hint | Challenge, Field(discriminator="type")]
+
+
+Concern = Literal["failed", "unseen", "fine"]
+
+
+def concern_of(step: Step) -> Concern:
+    """Why a reviewer should look at this second: a check failed, or the caller was not seen."""
+    if isinstance(step, Score):
+        return "failed" if step.failed_checks() else "fine"
+    return "fine" if step.owner_in_view or step.code == HintCode.LISTENING else "unseen"
 
 
 def for_keeping(step: Step) -> Step:

@@ -9,7 +9,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from detector.checks.base import NEEDS_SPEECH, Check, Footage, Wording
-from detector.face.geometry import CHIN, FOREHEAD, INNER_LIPS, MOUTH_CORNERS, OUTER_EYE_CORNERS
+from detector.face.geometry import (
+    CHIN,
+    EYELIDS,
+    FOREHEAD,
+    INNER_LIPS,
+    MOUTH_CORNERS,
+    OUTER_EYE_CORNERS,
+)
 from detector.features import Features
 from detector.measures.filters import band, smooth
 from detector.reference import Enrolled
@@ -18,7 +25,6 @@ from detector.units import FPS, WINDOW_FRAMES, Array
 COLUMNS = 10  # of a fingerprint
 SIDEWAYS = 7  # a mirror changes the sign of the columns from this one on, and nothing else
 
-_EYELIDS = ((159, 145), (386, 374))
 _BROWS = ((105, 33), (105, 133), (334, 263), (334, 362))
 _FOREHEAD_AND_NOSE = [10, 151, 9, 8, 168, 6, 197, 195, 5, 4, 33, 133, 263, 362]
 
@@ -71,7 +77,7 @@ def fingerprint(features: Features) -> Array:
     # The upper face, as speech moves the centre of all the landmarks.
     upper = points[:, _FOREHEAD_AND_NOSE, :2].mean(1)
     x, y = (features.placement[:, :2] + radius[:, None] * upper).T
-    face = [gap(INNER_LIPS), gap(MOUTH_CORNERS), gap(*_EYELIDS), gap(*_BROWS)] / eyes
+    face = [gap(INNER_LIPS), gap(MOUTH_CORNERS), gap(*EYELIDS), gap(*_BROWS)] / eyes
     pitch = np.arctan2(down[:, 2], down[:, 1])
     size = np.log(eyes * radius)
     yaw = across[:, 2] / eyes

@@ -7,6 +7,7 @@ import numpy as np
 from detector.units import LANDMARKS, Array
 
 OUTER_EYE_CORNERS = (33, 263)
+EYELIDS = ((159, 145), (386, 374))
 INNER_LIPS = (13, 14)
 MOUTH_CORNERS = (61, 291)
 FOREHEAD = 10

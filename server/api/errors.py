@@ -37,6 +37,7 @@ _BY_STATUS: dict[int | None, dict[str, str]] = {
         "session_not_found": "No session has this id.",
         "enrolment_not_found": "No enrolment link has this id, or the link was withdrawn.",
         "addition_not_found": "The profile has no addition with this id.",
+        "evidence_not_found": "The session has no stored evidence with this id.",
         "key_not_found": "No key that works has this id or name.",
         "not_found": "The API has no such path.",
     },
@@ -62,6 +63,7 @@ _BY_STATUS: dict[int | None, dict[str, str]] = {
         "challenge_pending": "The caller is still answering the last challenge.",
         "too_many_challenges": "The session has had all the challenges that it may have.",
         "too_many_viewers": "As many viewers are watching the call as it allows.",
+        "evidence_unavailable": "Evidence cannot be kept of an upload, or has no shared place.",
         "check_unavailable": "The request needs a check that is turned off or not installed.",
         "decision_conflict": "The session's number of decisions is not `decisions_seen`.",
         "too_many_decisions": "The session has so many decisions that only staff can add one.",
@@ -86,6 +88,7 @@ _BY_STATUS: dict[int | None, dict[str, str]] = {
     },
     500: {
         "internal_error": "The server failed, and its log says why.",
+        "evidence_lost": "A file is missing or damaged in the folder or bucket for evidence.",
         "wrong_secret": "The database was encrypted with another secret than the server's.",
     },
     503: {
@@ -94,6 +97,7 @@ _BY_STATUS: dict[int | None, dict[str, str]] = {
         "profile_refitting": "The profile is being fitted again, to new weights or fewer clips.",
         "replica_unreachable": "The server that holds this call does not answer.",
         "provider_unreachable": "The sign-in provider does not answer, or is set up wrongly.",
+        "evidence_unreachable": "The folder or bucket for evidence cannot be used.",
         "database_unavailable": "The database does not answer.",
         "not_ready": "A readiness probe found the server stopping, full or without its database.",
     },

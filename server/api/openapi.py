@@ -15,7 +15,7 @@ from profiles.tables import Status
 from server.api.errors import CODES, ErrorBody
 from server.api.origin import ORIGIN_CHECK, ORIGIN_CHECK_OPERATION
 from server.sessions.events import Timestamp, absent_from_old_records
-from server.sessions.views import SOURCE, Decision
+from server.sessions.views import EVIDENCE_LOST, SOURCE, Decision
 from server.tables import Liveness, MediaSource, State
 from streaming.events import Verdict
 from streaming.verdict.result import NextStep
@@ -82,7 +82,9 @@ SDP_ANSWER = {
 class SessionWebhookData(BaseModel):
     """The session, as it was when the message was made."""
 
-    model_config = absent_from_old_records("liveness", "source", "error_code", "decisions")
+    model_config = absent_from_old_records(
+        "liveness", "source", "evidence_lost", "error_code", "decisions"
+    )
 
     id: str
     reference: str | None
@@ -92,6 +94,7 @@ class SessionWebhookData(BaseModel):
     next_step: NextStep | None
     liveness: Liveness | None = Field(description="As in the session.")
     source: MediaSource = Field(description=SOURCE)
+    evidence_lost: bool = Field(description=EVIDENCE_LOST)
     error_code: str | None = Field(description="The code in the `error` of its recording.")
     decision: Decision | None = Field(description="The latest.")
     decisions: list[Decision] = Field(description="All of them, oldest first.")

@@ -23,6 +23,11 @@ class Challenger:
         self._asked_at: float | None = None  # on the monotonic clock, until `take_new` gives it
         self._has_asked = False
 
+    @property
+    def is_waiting(self) -> bool:
+        """For an answer."""
+        return self._asked is not None
+
     def ask(self, attempt: int = 1) -> Body:
         with self._lock:
             if self._asked:

@@ -16,6 +16,7 @@ from detector.examiner import Examiner
 from server.calls.rooms import Rooms
 from server.calls.worker import CallWorker
 from server.capacity import has_room
+from server.evidence.service import EvidenceService
 from server.fleet.leases import CALL, Leases
 from server.inference.scheduler import Scheduler
 from server.sessions.lifecycle import Lifecycle
@@ -45,12 +46,14 @@ class Calls:
     def __init__(
         self,
         lifecycle: Lifecycle,
+        evidence: EvidenceService,
         rooms: Rooms,
         scheduler: Scheduler,
         leases: Leases,
         max_calls: int,
     ) -> None:
         self._lifecycle = lifecycle.of_calls_on(leases.replica)
+        self._evidence = evidence
         self._rooms = rooms
         self._leases = leases
         self._scheduler = scheduler
@@ -90,6 +93,7 @@ class Calls:
             self._scheduler,
             load_examiner,
             hang_up=lambda: loop.call_soon_threadsafe(receiving.cancel),
+            evidence=self._evidence,
         )
         receiving: asyncio.Task[None] = asyncio.create_task(source.receive(worker.deliver))
         self._leases.keep(CALL + session_id, on_loss=receiving.cancel)

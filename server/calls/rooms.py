@@ -8,7 +8,10 @@ from typing import Literal, Protocol
 
 from common.errors import MienError
 from common.ids import new_id
+from server.evidence.recorder import Recorder
+from server.evidence.service import EvidenceService
 from server.fleet.leases import TALKBACK, Leases
+from server.sources.base import EncodedFrame
 from server.sources.relay import Relay
 
 Purpose = Literal["watch", "talk", "listen"]
@@ -38,7 +41,7 @@ class Guest:
 
 @dataclass
 class Room:
-    voice: Relay = field(default_factory=lambda: Relay("audio"))
+    agent: Sequence[Relay] = field(default_factory=lambda: (Relay("audio"), Relay("video")))
     guests: dict[str, Guest] = field(default_factory=dict)
 
     def talkback(self) -> list[Guest]:
@@ -50,15 +53,19 @@ class Room:
 
 
 class Rooms:
-    """For each session: those who watch its caller, and the two ends of the agent's voice."""
+    """For each session: those who watch its caller, and the two ends of the agent's media."""
 
     def __init__(
         self,
         leases: Leases,
+        evidence: EvidenceService,
         new_viewer: Callable[[str, Sequence[Relay]], GuestConnection],
-        new_speaker: Callable[[str, Relay], GuestConnection],
+        new_speaker: Callable[
+            [str, Sequence[Relay], Callable[[EncodedFrame], None]], GuestConnection
+        ],
     ) -> None:
         self._leases = leases
+        self._evidence = evidence
         self._new_viewer = new_viewer
         self._new_speaker = new_speaker
         self._rooms: dict[str, Room] = {}
@@ -76,13 +83,16 @@ class Rooms:
         others = [guest for guest in room.guests.values() if guest.purpose == purpose]
         if len(others) >= MAX_VIEWERS:
             raise MienError("too_many_viewers", f"{MAX_VIEWERS} are connected already. Close one.")
+        recorder = None
         if purpose == "talk":
-            connection = self._new_speaker(session_id, room.voice)
+            recorder = Recorder(self._evidence, session_id, "agent_recording")
+            connection = self._new_speaker(session_id, room.agent, recorder.put)
+            recorder.start()
         else:
-            connection = self._new_viewer(session_id, relays or [room.voice])
+            connection = self._new_viewer(session_id, relays or room.agent)
         guest_id = new_id("peer")
         log.debug("Guest %s joins session %s to %s", guest_id, session_id, purpose)
-        lifetime = asyncio.create_task(self._hold(session_id, guest_id, connection))
+        lifetime = asyncio.create_task(self._hold(session_id, guest_id, connection, recorder))
         room.guests[guest_id] = Guest(purpose, digest, connection, lifetime)
         if purpose != "watch":
             self._leases.keep(TALKBACK + session_id, room.end_talkback)
@@ -112,11 +122,15 @@ class Rooms:
         """Each with its session's id."""
         return [(key, guest) for key, room in self._rooms.items() for guest in room.guests.values()]
 
-    async def _hold(self, session_id: str, guest_id: str, connection: GuestConnection) -> None:
+    async def _hold(
+        self, session_id: str, guest_id: str, connection: GuestConnection, recorder: Recorder | None
+    ) -> None:
         try:
             await connection.until_gone()
             await connection.close()
         finally:
+            if recorder:
+                await asyncio.to_thread(recorder.close)
             room = self._rooms[session_id]
             del room.guests[guest_id]
             if not room.talkback():

@@ -69,6 +69,10 @@ class CallRouter:
         """Returns once its last events are stored, or none can be any more."""
         await self._end(CALL, self._calls.end, session_id)
 
+    async def end_talkback(self, session_id: str) -> None:
+        """Returns once the agent's recording is stored."""
+        await self._end(TALKBACK, self._rooms.clear, session_id)
+
     async def disconnect(self, session_id: str) -> None:
         await asyncio.gather(
             *(self._end(kind, self._disconnect, session_id) for kind in (CALL, TALKBACK))

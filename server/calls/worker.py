@@ -13,6 +13,9 @@ from typing import Any
 from detector.examiner import Examiner
 from server.calls.challenger import Challenger
 from server.capacity import free_memory
+from server.evidence.recorder import Recorder
+from server.evidence.service import EvidenceService
+from server.evidence.stills import Stills
 from server.inference.scheduler import Client, Scheduler
 from server.sessions.lifecycle import Lifecycle
 from server.sources.base import Frame, Source
@@ -41,6 +44,7 @@ class CallWorker:
         scheduler: Scheduler,
         load_examiner: Callable[[], Examiner],
         hang_up: Callable[[], object],
+        evidence: EvidenceService,
     ) -> None:
         self.lag = 0.0  # seconds that its media waits here. A slow link is not the server's load
         self.last_arrival = time.monotonic()
@@ -52,6 +56,9 @@ class CallWorker:
         self._load_examiner = load_examiner
         self._hang_up = hang_up
         self._scheduler = scheduler
+        self._evidence = evidence
+        self._recorder = Recorder(evidence, session_id, "caller_recording")
+        self._stills: Stills | None = None
         self._waiting: queue.Queue[tuple[Frame, float]] = queue.Queue(
             scheduler.lag_limits.waiting_frames
         )
@@ -68,6 +75,8 @@ class CallWorker:
             return
         self.last_arrival = time.monotonic()
         self.has_picture |= frame.kind == "video"
+        if self._recorder.is_taking:
+            self._recorder.put(self._source.encoded(frame))
         try:
             self._waiting.put_nowait((frame, self.last_arrival))
         except queue.Full:
@@ -97,10 +106,16 @@ class CallWorker:
             if getattr(error, "code", None) not in _ENDED_ELSEWHERE:
                 log_fault(log, f"Scoring failed in session {self._session_id}", error)
             self._hang_up()
+        self._recorder.close()
+        if self._stills:
+            self._stills.close()
         free_memory()
 
     def _score(self, runner: Client) -> None:
         before = self._lifecycle.go_live(self._session_id)
+        self._recorder.start(before.history.seconds)
+        if before.keeps_stills:
+            self._stills = Stills(self._evidence, self._session_id, before.history.seconds)
         # Only now can the session's portrait no longer change.
         examiner = replace(self._load_examiner(), runner=runner)
         pipeline = Pipeline(replace(CALL, meeting=before.meeting), examiner, before.history)
@@ -115,6 +130,8 @@ class CallWorker:
                 getattr(second.event, "code", "scored"),
                 self.lag,
             )
+            if self._stills:
+                self._stills.note(second, self.challenger.is_waiting)
             if second.answered:
                 self.challenger.settle(second.answered)
             if second.attempt_due and not self._stopping:  # digits must reach the caller
@@ -149,5 +166,7 @@ class CallWorker:
         if not (is_late and frame.kind == "video"):
             for media in decoded.media:
                 pipeline.push(media)
+                if self._stills:
+                    self._stills.see(media)
         # While frames decode their timestamps keep time, however late they are.
         return 0.0 if decoded.media else frame.time

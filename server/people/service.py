@@ -16,6 +16,8 @@ from profiles.jobs import EnrolmentJobs
 from profiles.service import ProfileService
 from profiles.store import found, lock_profile
 from profiles.tables import CallAddition, Clip, Fit, Profile
+from server.evidence.service import EvidenceService
+from server.evidence.views import EvidenceView, file_name, rows_of
 from server.people.enrolment_links import Invitation
 from server.people.views import ProfileView
 from server.sessions import journal, store
@@ -26,6 +28,7 @@ from server.tables import ENDED, CallSession, Credential, Trace
 from storage import audit
 from storage.audit import RETENTION, AuditEntry
 from storage.database import Database, empty_log, snapshot
+from storage.evidence import erase_evidence
 from storage.outbox import Message
 
 ERASURES_A_SWEEP = 100
@@ -43,16 +46,18 @@ class PeopleService:
         profiles: ProfileService,
         jobs: EnrolmentJobs,
         lifecycle: Lifecycle,
+        evidence: EvidenceService,
     ) -> None:
         self._database = database
         self._profiles = profiles
         self._jobs = jobs
         self._lifecycle = lifecycle
+        self._evidence = evidence
 
     def export(self, profile_id: str, file: IO[bytes], actor: str) -> None:
         """Writes the person as they were at one moment, whatever is erased meanwhile."""
         with snapshot(self._database) as db:
-            write_export(db, profile_id, file)
+            write_export(db, profile_id, file, self._evidence)
         audit.record_alone(self._database, actor, "profile.export", profile_id)
 
     def take_out_addition(
@@ -92,6 +97,7 @@ class PeopleService:
                     self._lifecycle.end(session_id, "cancelled")
             ended += still_open
         self._jobs.discard_uploads(profile)
+        self._evidence.delete_the_erased()
         empty_log(self._database)
         return ended
 
@@ -115,6 +121,7 @@ class PeopleService:
         """Erases the sessions of a person who was erased before. False if there are none."""
         with self._database.begin() as db:
             count = store.erase(db, CallSession.erased_profile_id == profile_id, actor)
+        self._evidence.delete_the_erased()
         empty_log(self._database)
         return count > 0
 
@@ -147,6 +154,7 @@ def _remove_the_person(db: Session, theirs: ColumnElement[bool], profile_id: str
             recording.upload_names = []
             recording.sha256 = recording.error = None
     ids = select(CallSession.id).filter_by(erased_profile_id=profile_id)
+    erase_evidence(db, ids)
     db.execute(delete(Trace).where(Trace.session_id.in_(ids)))
     db.execute(delete(Credential).where(Credential.subject.in_(ids)))
     for message in db.scalars(select(Message).where(Message.subject.in_(ids)).with_for_update()):
@@ -172,7 +180,7 @@ def _drop_the_expired(db: Session, keep_audit: timedelta) -> None:
     db.execute(stale.values(features=None, features_until=None))
 
 
-def write_export(db: Session, profile_id: str, file: IO[bytes]) -> None:
+def write_export(db: Session, profile_id: str, file: IO[bytes], evidence: EvidenceService) -> None:
     """Writes all that is held on one person, as a ZIP."""
     profile = found(db.get(Profile, profile_id), profile_id)
     with zipfile.ZipFile(file, "w") as archive:
@@ -187,6 +195,7 @@ def write_export(db: Session, profile_id: str, file: IO[bytes]) -> None:
         _write_audit(archive, db, profile_id)
         for session in db.scalars(select(CallSession).where(CallSession.of(profile_id))).all():
             _write_session(archive, db, SessionView.of(session, result_and_outlook(db, session)[0]))
+            _write_evidence(archive, db, session, evidence)
 
 
 def _write_audit(archive: zipfile.ZipFile, db: Session, profile_id: str) -> None:
@@ -213,3 +222,15 @@ def _write_session(archive: zipfile.ZipFile, db: Session, session: SessionView) 
         for suffix, content in kept.items():
             if content:
                 archive.writestr(f"{folder}/seconds/{trace.seq}.{suffix}", content)
+
+
+def _write_evidence(
+    archive: zipfile.ZipFile, db: Session, session: CallSession, evidence: EvidenceService
+) -> None:
+    folder = f"sessions/{session.id}/evidence"
+    if rows := rows_of(db, session.id):
+        listed = [EvidenceView.of(row, session).model_dump() for row in rows]
+        archive.writestr(f"{folder}.json", json.dumps(listed))
+    for row in filter(lambda row: row.sha256, rows):
+        with archive.open(f"{folder}/{file_name(row)}", "w", force_zip64=True) as file:
+            file.writelines(evidence.content(row))

@@ -10,14 +10,23 @@ from common.times import now, timestamp
 from detector.calibration.file import ErrorRates
 from profiles.consent import Origin
 from profiles.tables import Status
+from server.evidence.views import EvidenceView, evidence_of
 from server.people.views import ProfileView
 from server.reports.recording_wording import of_a_recording
 from server.reports.signing import Signature, Signed, SigningKey, sign
 from server.reports.wording import CallDescription, describe_call
 from server.sessions import journal
 from server.sessions.events import Timestamp
-from server.sessions.views import MEETING, SOURCE, Consent, Decision, RecordingView, SessionView
-from server.tables import CallSession, Liveness, MediaSource, RetiredKey
+from server.sessions.views import (
+    EVIDENCE_LOST,
+    MEETING,
+    SOURCE,
+    Consent,
+    Decision,
+    RecordingView,
+    SessionView,
+)
+from server.tables import CallSession, EvidenceLevel, Liveness, MediaSource, RetiredKey
 from storage import audit
 from storage.database import Database, snapshot
 from streaming.verdict.tally import Result
@@ -71,6 +80,9 @@ class Report(CallDescription, Result):
     meeting: bool = Field(description=MEETING)
     source: MediaSource = Field(description=SOURCE)
     recording: RecordingView | None = Field(description="If the `source` is `recording`.")
+    evidence: EvidenceLevel
+    evidence_lost: bool = Field(description=EVIDENCE_LOST)
+    evidence_files: list[EvidenceView] = Field(description="As they were when this was signed.")
     decision: Decision | None = Field(description="The latest.")
     decisions: list[Decision] = Field(description="All of them, oldest first.")
     model: ReportedModel
@@ -121,6 +133,7 @@ def build_report(database: Database, session_id: str) -> dict[str, Any]:
         journal.require_completed(session)
         grounds = session.grounds or {}
         events = journal.bodies(db, session_id)
+        files = evidence_of(db, session)
     result = Result.model_validate(session.result)
     model = ReportedModel(**grounds["model"])
     # Each model takes from a view the fields that it declares.
@@ -140,5 +153,6 @@ def build_report(database: Database, session_id: str) -> dict[str, Any]:
         issued_at=timestamp(now()),
         session=ReportedSession(**view, started_at=started_at),
         profile=profile,
+        evidence_files=files,
         model=model,
     ).model_dump(mode="json")

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from streaming.events import Score, Span, Step
-from streaming.hints import NOT_TALKING, HintCode
+from streaming.events import Concern, Score, Span, Step, concern_of
+from streaming.hints import NOT_TALKING
 from streaming.wording import CHECKS, HINTS, LABELS, LEANED, NOT_CONNECTED, NOT_RECOGNISED
 
 MIN_SECONDS = 2  # less is a glance aside, or one window's noise
@@ -42,7 +42,7 @@ class Timeline(BaseModel):
 class _Second(NamedTuple):
     start: float
     end: float
-    kind: Literal["failed", "unseen", "fine"]
+    kind: Concern
     causes: tuple[str, ...] = ()  # the names of failed checks, or why it was unseen
     accuses: bool = False
 
@@ -88,14 +88,14 @@ def _seconds(steps: Sequence[Step]) -> Iterator[_Second]:
         if start > previous_end:
             yield _Second(previous_end, start, "unseen", (NOT_CONNECTED,))
         previous_end = end
-        if isinstance(step, Score):
-            failed = tuple(name for name in step.evidence if step.checks[name] == "fail")
-            yield _Second(
-                start, end, "failed" if failed else "fine", failed, step.verdict == "suspect"
-            )
-        elif step.owner_in_view or step.code == HintCode.LISTENING:
-            yield _Second(start, end, "fine")
-        elif step.code in NOT_TALKING:
-            yield _Second(start, end, "unseen", (HINTS[step.code].past, NOT_RECOGNISED))
-        else:
-            yield _Second(start, end, "unseen", (HINTS[step.code].past,))
+        yield _Second(start, end, concern_of(step), _causes(step), _accuses(step))
+
+
+def _causes(step: Step) -> tuple[str, ...]:
+    if isinstance(step, Score):
+        return step.failed_checks()
+    return (HINTS[step.code].past, *([NOT_RECOGNISED] if step.code in NOT_TALKING else []))
+
+
+def _accuses(step: Step) -> bool:
+    return isinstance(step, Score) and step.verdict == "suspect"

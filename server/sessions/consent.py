@@ -9,9 +9,16 @@ from server.tables import CallSession, Recording
 
 _OF_ANY_CALL = (
     "The caller agrees that an agent may see and hear this call, and that mien may measure their "
-    "face and voice to check it. mien records no video or sound. It keeps the result, and a "
-    "fingerprint of the face's movements by which it would know a replay of this call."
+    "face and voice to check it. {evidence} It keeps the result, and a fingerprint of the face's "
+    "movements by which it would know a replay of this call."
 )
+_EVIDENCE = {
+    "none": "mien records no video or sound.",
+    "stills": "mien keeps some still pictures from the call, and the ID portrait if one is given, "
+    "for staff to review. It records no video or sound.",
+    "recording": "mien records the video and sound of this call. It keeps the recording, and the "
+    "ID portrait if one is given, for staff to review.",
+}
 _OF_A_FIRST_CONTACT = (
     " It also keeps the measurements for a day, so that the caller can be enrolled if they agree."
 )
@@ -29,9 +36,10 @@ def statement(session: CallSession) -> str:
     """A session whose upload failed can still have a call, so it asks for a call's consent."""
     if session.recording and session.recording.status != "failed":
         return OF_A_RECORDING
+    words = _OF_ANY_CALL.format(evidence=_EVIDENCE[session.evidence])
     if not session.keeps_features:
-        return _OF_ANY_CALL
-    return _OF_ANY_CALL + (_OF_A_FIRST_CONTACT if session.is_first_contact else _OF_A_LATER_CALL)
+        return words
+    return words + (_OF_A_FIRST_CONTACT if session.is_first_contact else _OF_A_LATER_CALL)
 
 
 def given(session: CallSession, via: Literal["caller", "attested"]) -> dict[str, str]:

@@ -94,6 +94,7 @@ class Change:
             next_step=session.next_step,
             liveness=session.liveness,
             source=session.source,
+            evidence_lost=session.has_lost_evidence,
             error_code=error["code"] if error else None,
             decision=session.decision,
             decisions=session.decisions,

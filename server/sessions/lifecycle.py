@@ -19,6 +19,7 @@ from server.sessions.enrolling.addition import forget_what_cannot_be_added
 from server.sessions.journal import Body, Change, Journal
 from server.tables import ENDED, CallSession, Recording, State
 from server.telemetry.faults import log_fault
+from storage.evidence import erase_evidence
 from streaming.events import Challenge, Hint, Span, Step
 from streaming.hints import HintCode
 from streaming.meeting.choice import Meeting
@@ -40,6 +41,7 @@ class Resumption:
     history: History
     connection: int  # the `seq` at which this connection begins
     meeting: Meeting | None
+    keeps_stills: bool
 
 
 class Lifecycle:
@@ -81,7 +83,8 @@ class Lifecycle:
                 tally = _note_gap(change, tally, until=seconds, rejoined=True)
         with self._journal.database() as db:
             earlier = traces.earlier_fingerprints(db, session)
-        return Resumption(History(tally, seconds, earlier), session.last_seq, meeting)
+        history = History(tally, seconds, earlier)
+        return Resumption(history, session.last_seq, meeting, session.evidence != "none")
 
     def record(self, session_id: str, connection: int, second: Second) -> None:
         with self._change(session_id) as change:
@@ -188,6 +191,8 @@ class Lifecycle:
             session.recording.end_job(error=None)
         if not session.is_first_contact:
             forget_what_cannot_be_added(change)
+        if not session.consent:  # so nobody agreed that the portrait is kept
+            erase_evidence(change.db, [session.id], kind="portrait")
         change.enter(state, result.verdict)
 
 

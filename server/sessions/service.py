@@ -21,6 +21,7 @@ from profiles.store import lock_profile, require_ready
 from profiles.tables import Profile
 from profiles.uploads import UploadFolder
 from server.auth.credentials import STAFF, add_token
+from server.evidence.service import EvidenceService
 from server.sessions import consent, journal, store
 from server.sessions.decisions import DecisionRequest, add_decision
 from server.sessions.enrolling import addition, first_contact
@@ -30,6 +31,7 @@ from server.sessions.traces import array_from_bytes, array_to_bytes
 from server.tables import CallSession, Credential
 from storage import audit
 from storage.database import empty_log
+from storage.evidence import erase_evidence
 from storage.paging import Page, Paging
 from streaming.events import Point
 from streaming.verdict.tally import Reason, Result
@@ -62,6 +64,7 @@ class SessionService:
         jobs: EnrolmentJobs,
         models: Models,
         recording_uploads: UploadFolder,
+        evidence: EvidenceService,
     ) -> None:
         self._journal = changes
         self._database = changes.database
@@ -69,6 +72,7 @@ class SessionService:
         self._jobs = jobs
         self._models = models
         self._recording_uploads = recording_uploads
+        self._evidence = evidence
 
     def get(self, session_id: str) -> CallSession:
         with self._database() as db:
@@ -141,12 +145,18 @@ class SessionService:
         """Audits what was done to a call in progress, which another replica may hold."""
         audit.record_alone(self._database, who.name, f"session.{act}", session_id)
 
-    def set_portrait(self, session_id: str, embedding: Array, who: Credential) -> None:
+    def set_portrait(
+        self, session_id: str, embedding: Array, who: Credential, picture: bytes = b""
+    ) -> None:
         with self._journal.change(session_id) as change:
             first_contact.require_room_for_a_portrait(change.session)
             change.session.portrait = array_to_bytes(embedding)
             change.session.has_portrait = True
             change.audit(who.name, "set_portrait")
+            erase_evidence(change.db, [session_id], kind="portrait")  # which this one replaces
+        if change.session.evidence != "none":
+            media_type = "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg"
+            self._evidence.keep(session_id, "portrait", media_type, picture, None)
 
     def choose_face(self, session_id: str, point: Point, who: Credential) -> bool:
         """Keeps a point for the first media. False if that has come, so a call must be told."""
@@ -196,6 +206,7 @@ class SessionService:
         with self._journal.change(session_id) as change:
             store.erase(change.db, CallSession.id == session_id, who.name)
         self._recording_uploads.discard_all_of(session_id)
+        self._evidence.delete_the_erased()
         empty_log(self._database)
 
     def _create(self, wanted: SessionRequest, who: Credential, key: str | None) -> TokenSet:
@@ -208,13 +219,16 @@ class SessionService:
             )
         if wanted.profile_id is not None:
             self._profiles.usable_reference(wanted.profile_id)
+        if wanted.evidence != "none":
+            self._evidence.require_working()
         session = store.new_session(wanted, key)
         with self._database.begin() as db:
             if wanted.profile_id is not None:
                 profile = lock_profile(db, wanted.profile_id)
                 require_ready(profile)
                 profile.last_used_at = now()
-                session.consent = consent.of_enrolment(profile)
+                if wanted.evidence == "none":  # which is all that an enrolment has agreed to
+                    session.consent = consent.of_enrolment(profile)
             if wanted.consent_attested:
                 session.consent = consent.given(session, "attested")
             db.add(session)

@@ -5,7 +5,14 @@ import json
 from datetime import datetime, timedelta
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+)
 from sqlalchemy import ColumnElement, delete, false, func, or_
 from sqlalchemy.orm import Session
 
@@ -16,8 +23,17 @@ from profiles.names import tidy
 from profiles.tables import CallAddition, Profile
 from server.sessions import journal
 from server.sessions.lifecycle import LONGEST_CALL, RECONNECT_GRACE
-from server.tables import CallSession, Credential, DecisionOutcome, Liveness, MediaSource, State
+from server.tables import (
+    CallSession,
+    Credential,
+    DecisionOutcome,
+    EvidenceLevel,
+    Liveness,
+    MediaSource,
+    State,
+)
 from storage import audit
+from storage.evidence import erase_evidence
 from storage.outbox import Message
 from storage.paging import DateFilter, ids_matching, is_among, searchable
 from streaming.events import Verdict
@@ -75,10 +91,24 @@ class SessionRequest(BaseModel, extra="forbid"):
         "follows one face, and scores only that person's speech.",
     )
 
+    evidence: EvidenceLevel = Field(
+        default="none",
+        description="`stills` keeps some frames of the call and the ID portrait. `recording` also "
+        "keeps both sides of the call. The caller must agree to that, and an enrolment's consent "
+        "does not cover it.",
+    )
+
+    @field_validator("evidence")
+    @classmethod
+    def _of_one_person(cls, level: EvidenceLevel, info: ValidationInfo) -> EvidenceLevel:
+        if level != "none" and info.data.get("meeting"):
+            raise ValueError('must be "none" for a meeting, whose other people have not agreed')
+        return level
+
     def digest(self) -> str:
         """Stored digests are compared with it, so a field added later counts only if changed."""
         changed = self.model_dump(exclude_defaults=True)
-        later = {"liveness", "keep_measurements", "meeting"}
+        later = {"liveness", "keep_measurements", "meeting", "evidence"}
         fields = self.model_dump(exclude=later - changed.keys())
         return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
@@ -122,6 +152,7 @@ def new_session(wanted: SessionRequest, idempotency_key: str | None) -> CallSess
         min_speech_seconds=wanted.min_speech_seconds,
         liveness=wanted.liveness,
         is_meeting=wanted.meeting,
+        evidence=wanted.evidence,
         # The sound of a meeting holds the voices of people who have not agreed.
         keeps_features=wanted.keep_measurements and not wanted.meeting,
         kept_seconds=0,
@@ -190,6 +221,7 @@ def erase(db: Session, which: ColumnElement[bool], actor: str) -> int:
         db.execute(settled.filter_by(session_id=session_id))
         db.execute(delete(Credential).filter_by(subject=session_id))
         db.execute(delete(Message).filter_by(subject=session_id))
+        erase_evidence(db, [session_id])
         audit.record(db, actor, "session.erase", session_id)
     return len(ids)
 

@@ -16,6 +16,7 @@ from server.sessions.store import ends_at
 from server.tables import (
     CallSession,
     DecisionOutcome,
+    EvidenceLevel,
     Liveness,
     MediaSource,
     Recording,
@@ -29,6 +30,7 @@ from streaming.wording import CHECKS
 View = TypeVar("View")
 
 SOURCE = "`recording` if a file was uploaded in place of a call. A recording proves no liveness."
+EVIDENCE_LOST = "Some of the evidence that it promised could not be kept, or is cut short."
 MEETING = "Whether the picture may hold several people, of whom one is checked."
 
 
@@ -120,6 +122,7 @@ class CallersView(BaseModel):
     consent_statement: str = Field(description="What the caller must agree to.")
     liveness: Liveness | None = Field(description="Null if the session ended under mien 0.1.0.")
     meeting: bool = Field(description=MEETING)
+    evidence: EvidenceLevel = Field(description="What is kept of its pictures and sound.")
 
     @classmethod
     def for_caller(cls, session: CallSession) -> "CallersView":
@@ -132,6 +135,7 @@ class CallersView(BaseModel):
             consent_statement=consent.statement(session),
             liveness=session.liveness,
             meeting=session.is_meeting,
+            evidence=session.evidence,
         )
 
 
@@ -168,6 +172,7 @@ class SessionView(_Scored):
     metadata: dict[str, str] = Field(description="Your own pairs of strings.")
     source: MediaSource = Field(description=SOURCE)
     recording: RecordingView | None = Field(description="If the `source` is `recording`.")
+    evidence_lost: bool = Field(description=EVIDENCE_LOST)
     ends_at: Timestamp | None = Field(
         description="While a live session has no caller: when it will complete by itself."
     )
@@ -195,6 +200,7 @@ class SessionView(_Scored):
             metadata=session.labels,
             source=session.source,
             recording=RecordingView.of(session.recording) if session.recording else None,
+            evidence_lost=session.has_lost_evidence,
             ends_at=_timestamp_of(ends_at(session)),
             ended_at=_timestamp_of(session.ended_at),
             tokens_issued_at=_timestamp_of(session.tokens_issued_at),

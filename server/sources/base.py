@@ -20,6 +20,17 @@ class Frame:
 
 
 @dataclass(frozen=True)
+class EncodedFrame(Frame):
+    """A frame with all that a recording must know of it."""
+
+    codec: str  # FFmpeg's name: opus, pcm_s16le (in one channel), vp8, h264 or mjpeg
+    number: int  # one more than that of its track's frame before, unless some were lost
+    # Of its connection's sound, which may begin later.
+    sound_codec: str = "opus"
+    sample_rate: int = 48_000
+
+
+@dataclass(frozen=True)
 class Decoded:
     """What one frame gave. A damaged frame gives no media."""
 
@@ -46,6 +57,10 @@ class Source(ABC, Generic[SourceFrame]):
     @abstractmethod
     def decode(self, frame: SourceFrame) -> Decoded:
         """Runs in the call's own thread, in the order of delivery. Under load it misses frames."""
+
+    @abstractmethod
+    def encoded(self, frame: SourceFrame) -> EncodedFrame:
+        """The same frame, for a recording."""
 
     @abstractmethod
     async def close(self) -> None:

@@ -1,5 +1,6 @@
 """Decodes a caller's pictures, within the limits, and never shows one that is smeared."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -14,9 +15,23 @@ ASK_EVERY_SECONDS = 1.0
 MICROSECONDS = 1_000_000
 # Reading a quantiser takes a millisecond, and it matters only where the bits are few.
 SMALL_PICTURE_BYTES = 2500
+MAX_HELD_BYTES = 4096  # of H.264's parameter sets, which may come in messages of their own
 
 # Other formats take up to four times the memory, and H.264 keeps up to 16 pictures. JPEG keeps one.
 _FORMATS_OF_VIDEO = ("yuv420p", "yuvj420p")
+_SLICE = re.compile(rb"\0\0\x01[\x01\x21\x41\x61\x25\x45\x65]")
+_KEY_SLICE = re.compile(rb"\0\0\x01[\x25\x45\x65]")
+
+
+def has_picture(codec: str, data: bytes) -> bool:
+    """False for a message that holds only H.264's parameter sets."""
+    return codec != "h264" or len(data) > MAX_HELD_BYTES or bool(_SLICE.search(data))
+
+
+def is_key_frame(codec: str, data: bytes) -> bool:
+    if codec == "h264":
+        return bool(_KEY_SLICE.search(data))
+    return codec == "mjpeg" or not data[0] & 1
 
 
 class PictureDecoder:
@@ -37,13 +52,13 @@ class PictureDecoder:
         self._asked = -float("inf")
 
     def decode(
-        self, frame: Frame, number: int, is_key_frame: bool, ask_for_key_frame: Callable[[], object]
+        self, frame: Frame, number: int, is_key: bool, ask_for_key_frame: Callable[[], object]
     ) -> list[Media]:
         """Gives nothing for a frame that is damaged, or builds on one that is missing.
 
         `number` is one more than that of the frame before, unless some were lost.
         """
-        if number == self._expected or is_key_frame:
+        if number == self._expected or is_key:
             frames = self._frames(frame)
             if frames is not None:
                 self._expected = number + 1

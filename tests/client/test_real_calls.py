@@ -1,6 +1,8 @@
 """The real pages, in Chromium, against the real server."""
 
 import base64
+import hashlib
+import io
 import json
 import os
 import re
@@ -13,6 +15,7 @@ from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import av
 import pytest
 from playwright.sync_api import expect
 from standardwebhooks import Webhook
@@ -122,9 +125,9 @@ def wait_for_enrolment(server, name):
     assert profile["status"] == "ready", profile["error"]
 
 
-def wait_for_moving_video(page):
+def wait_for_moving_video(page, selector="mien-overlay video"):
     pictures = set()
-    video = page.locator("mien-overlay video")
+    video = page.locator(selector)
     wait_for(lambda: pictures.add(video.evaluate(PICTURE)) or len(pictures - {None}) >= 5)
 
 
@@ -152,21 +155,27 @@ def test_a_whole_check_from_the_enrolment_link_to_the_report_and_the_webhook(
         click(agent, "New session")
         agent.get_by_label("Reference").fill("case-4711")
         agent.get_by_label("I attest it").check()
+        agent.get_by_label("Keep for review").select_option("recording")
         click(agent, "Create session")
 
         caller.goto(agent.get_by_label("Caller's link").input_value())
+        expect(caller.locator(".statement")).to_contain_text("records the video and sound")
         click(caller, "Agree and continue", "Join the call", "Mute")
         expect(caller.locator("#hint")).to_contain_text("microphone")
         wait_for_moving_video(agent)
         click(caller, "Leave the call")
-        wait_for(lambda: agent.locator("video").evaluate(PICTURE) is None)
+        wait_for(lambda: agent.locator("mien-overlay video").evaluate(PICTURE) is None)
         click(caller, "Join again", "Join the call")
         wait_for_moving_video(agent)
 
         assert caller.locator("audio").evaluate(LOUDNESS) < 0.001
         click(agent, "Turn microphone on")
         wait_for(lambda: caller.locator("audio").evaluate(LOUDNESS) > 0.02)
-        click(agent, "Turn microphone off")
+        click(agent, "Turn camera on")
+        expect(caller.get_by_label("The agent")).to_be_visible()
+        wait_for_moving_video(caller, "video.agent")
+        click(agent, "Turn camera off")
+        expect(caller.get_by_label("The agent")).to_be_hidden()
 
         expect(agent.get_by_text("Enough speech")).to_be_visible()
         expect(agent.locator("mien-overlay")).to_have_attribute("verdict", "genuine")
@@ -178,6 +187,9 @@ def test_a_whole_check_from_the_enrolment_link_to_the_report_and_the_webhook(
         expect(agent.locator("#result h2")).to_have_text("Genuine")
         expect(agent.locator(".checks li")).to_have_count(len(CHECK_NAMES))
         expect(agent.locator("dd", has_text="desk-3")).to_be_visible()
+        wait_for(lambda: agent.locator(".faces img").last.evaluate("(x) => x.naturalWidth"))
+        agent.locator("#timeline").click()
+        wait_for_moving_video(agent, ".players video:first-child")
         agent.get_by_label("Approve").check()
         agent.get_by_label("Note").fill(NAME)
         click(agent, "Record decision")
@@ -191,6 +203,19 @@ def test_a_whole_check_from_the_enrolment_link_to_the_report_and_the_webhook(
     report = json.loads(file.read_text())["report"]
     assert (report["profile"]["name"], report["decision"]["outcome"]) == (NAME, "approve")
     assert report["consent"]["via"] == "caller"
+    assert not report["evidence_lost"]
+    path = f"/v1/sessions/{report['session']['id']}"
+    tracks = []
+    for kept in report["evidence_files"]:
+        content = server.http.get(f"{path}/evidence/{kept['id']}").content
+        assert hashlib.sha256(content).hexdigest() == kept["sha256"]
+        with av.open(io.BytesIO(content)) as media:
+            decoded = {x.stream.type for x in media.demux() if x.decode()}
+        tracks.append((kept["kind"], *sorted(decoded)))
+    assert tracks.count(("caller_recording", "audio", "video")) == 2
+    assert {("agent_recording", "audio", "video"), ("face", "video")} <= set(tracks)
+    server.http.delete(path)
+    assert not list(server.mien.home.glob("evidence/*"))
     [ended] = wait_for(
         lambda: [
             message["data"]

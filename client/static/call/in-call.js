@@ -1,10 +1,10 @@
-// The call as the caller has it: their own picture, hints and digits, and the agent's voice.
+// The call as the caller has it: their own picture, hints and digits, and the agent.
 
 import "../mien-overlay.js";
 import { hasEnded, sessionPath } from "../lib/api.js";
 import { el, setText } from "../lib/dom.js";
 import { keepAwake, onLeave } from "../lib/page.js";
-import { button, errorLine, muteButton, titleBar } from "../lib/widgets.js";
+import { button, errorLine, muteButton, recordingMark, titleBar } from "../lib/widgets.js";
 import { cameraPreview, onCameraLost, stopTracks } from "../media/camera.js";
 import { ReconnectingMedia } from "../media/reconnecting.js";
 import { hasFailed } from "../overlay/challenge.js";
@@ -12,14 +12,29 @@ import { guidance } from "./wording.js";
 
 // The overlay meets these too, and the page then shows an ending or a problem.
 const ENDS_THE_CALL = ["dead_link", "session_ended"];
+const PICTURE_MS = 1500;
 const VOICE_LOST = "The agent's voice cannot reach you. Leave the call and join again.";
 const VOICE_BLOCKED =
   "You are seen and heard, but this network blocks the agent's voice. Follow the words on this " +
   "page, or try another network.";
 
+/** It shows only while pictures come. A last one left standing would look like an agent. */
+function agentPicture(countPictures, signal) {
+  const video = el("video.agent", { "aria-label": "The agent", hidden: true });
+  let last = 0;
+  const timer = setInterval(async () => {
+    const count = (await countPictures()) ?? 0;
+    video.hidden = count <= last;
+    last = count;
+  }, PICTURE_MS);
+  onLeave(signal, () => clearInterval(timer));
+  return Object.assign(video, { muted: true, playsInline: true, autoplay: true });
+}
+
 /** `ended(how, liveness)` gets the session's last state or "left", and the overlay's liveness. */
-export function inCallView({ api, id, stream, ended, failed }, signal) {
+export function inCallView({ api, id, session, stream, ended, failed }, signal) {
   const voice = el("audio", { autoplay: true });
+  const agent = agentPicture(() => listener?.picturesReceived(), signal);
   const problem = errorLine();
   const overlay = el(
     "mien-overlay",
@@ -55,9 +70,13 @@ export function inCallView({ api, id, stream, ended, failed }, signal) {
     listener ??= new ReconnectingMedia(
       api,
       `${sessionPath(id)}/talkback/whep`,
-      { receive: ["audio"] },
+      { receive: ["audio", "video"] },
       {
-        connected: (received) => (voice.srcObject = received),
+        connected: (received) => {
+          // Apart, as an element that waits for its first picture plays no sound.
+          voice.srcObject = new MediaStream(received.getAudioTracks());
+          agent.srcObject = new MediaStream(received.getVideoTracks());
+        },
         error: (error, { retrying }) => {
           if (retrying || ENDS_THE_CALL.includes(error.code)) return;
           listener = null;
@@ -85,7 +104,7 @@ export function inCallView({ api, id, stream, ended, failed }, signal) {
   return el(
     "section.medium.stack.in-call",
     titleBar("Face the camera and talk", advice),
-    overlay,
+    el("div.stage", overlay, agent, session.evidence === "recording" && recordingMark()),
     problem,
     el(
       "div.pair",

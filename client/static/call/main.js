@@ -15,11 +15,12 @@ const { id, token } = readLink("session");
 const api = new Api(token);
 const read = () => api.json("GET", sessionPath(id));
 let agreed = false;
+let session = null;
 
 /** Checks the link first, so that nobody turns on a camera for a call that cannot happen. */
 function begin() {
   show(async (signal) => {
-    const session = await read().catch((error) => {
+    session = await read().catch((error) => {
       throw forCaller(error);
     });
     if (hasEnded(session.state)) return outcomeView(ending(session.state));
@@ -54,7 +55,7 @@ async function agree() {
 }
 
 function join(stream) {
-  show((signal) => inCallView({ api, id, stream, ended, failed }, signal));
+  show((signal) => inCallView({ api, id, session, stream, ended, failed }, signal));
 }
 
 function ended(how, liveness) {

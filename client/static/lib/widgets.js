@@ -27,6 +27,8 @@ export function clearError(line, codes) {
 
 export const badge = (text, tone) => el("span.badge", { "data-tone": tone }, text);
 
+export const recordingMark = () => el("span.badge.recorded", { "data-tone": "bad" }, "Recording");
+
 export const card = (title, ...content) => el("section.card.stack", el("h2", title), content);
 
 export function titleBar(title, detail, ...actions) {

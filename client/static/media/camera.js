@@ -38,11 +38,14 @@ export async function openCamera(devices = {}) {
   }
 }
 
-export async function openMicrophone() {
+/** The agent's "audio" or "video". The picture is small, as the caller's link also carries theirs. */
+export async function openAgentDevice(kind) {
+  const wanted = kind === "audio" || { width: 480, height: 360, frameRate: 20 };
   try {
-    return await navigator.mediaDevices.getUserMedia({ audio: true });
-  } catch {
-    throw new MienError("microphone_unavailable");
+    return await navigator.mediaDevices.getUserMedia({ [kind]: wanted });
+  } catch (error) {
+    const ofCamera = CODES[error.name] ?? "camera_busy";
+    throw new MienError(kind === "audio" ? "microphone_unavailable" : ofCamera);
   }
 }
 

@@ -65,6 +65,13 @@ export class MediaConnection {
     this.#tracks = tracks;
   }
 
+  /** How many pictures have arrived. */
+  async picturesReceived() {
+    const stats = await statsOf(this.#peer);
+    const video = stats.find(({ type, kind }) => type === "inbound-rtp" && kind === "video");
+    return video?.framesDecoded ?? 0;
+  }
+
   close() {
     this.#closed = true;
     clearTimeout(this.#deadline);
@@ -169,6 +176,7 @@ function useRelays(peer, response) {
   return () => new MienError("ice_failed", message);
 }
 
+const statsOf = async (peer) => [...(await peer.getStats().catch(() => new Map())).values()];
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /**
@@ -191,7 +199,7 @@ async function untilDead(peer, api) {
 
 /** A count that changes with whatever arrives, and the time of its reading. */
 async function heard(peer) {
-  const stats = [...(await peer.getStats().catch(() => new Map())).values()];
+  const stats = await statsOf(peer);
   const pairs = stats.filter(({ type }) => type === "candidate-pair");
   const count = pairs.reduce((sum, pair) => sum + pair.bytesReceived + pair.responsesReceived, 0);
   // A browser without these counts gives NaN, which differs from itself and so is never silence.

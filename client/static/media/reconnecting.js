@@ -41,6 +41,10 @@ export class ReconnectingMedia {
     this.#connection.replace(tracks);
   }
 
+  picturesReceived() {
+    return this.#connection.picturesReceived();
+  }
+
   close() {
     clearTimeout(this.#timer);
     this.#connection.close();

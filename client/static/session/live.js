@@ -5,7 +5,7 @@ import { ENDING, hasEnded, sessionPath } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { isRefusal } from "../lib/errors.js";
 import { keepAwake, onLeave, showProblem } from "../lib/page.js";
-import { button, clearError, confirmed, errorLine, guarded } from "../lib/widgets.js";
+import { button, clearError, confirmed, errorLine, guarded, recordingMark } from "../lib/widgets.js";
 import { digitsStatus, endCountdown, followSession, speechProgress } from "./call-status.js";
 import { remoteCaller } from "./remote-caller.js";
 
@@ -66,12 +66,13 @@ export function liveView({ api, session, title, reload, extras, caller = remoteC
   );
   const controls = caller({ api, path, overlay, problem, canAct }, signal);
   const notes = [MEANING, words.hints, LIVENESS[session.liveness]];
+  const mark = session.evidence === "recording" && recordingMark();
   const footer = el("div.spread", el("p.small.muted", notes.join(" ")));
   const view = el(
     "section.stack.live",
     title,
     countdown.node,
-    el("div.toolbar", el("div.actions", controls, canAct && ask), digits.node, speech.node),
+    el("div.toolbar", el("div.actions", controls, canAct && ask), mark, digits.node, speech.node),
     problem,
     overlay,
     footer,

@@ -1,21 +1,20 @@
-// The agent's media: the very stream that is scored, and their own voice to the caller.
+// The agent's media: the very stream that is scored, and their own to the caller.
 
-import { el, setText } from "../lib/dom.js";
+import { el } from "../lib/dom.js";
 import { SPECIAL_MESSAGES, isOutage } from "../lib/errors.js";
 import { onLeave } from "../lib/page.js";
-import { button, clearError, guarded, showError } from "../lib/widgets.js";
-import { onCameraLost, openMicrophone, stopTracks } from "../media/camera.js";
+import { button, clearError, showError } from "../lib/widgets.js";
 import { MediaConnection } from "../media/connection.js";
+import { talkback } from "./talkback.js";
 
 // The overlay already says that the caller is gone, or that the session is over.
 const EXPECTED = ["not_publishing", "media_lost", "session_ended"];
 const RETRY_MS = 10_000;
 const SLOW = "It did not connect in time. Trying again…";
-const TALK_LOST = "Your microphone is off: its connection ended. Turn it on again to talk.";
 
 /** Puts the caller's picture into the overlay, and returns the buttons that go with it. */
 export function remoteCaller(live, signal) {
-  return [live.canAct && talkButton(live, signal), watch(live, signal)];
+  return [live.canAct && talkback(live, signal), watch(live, signal)];
 }
 
 function watch({ api, path, overlay, problem }, signal) {
@@ -71,45 +70,4 @@ function watch({ api, path, overlay, problem }, signal) {
   });
   onLeave(signal, () => connection?.close());
   return sound;
-}
-
-function talkButton({ api, path, problem }, signal) {
-  const node = button(
-    "",
-    guarded(problem, () => (microphone ? turnOff() : turnOn())),
-  );
-  let microphone = null;
-  let connection = null;
-
-  async function turnOn() {
-    microphone = await openMicrophone();
-    if (signal.aborted) return turnOff();
-    onCameraLost(microphone, error);
-    setText(node, "Connecting…");
-    // It does not reconnect by itself: two agents would replace each other for ever.
-    const send = { audio: microphone.getAudioTracks()[0] };
-    connection = new MediaConnection(api, `${path}/talkback/whip`, { send }, { connected, error });
-  }
-
-  function connected() {
-    node.classList.add("engaged");
-    setText(node, "Turn microphone off");
-  }
-
-  function error({ code, message }) {
-    turnOff();
-    showError(problem, { code, message: code === "media_lost" ? TALK_LOST : message });
-  }
-
-  function turnOff() {
-    connection?.close();
-    stopTracks(microphone);
-    connection = microphone = null;
-    node.classList.remove("engaged");
-    setText(node, "Turn microphone on");
-  }
-
-  turnOff();
-  onLeave(signal, turnOff);
-  return node;
 }

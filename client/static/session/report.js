@@ -3,7 +3,7 @@
 import { el, userText } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { drawTrace, scoreChart } from "../lib/score-chart.js";
-import { badge, card, facts, table } from "../lib/widgets.js";
+import { badge, button, card, facts, table } from "../lib/widgets.js";
 import {
   checkTitle,
   clockTime,
@@ -107,17 +107,26 @@ function errorRates(rates) {
   );
 }
 
-/** The whole call: its scores, and the stretches in which a check failed or nothing was seen. */
-export function timelineCard({ seconds, scores, flagged }) {
-  if (!seconds) return card("Timeline", el("p.muted", "No second of a call was measured."));
+/**
+ * The whole call: its scores, and the stretches in which a check failed or nothing was seen.
+ * If it was recorded, `player` has a `node` and `playFrom(seconds)`.
+ */
+export function timelineCard({ seconds, scores, flagged }, player) {
+  if (!seconds) return card("Timeline", el("p.muted", "No second of a call was measured."), player?.node);
   const chart = scoreChart();
   drawTrace(chart, scores, seconds);
   const times = [0, seconds / 2, seconds].map((time) => el("span", clockTime(time)));
   const list = { "aria-label": "Flagged stretches", tabindex: 0 };
+  const seek = ({ clientX, target }) => {
+    const { left, width } = chart.getBoundingClientRect();
+    if (target.closest("#timeline, .bands")) player.playFrom((seconds * (clientX - left)) / width);
+  };
   return card(
     "Timeline",
+    player?.node,
     el(
       "div.field",
+      player ? { class: "field seekable", onclick: seek } : {},
       el("p.small.muted", "The score each second, from 0 to 1. Higher is more authentic."),
       chart,
       flagged.length > 0 &&
@@ -128,7 +137,7 @@ export function timelineCard({ seconds, scores, flagged }) {
       el("div.axis", { "aria-hidden": "true" }, times),
     ),
     flagged.length
-      ? el("ul.flagged", list, flagged.map(stretchRow))
+      ? el("ul.flagged", list, flagged.map((stretch) => stretchRow(stretch, player)))
       : el("p.small.muted", "No stretch of the call was flagged."),
   );
 }
@@ -140,7 +149,9 @@ function band({ start, end, kind }, seconds) {
   return node;
 }
 
-function stretchRow({ start, end, kind, label, message }) {
+function stretchRow({ start, end, kind, label, message }, player) {
   const span = el("span.figure", `${clockTime(start)}–${clockTime(end)}`);
-  return el("li", span, badge(label, TONES[kind]), el("span.cause", message));
+  const play = player && button("Play", () => player.playFrom(start), "plain on-screen");
+  play?.setAttribute("aria-label", `Play from ${clockTime(start)}`);
+  return el("li", span, badge(label, TONES[kind]), el("span.cause", message), play);
 }

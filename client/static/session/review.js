@@ -6,6 +6,7 @@ import { icon } from "../lib/icons.js";
 import { button, errorLine, guarded } from "../lib/widgets.js";
 import { STATES, VERDICTS } from "../lib/wording.js";
 import { decisionCard } from "./decision.js";
+import { evidenceParts } from "./evidence.js";
 import { recordingError } from "./recording.js";
 import { checksCard, detailsCard, modelCard, timelineCard } from "./report.js";
 
@@ -16,14 +17,15 @@ const WITHOUT_VERDICT = {
   cancelled: "The session was cancelled, so there is no verdict and no report.",
 };
 
-export async function reviewView({ api, session, title, extras }) {
+export async function reviewView({ api, session, title, extras }, signal) {
   const { state } = session;
+  const path = sessionPath(session.id);
+  const evidence = await evidenceParts(api, session, signal);
   if (state !== "completed") {
     const reason = session.recording?.error && { message: recordingError(session.recording) };
     const words = { title: STATES[state], reason, meaning: WITHOUT_VERDICT[state] };
-    return el("section.stack", title, banner({ ...words, shape: "ended" }), extras?.node);
+    return el("section.stack", title, banner({ ...words, shape: "ended" }), evidence.player?.node, evidence.card, extras?.node);
   }
-  const path = sessionPath(session.id);
   const { report, signature } = await api.json("GET", `${path}/report`);
   const problem = errorLine();
   // Fetched again, so that it has the decision, and saved as the server's own bytes.
@@ -40,7 +42,8 @@ export async function reviewView({ api, session, title, extras }) {
     title,
     problem,
     banner({ ...report, title: VERDICTS[report.verdict].title, shape: report.verdict }),
-    timelineCard(report.timeline),
+    timelineCard(report.timeline, evidence.player),
+    evidence.card,
     el("div.columns", checksCard(report), el("div.stack", decisions, extras?.node)),
     detailsCard(report),
     modelCard(report, signature),

@@ -1,4 +1,4 @@
-"""The routes of the media sources, of viewers and of the agent's voice. WHIP is RFC 9725."""
+"""The routes of the media sources, of viewers and of the agent's media. WHIP is RFC 9725."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -111,9 +111,10 @@ async def stop_watching(_: Watcher, session_id: str, peer_id: str, services: Inj
 
 @router.post("/talkback/whip", **_TAKES_AN_OFFER)
 async def talk(who: Decider, session_id: str, request: Request, services: Injected) -> Response:
-    """Send the agent's voice to the caller.
+    """Send the agent's voice and picture to the caller.
 
-    A new connection replaces the last.
+    Offer an Opus track, a VP8 track or both. Neither is ever scored. A new connection
+    replaces the last.
     """
     offer = await _offer_of_guest(session_id, request, services)
     joined = await services.call_router.join_talkback(session_id, "talk", who.digest, offer)
@@ -122,13 +123,13 @@ async def talk(who: Decider, session_id: str, request: Request, services: Inject
 
 @router.delete("/talkback/whip/{peer_id}", response_class=Response)
 async def stop_talking(_: Decider, session_id: str, peer_id: str, services: Injected) -> None:
-    """Stop sending the agent's voice."""
+    """Stop sending the agent's voice and picture."""
     await services.call_router.leave(session_id, "talk", peer_id)
 
 
 @router.post("/talkback/whep", **_TAKES_AN_OFFER)
 async def listen(who: Caller, session_id: str, request: Request, services: Injected) -> Response:
-    """Receive the agent's voice, whenever there is one."""
+    """Receive the agent's voice and picture, whenever they are sent."""
     offer = await _offer_of_guest(session_id, request, services)
     joined = await services.call_router.join_talkback(session_id, "listen", who.digest, offer)
     return _answer(request, *joined)
@@ -136,7 +137,7 @@ async def listen(who: Caller, session_id: str, request: Request, services: Injec
 
 @router.delete("/talkback/whep/{peer_id}", response_class=Response)
 async def stop_listening(_: Caller, session_id: str, peer_id: str, services: Injected) -> None:
-    """Stop receiving the agent's voice."""
+    """Stop receiving the agent's voice and picture."""
     await services.call_router.leave(session_id, "listen", peer_id)
 
 

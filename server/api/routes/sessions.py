@@ -183,7 +183,7 @@ async def set_portrait(
     """Give a first contact an ID portrait, before the call.
 
     The body is the picture. It needs the check `face_match`. Only the face's embedding is kept,
-    until the session ends.
+    until the session ends, unless the session has `evidence`.
     """
     require_media_type(request, *PICTURES)
     if "face_match" in services.settings.checks_off:
@@ -196,7 +196,7 @@ async def set_portrait(
         picture = await limited(request, MAX_PORTRAIT_BYTES, "Send a smaller picture.").body()
         async with services.portrait_turn:
             embedding = await read_portrait(picture, services.scheduler.background())
-    await asyncio.to_thread(services.sessions.set_portrait, session_id, embedding, who)
+    await asyncio.to_thread(services.sessions.set_portrait, session_id, embedding, who, picture)
     return await asyncio.to_thread(_full_view, services, session_id)
 
 

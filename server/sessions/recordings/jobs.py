@@ -130,6 +130,12 @@ class RecordingJobs(UploadJobs[Recording]):
 
 
 def _require_room(db: Session, session: CallSession) -> None:
+    if session.evidence != "none":
+        raise MienError(
+            "evidence_unavailable",
+            "An uploaded recording is deleted once it is scored, so its session can have no "
+            "`evidence`. Make one without it. The report holds the file's hash.",
+        )
     journal.require_open(session)
     if session.state != "created" or holder_of_call(db, session.id):
         raise MienError(

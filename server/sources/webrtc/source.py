@@ -7,7 +7,7 @@ from functools import partial
 
 from aiortc import RTCRtpCodecParameters, RTCRtpReceiver
 
-from server.sources.base import Decoded, Source
+from server.sources.base import Decoded, EncodedFrame, Source
 from server.sources.limits import TooMuch
 from server.sources.relay import Relay
 from server.sources.webrtc import adapter
@@ -83,6 +83,10 @@ class WebRtcSource(Connection, Source[RtpFrame]):
             return Decoded(self._decoder.decode(frame), frame.follows_excess, frame.lacks_pictures)
         except TooMuch:
             return Decoded(refused=True, lacks_pictures=frame.lacks_pictures)
+
+    def encoded(self, frame: RtpFrame) -> EncodedFrame:
+        codec = frame.codec.name.lower()
+        return EncodedFrame(frame.time, frame.kind, frame.data, codec, frame.number)
 
     def _listen(
         self, receiver: RTCRtpReceiver, buffer: object, relay: Relay, watch: PictureWatch

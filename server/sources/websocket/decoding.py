@@ -9,19 +9,16 @@ import numpy as np
 
 from server.sources.base import Decoded, Frame
 from server.sources.limits import DECODING_CORES, Allowance, TooMuch, charged_to
-from server.sources.pictures import PictureDecoder
+from server.sources.pictures import PictureDecoder, has_picture, is_key_frame
 from server.sources.websocket.wire import Format
 from streaming.media.frames import Media
 
 # A few bytes can ask for a pass over the whole picture, and a decoder cannot be stopped midway.
 MAX_PARTS = 256
-MAX_HELD_BYTES = 4096  # of H.264's parameter sets, which may come in messages of their own
 RECENT_SECONDS = 1.0
 
 # JPEG's frames and scans, and H.264's NAL units.
 _PARTS = {"jpeg": re.compile(rb"\xff[\xc0-\xc3\xf7\xda]"), "h264": re.compile(rb"\0\0\x01")}
-_SLICE = re.compile(rb"\0\0\x01[\x01\x21\x41\x61\x25\x45\x65]")
-_KEY_SLICE = re.compile(rb"\0\0\x01[\x25\x45\x65]")
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class Decoder:
     def __init__(self, stated: Format, ask_for_key_frame: Callable[[], object]) -> None:
         self._stated = stated
         self._ask_for_key_frame = ask_for_key_frame
-        self._pictures = PictureDecoder("mjpeg" if stated.video == "jpeg" else "h264")
+        self._pictures = PictureDecoder(stated.codec)
         self._cpu = Allowance(DECODING_CORES["video"])
         self._held = b""
         self._without_picture = 0  # messages so far, which are no step in the pictures' numbers
@@ -59,17 +56,17 @@ class Decoder:
         return [Media(frame.time, sound)]
 
     def _picture(self, frame: SocketFrame) -> list[Media]:
-        is_h264 = self._stated.video == "h264"
+        codec = self._stated.codec
         with charged_to(self._cpu):
             if self._held:
                 frame = replace(frame, data=self._held + frame.data)
                 self._held = b""
             if len(_PARTS[self._stated.video].split(frame.data, MAX_PARTS + 1)) > MAX_PARTS + 1:
                 raise TooMuch
-            if is_h264 and len(frame.data) <= MAX_HELD_BYTES and not _SLICE.search(frame.data):
+            if not has_picture(codec, frame.data):
                 self._held = frame.data  # FFmpeg would take it for a damaged picture
                 self._without_picture += 1
                 return []
-            is_key_frame = not is_h264 or bool(_KEY_SLICE.search(frame.data))
+            is_key = is_key_frame(codec, frame.data)
             number = frame.number - self._without_picture
-            return self._pictures.decode(frame, number, is_key_frame, self._ask_for_key_frame)
+            return self._pictures.decode(frame, number, is_key, self._ask_for_key_frame)

@@ -10,7 +10,7 @@ from functools import partial
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from common.errors import MienError
-from server.sources.base import Decoded, Source
+from server.sources.base import Decoded, EncodedFrame, Source
 from server.sources.limits import Allowance
 from server.sources.websocket.decoding import Decoder, SocketFrame
 from server.sources.websocket.preview import Preview
@@ -19,6 +19,7 @@ from streaming.media.alignment import Kind
 
 MAX_BITS_A_SECOND = 40_000_000  # 1280×720 at 30 frames a second, as JPEG of high quality
 MIN_MESSAGE_BITS = 80_000  # what a small one counts as, so that 500 a second are the most
+PCM = "pcm_s16le"
 
 
 class SocketSource(Source[SocketFrame]):
@@ -49,6 +50,11 @@ class SocketSource(Source[SocketFrame]):
         for media in decoded.media:
             self._preview.show(media)
         return decoded
+
+    def encoded(self, frame: SocketFrame) -> EncodedFrame:
+        codec = PCM if frame.kind == "audio" else self._stated.codec
+        rate = self._stated.sample_rate
+        return EncodedFrame(frame.time, frame.kind, frame.data, codec, frame.number, PCM, rate)
 
     async def close(self) -> None:
         """Waits for media that came early, or each new connection would gain time on the clock."""

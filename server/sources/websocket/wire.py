@@ -30,6 +30,11 @@ class Format(BaseModel):
     video: Literal["h264", "jpeg"]
     sample_rate: Literal[8000, 16_000, 24_000, 32_000, 44_100, 48_000] = 16_000
 
+    @property
+    def codec(self) -> str:
+        """FFmpeg's name for `video`."""
+        return "mjpeg" if self.video == "jpeg" else self.video
+
 
 def unpack(message: bytes, stated: Format) -> tuple[Kind, float, bytes]:
     """The kind, the timestamp and the media of one binary message."""

@@ -84,6 +84,8 @@ ADMITTED = {
     f"POST {SESSION}/profile": STAFF,
     f"POST {SESSION}/addition": STAFF,
     f"GET {SESSION}/report": WATCHERS,
+    f"GET {SESSION}/evidence": WATCHERS,
+    f"GET {SESSION}/evidence/{{evidence_id}}": WATCHERS,
     **{
         route: roles
         for media, roles in {
@@ -123,6 +125,7 @@ def new_parties(server):
         "profile_id": "x",
         "peer_id": "x",
         "key_id": "x",
+        "evidence_id": "x",
         "addition_id": "x",
     }
     tokens = {role: session[f"{role}_token"] for role in ("caller", "viewer")}

@@ -103,7 +103,7 @@ def test_a_refusal_is_audited_and_an_agent_removes_it_and_keeps_the_link(server,
 
 
 def test_an_export_that_fails_half_way_is_an_error(services, monkeypatch):
-    def erased_meanwhile(_db, profile_id, file):
+    def erased_meanwhile(_db, profile_id, file, _evidence):
         file.write(b"PK")
         raise unknown_profile(profile_id)
 

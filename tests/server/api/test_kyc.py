@@ -147,6 +147,6 @@ def test_an_agent_who_comes_late_sees_the_caller_and_is_heard(server, clip, code
 
     asyncio.run(run())
     extra = post_offer(
-        server, session, make_offer("audio", "video"), route="talkback/whip", role="agent"
+        server, session, make_offer("audio", "audio"), route="talkback/whip", role="agent"
     )
     assert code_of(extra) == "bad_offer"

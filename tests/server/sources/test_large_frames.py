@@ -110,7 +110,13 @@ def test_the_caller_is_told_of_the_camera_only_if_it_sends_nothing(
     scheduler = Scheduler(runner, lanes=1, max_lag=120)
     source = WebRtcSource(MediaPorts(), session_id)
     worker = CallWorker(
-        session_id, source, services.lifecycle, scheduler, lambda: examiner, pytest.fail
+        session_id,
+        source,
+        services.lifecycle,
+        scheduler,
+        lambda: examiner,
+        pytest.fail,
+        services.evidence,
     )
     for number, data in enumerate(opus_packets(250)):
         faults = was_refused and not number, lacks_pictures

@@ -23,6 +23,11 @@ const LIVENESS = {
       "report says that liveness was attested.",
   },
 };
+const EVIDENCE = [
+  ["none", "No pictures or sound"],
+  ["stills", "Still pictures"],
+  ["recording", "A recording of both sides, and still pictures"],
+];
 const LIFETIMES = [
   [86_400, "1 day"],
   [3600, "1 hour"],
@@ -45,6 +50,7 @@ export async function newSessionView({ api, id }) {
   const fields = [
     caller,
     livenessField("Proof that the caller is live", LIVENESS),
+    field("Keep for review", select("evidence", EVIDENCE), "The caller is asked to agree to it."),
     referenceField("Your case number."),
     el(
       "div.pair",
@@ -70,10 +76,12 @@ export function livenessField(title, choices) {
   return node;
 }
 
-async function create(api, { profile_id, portrait, liveness, reference, expires_in, speech }) {
+async function create(api, { portrait, reference, expires_in, speech, ...options }) {
+  const { profile_id, liveness, evidence } = options;
   const session = await api.json("POST", "/v1/sessions", {
     profile_id,
     liveness,
+    evidence,
     reference: reference.trim() || undefined,
     expires_in: Number(expires_in),
     min_speech_seconds: Number(speech),

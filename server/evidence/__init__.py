@@ -1,0 +1,1 @@
+"""The pictures and recordings that a session asks to keep."""
