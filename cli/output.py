@@ -60,10 +60,9 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def print_event(event: Mapping[str, Any]) -> None:
     """One line for a score, a hint or a challenge."""
-    from streaming.wording import CHALLENGES  # it loads the checks, which `--help` must not
-
     if event["type"] == "challenge":
-        out.print(f"{'':8}  {'digits ' + event['digits']:<12}  {CHALLENGES[event['status']].live}")
+        asked = " ".join(event.get("movements") or ("digits", event["digits"]))
+        out.print(f"{'':8}  {asked:<12}  {event.get('message', event['status'])}")
     if event["type"] not in ("score", "hint"):
         return
     if event["type"] == "hint":

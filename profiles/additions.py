@@ -9,6 +9,7 @@ from common.errors import MienError
 from detector.features import Features
 from detector.measures.speech import speech_seconds
 from profiles.consent import Origin
+from profiles.duplicates import forget_prints
 from profiles.enrolment.footage import MIN_SPEECH_SECONDS
 from profiles.store import (
     forget_fits,
@@ -97,6 +98,7 @@ def _remove(
     profile.reference = profile.speech_seconds = profile.survey = profile.error = None
     settle_call(db, additions[number].session_id, "taken_out")
     forget_fits(db, profile)
+    forget_prints(db, [profile.id])
     note_features_version(db, profile)
     post_profile(db, "clips_removed", profile)
 

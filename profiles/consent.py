@@ -12,16 +12,17 @@ from profiles.tables import Profile
 
 STATEMENT = (
     "The person in these videos agrees that mien may store measurements of their face and voice, "
-    "to verify them on later calls."
+    "to verify them on later calls and to notice if the same face is enrolled again."
 )
 
 MAX_REFERENCE_LENGTH = 200
 
-Method = Literal["upload", "cli", "link", "first_contact", "call"]
+Method = Literal["upload", "cli", "link", "first_contact", "unattended", "call"]
 _CONSENT_VIA: dict[Method, str] = {
     "upload": "api",
     "first_contact": "api",
     "cli": "cli",
+    "unattended": "link",
     "link": "link",
 }
 

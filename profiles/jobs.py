@@ -9,6 +9,7 @@ from common.errors import MienError
 from common.times import now, timestamp
 from profiles import store
 from profiles.consent import Origin
+from profiles.duplicates import Duplicates
 from profiles.enrolment.fit import Enrolment
 from profiles.tables import CallAddition, Profile
 from profiles.upload_jobs import UploadJobs, note_uploads
@@ -19,8 +20,9 @@ from storage.database import Database
 class EnrolmentJobs(UploadJobs[Profile]):
     """The queue of enrolments."""
 
-    def __init__(self, database: Database, uploads: UploadFolder) -> None:
+    def __init__(self, database: Database, uploads: UploadFolder, duplicates: Duplicates) -> None:
         super().__init__(Profile, database, uploads)
+        self.duplicates = duplicates
 
     def submit(
         self, profile: Profile, files: Uploads, also: Callable[[Session], None] | None = None
@@ -46,7 +48,7 @@ class EnrolmentJobs(UploadJobs[Profile]):
     def finish(self, job: Profile, enrolment: Enrolment) -> None:
         with self._database.begin() as db:
             if profile := self._still_waiting(db, job):
-                store.finish(db, profile, enrolment)
+                store.finish(db, profile, enrolment, self.duplicates)
         self.discard_uploads(job)
 
     def fail(self, job: Profile, error: MienError) -> None:

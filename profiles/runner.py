@@ -47,8 +47,9 @@ class EnrolmentRunner(UploadRunner[Profile]):
             await self._refit(profile)
         else:
             self._next_search = time.monotonic() + SEARCH_SECONDS
-            if await asyncio.to_thread(self._profiles.survey_next):
-                self._next_search = 0.0
+            for make_next in (self._profiles.duplicates.print_the_next, self._profiles.survey_next):
+                if await asyncio.to_thread(make_next):
+                    self._next_search = 0.0
 
     async def _do(self, job: Profile) -> None:
         files: Videos = list(zip(self._jobs.upload_paths(job), job.upload_names, strict=True))

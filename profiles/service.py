@@ -44,6 +44,7 @@ class ProfileFilter(DateFilter):
     reference: str | None = None
     search: str | None = None
     status: Status | None = None
+    has_duplicates: bool | None = None
 
 
 class ProfileService:
@@ -57,6 +58,7 @@ class ProfileService:
         self._database = database
         self._models = models
         self._jobs = jobs
+        self.duplicates = jobs.duplicates
 
     @cached_property
     def refits(self) -> Refits:
@@ -97,6 +99,8 @@ class ProfileService:
         conditions = only.conditions(Profile)
         if only.name is not None:
             conditions.append(or_(Profile.name == tidy(only.name), Profile.id == only.name))
+        if only.has_duplicates is not None:
+            conditions.append(Profile.duplicates.is_not(None) == only.has_duplicates)
         if only.search is not None:
             with self._database() as db:
                 conditions.append(is_named(db, Profile, only.search))
@@ -168,7 +172,7 @@ class ProfileService:
         enrolment = make_enrolment(self._models, [(x, None) for x in paths], [], progress)
         with self._database.begin() as db:
             store.add(db, profile)
-            store.finish(db, profile, enrolment)
+            store.finish(db, profile, enrolment, self.duplicates)
         return profile
 
     def refit(self, profile: Profile, progress: Progress) -> bool:
@@ -178,6 +182,11 @@ class ProfileService:
         clips = self.clips(profile.id)
         self.refits.finish(profile, make_enrolment(self._models, None, clips, progress))
         return True
+
+    def clear_duplicates(self, profile_id: str, actor: str) -> None:
+        with self._database.begin() as db:
+            store.lock_profile(db, profile_id).duplicates = None
+            audit.record(db, actor, "profile.clear_duplicates", profile_id)
 
     def remove_failed(self, profile_id: str, actor: str) -> None:
         """Deletes a profile whose enrolment failed, as an agent may. No session is touched."""

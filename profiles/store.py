@@ -9,6 +9,7 @@ from common.errors import MienError
 from common.times import now
 from detector.features import FEATURES_VERSION, OLDEST_READABLE_FEATURES, Features
 from profiles.consent import Origin
+from profiles.duplicates import Duplicates
 from profiles.enrolment.fit import Enrolment
 from profiles.names import unknown_profile
 from profiles.strength import Survey
@@ -111,7 +112,7 @@ def post_profile(db: Session, happening: str, profile: Profile) -> None:
     """Queues a webhook about the profile."""
     code = profile.error["code"] if profile.error else None
     data = {"reference": profile.case_reference, "status": profile.status, "error_code": code}
-    outbox.post(db, f"profile.{happening}", profile.id, **data)
+    outbox.post(db, f"profile.{happening}", profile.id, **data, duplicates=profile.duplicates or [])
 
 
 def audit_job(db: Session, job: Profile, stage: str = "", actor: str | None = None) -> None:
@@ -145,8 +146,9 @@ def refuse(db: Session, profile: Profile, error: MienError, actor: str | None = 
         post_profile(db, "failed", profile)
 
 
-def finish(db: Session, profile: Profile, enrolment: Enrolment) -> None:
+def finish(db: Session, profile: Profile, enrolment: Enrolment, duplicates: Duplicates) -> None:
     """Ends the profile's job, with its new clips and its new fit."""
+    duplicates.note(db, profile, enrolment.reference)
     audit_job(db, profile)
     if profile.status == "ready":
         happening = "clips_added"

@@ -58,6 +58,7 @@ class Profile(Listed, UploadJob):
     basis: Mapped[str | None]
     reference: Mapped[bytes | None] = mapped_column(Sealed, deferred=True)
     survey: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))  # a `Survey`
+    duplicates: Mapped[list[dict[str, str]] | None] = mapped_column(JSON(none_as_null=True))
 
     @property
     def pending_call(self) -> str | None:

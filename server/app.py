@@ -24,6 +24,7 @@ from server.api.routes import (
     review,
     sessions,
     setup_check,
+    unattended,
 )
 from server.runtime import Runtime
 from server.settings import Settings
@@ -42,7 +43,7 @@ def create_app(settings: Settings, models: Models) -> FastAPI:
     app.add_middleware(origin.OwnOrigin, public_url=settings.public_url)
     app.add_middleware(RequestLog)  # the last is the outermost
     api = profiles, enrolments, sessions, setup_check, media, events, review, administration
-    for module in (*api, evidence, keys, health, media_socket, pages):
+    for module in (*api, unattended, evidence, keys, health, media_socket, pages):
         app.include_router(module.router)
     app.mount("/static", pages.static_files())
     return app

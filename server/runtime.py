@@ -3,16 +3,16 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
+from common.errors import MienError
 from detector.models import Models
 from profiles.runner import EnrolmentRunner
-from server.auth.oidc import Provider
 from server.calls.registry import Calls
 from server.calls.rooms import Rooms
 from server.calls.router import CallRouter
@@ -35,6 +35,9 @@ from server.telemetry import logs, metrics
 from server.telemetry.faults import log_fault
 from server.webhooks import WebhookSender
 from storage.database import Database, is_shared
+
+if TYPE_CHECKING:
+    from server.auth.oidc import Provider
 
 RETRY_AFTER_SECONDS = 5
 RECONNECT_AFTER_SECONDS = 0.5
@@ -65,7 +68,7 @@ class Runtime(Services):
         background = self.scheduler.background()
         self.enrolments = EnrolmentRunner(self.profiles, self.jobs, models, background)
         self.recording_runner = RecordingRunner(self.recordings, models, background)
-        self.provider = Provider(settings) if settings.oidc_issuer else None
+        self.provider = _provider_of(settings)
         self.portrait_turn = asyncio.Lock()  # each takes a process
         self.setup = SetupChecker(models, background)
         ports = MediaPorts.of(settings)
@@ -75,10 +78,12 @@ class Runtime(Services):
         self.calls = Calls(
             self.lifecycle,
             self.evidence,
+            self.earlier_records,
             self.rooms,
             self.scheduler,
             self.leases,
             settings.calls_at_once,
+            self._complete_unattended,
         )
         self.call_router = CallRouter(self.calls, self.rooms, self.leases, self._bus)
         url = str(settings.webhook_url) if settings.webhook_url else None
@@ -131,10 +136,24 @@ class Runtime(Services):
         await self.call_router.disconnect(session_id)
         self.feed.recheck(session_id)
 
+    async def _complete_unattended(self, session_id: str) -> None:
+        with suppress(MienError):  # it was erased, or staff can enrol the caller later
+            if await asyncio.to_thread(self.lifecycle.end, session_id, "completed", "unattended"):
+                await asyncio.to_thread(self.sessions.enrol_if_asked, session_id)
+                self.enrolments.wake()
+
     def _announce(self, session_id: str, events: list[Body]) -> None:
         self.feed.announce(session_id, events)
         metrics.count_events(events)
         logs.log_events(session_id, events)
+
+
+def _provider_of(settings: Settings) -> "Provider | None":
+    if not settings.oidc_issuer:
+        return None
+    from server.auth.oidc import Provider  # its libraries would slow every start
+
+    return Provider(settings)
 
 
 def bus_of(database: Database) -> Bus:

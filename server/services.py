@@ -7,6 +7,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from common.errors import MienError
 from detector.models import Models
+from profiles.duplicates import Duplicates
 from profiles.jobs import EnrolmentJobs
 from profiles.service import ProfileService
 from profiles.uploads import UploadFolder
@@ -14,9 +15,11 @@ from server.auth import rotation
 from server.auth.credentials import Credentials
 from server.auth.keyring import Keyring
 from server.evidence.service import EvidenceService
+from server.languages.catalogues import Languages
 from server.people.enrolment_links import Invitations
 from server.people.service import PeopleService
 from server.reports.report import Reports
+from server.sessions.duplicates import EarlierRecords
 from server.sessions.journal import Announce, Journal
 from server.sessions.lifecycle import Lifecycle
 from server.sessions.recordings.jobs import RecordingJobs
@@ -44,7 +47,9 @@ class Services:
         self.audit = AuditLog(database)
         self.credentials = Credentials(database, settings.api_key)
 
-        self.jobs = EnrolmentJobs(database, UploadFolder(settings.uploads))
+        self.languages = Languages(settings.languages, settings.consent_addition)
+        duplicates = Duplicates(database, models, settings.find_duplicates)
+        self.jobs = EnrolmentJobs(database, UploadFolder(settings.uploads), duplicates)
         self.profiles = ProfileService(database, models, self.jobs)
         self.invitations = Invitations(database, self.jobs, self.credentials)
 
@@ -54,9 +59,16 @@ class Services:
         recordings = UploadFolder(settings.uploaded_recordings)
         self.lifecycle = Lifecycle(self.journal, models, recordings)
         self.sessions = SessionService(
-            self.journal, self.profiles, self.jobs, models, recordings, self.evidence
+            self.journal,
+            self.profiles,
+            self.jobs,
+            models,
+            recordings,
+            self.evidence,
+            self.languages,
         )
         self.recordings = RecordingJobs(self.journal, self.lifecycle, self.profiles, recordings)
+        self.earlier_records = EarlierRecords(self.journal, models, duplicates)
         self.reports = Reports(database, self.keyring.signing_key)
         self.people = PeopleService(
             database, self.profiles, self.jobs, self.lifecycle, self.evidence

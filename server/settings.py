@@ -10,7 +10,9 @@ from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 from pydantic import (
+    DirectoryPath,
     Field,
+    FilePath,
     HttpUrl,
     SecretStr,
     ValidationError,
@@ -63,6 +65,13 @@ class Settings(NetworkSettings):
     oidc_admins: Words = ("mien-admin",)
     oidc_agents: Words = ("mien-agent",)
     oidc_reviewers: Words = ("mien-reviewer",)
+    languages: DirectoryPath | None = None
+    brand_name: str | None = Field(None, max_length=60)
+    brand_logo: FilePath | None = None
+    brand_colour: str | None = Field(None, pattern="^#[0-9A-Fa-f]{6}$")
+    privacy_url: HttpUrl | None = None
+    consent_addition: str | None = Field(None, max_length=2000)
+    find_duplicates: bool = True
     webhook_url: HttpUrl | None = None
     webhook_secret: SecretStr | None = None
     keep_sessions_days: float = Field(365, gt=0, le=36_500)

@@ -10,7 +10,7 @@ from profiles.tables import CallAddition, Profile, UploadJob
 from storage.database import Table
 from storage.encryption import Sealed, SealedJson, SealedText
 from storage.paging import Listed
-from streaming.events import Point, Verdict
+from streaming.events import ChallengeKind, Point, Verdict
 from streaming.verdict.result import NextStep
 
 State = Literal["created", "live", "completed", "expired", "cancelled"]
@@ -79,6 +79,16 @@ class CallSession(Listed, Table):
     evidence: Mapped[EvidenceLevel] = mapped_column(String, default="none")
     has_lost_evidence: Mapped[bool] = mapped_column(default=False)
     chosen_point: Mapped[dict[str, Any] | None] = mapped_column(JSON)  # before the first media
+    is_unattended: Mapped[bool] = mapped_column(default=False)
+    return_url: Mapped[str | None] = mapped_column(SealedText)
+    asks_for_id: Mapped[bool] = mapped_column(default=False)
+    enrol_as: Mapped[str | None] = mapped_column(SealedText)
+    created_by: Mapped[str | None]  # the name of the key, which vouches for that enrolment
+    language: Mapped[str | None]  # as it was asked for
+    shown_language: Mapped[str | None]  # of the consent, if the caller's page named one
+    challenge_kind: Mapped[ChallengeKind | None] = mapped_column(String)
+    keeps_face_print: Mapped[bool] = mapped_column(default=False)
+    duplicates: Mapped[list[dict[str, str]] | None] = mapped_column(JSON(none_as_null=True))
     consent: Mapped[dict[str, str] | None] = mapped_column(JSON)
     keeps_features: Mapped[bool]  # for a day, as its consent statement then says
     kept_seconds: Mapped[int]  # of features, for adding the call to its profile

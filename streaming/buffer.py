@@ -40,6 +40,7 @@ class SlidingBuffer:
         self._examiner = examiner
         self._front_end = examiner.checkpoint.front_end
         self.voices = OwnVoiceGate(self._front_end)
+        self.is_known_replay = False
         self._replays = None
         if earlier is not None and Replay.name not in examiner.checks_off:
             enrolled = Replay().enrolled(examiner.reference)
@@ -147,7 +148,8 @@ class SlidingBuffer:
             return self._hint(HintCode.TOO_BLURRED, window), None
         judgement = self._examiner.judge(readings)
         if self._replays:
-            judgement = judgement.with_veto(Replay.name, self._replays.evidence())
+            evidence = REPLAYED if self.is_known_replay else self._replays.evidence()
+            judgement = judgement.with_veto(Replay.name, evidence)
         numbers = self._spoken.numbers
         new_speech = spoken.voice[numbers >= self._frames_at_last_score].sum() / FPS
         self._frames_at_last_score = self._frames

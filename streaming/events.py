@@ -71,7 +71,7 @@ class Score(BaseModel):
     new_speech: float = Field(description="Seconds of speech that no earlier score covered")
     first_contact: bool = Field(default=False, description="There is no enrolment to compare with")
     awaits_challenge: bool = Field(
-        default=False, description="The caller matches, and only spoken digits are missing"
+        default=False, description="The caller matches, and only a challenge is missing"
     )
     faces: OnlyInMeetings = None
 
@@ -111,13 +111,23 @@ ChallengeStatus = Literal[
 ]
 
 
+ChallengeKind = Literal["digits", "movements"]
+Movement = Literal["left", "right", "up", "down", "closer"]
+MOVEMENTS_TO_MAKE = (
+    "For the caller to make in this order, facing the camera before and after each. Left is their "
+    "own left. Empty for digits"
+)
+
+
 class Challenge(BaseModel):
-    """Comes twice: when the digits are shown, and with how they were answered."""
+    """Comes twice: when it is shown, and with how it was answered."""
 
     type: Literal["challenge"] = "challenge"
     id: str
     status: ChallengeStatus = "pending"
-    digits: str = Field(description="For the caller to say")
+    kind: ChallengeKind = Field(default="digits", description="What the caller is to do")
+    digits: str = Field(description="For the caller to say. Empty for movements")
+    movements: list[Movement] = Field(default=[], description=MOVEMENTS_TO_MAKE)
     seconds: int = Field(description="In which to answer")
     attempt: int = Field(description="Counted from 1")
 
@@ -125,7 +135,7 @@ class Challenge(BaseModel):
     @property
     def message(self) -> str:
         """The status in words for the agent."""
-        return CHALLENGES[self.status].live
+        return CHALLENGES[self.kind][self.status].live
 
 
 Step = Annotated[Score | Hint, Field(discriminator="type")]

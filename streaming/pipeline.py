@@ -12,6 +12,7 @@ from detector.features import Features
 from detector.units import FPS, Array
 from streaming.buffer import SlidingBuffer
 from streaming.challenges.answer import Answer
+from streaming.challenges.movements import MovementAnswer
 from streaming.events import Challenge, ChallengeStatus, Point, Score, Step
 from streaming.features.stream import FeatureStream
 from streaming.gates import BitrateGate
@@ -37,6 +38,7 @@ class Policy:
     is_file: bool  # so its messages speak of no camera, microphone or connection
     min_speech: float = MIN_SPEECH_TO_ACCUSE  # the seconds that a genuine result needs
     meeting: Meeting | None = None  # if the picture may hold several people
+    speech_before_challenge: float | None = None  # on each connection, if the call is unattended
 
 
 CALL = Policy(finds_replays=True, asks_for_digits=True, is_file=False)
@@ -98,7 +100,8 @@ class Pipeline:
         self._tally = history.tally
         self._faults = Faults()
         self._seconds = 0
-        self._listening: tuple[Challenge, Answer] | None = None
+        self._listening: tuple[Challenge, Answer | MovementAnswer] | None = None
+        self._last_second: Features | None = None
 
     def run(self, recording: Iterable[Media]) -> Iterator[Second]:
         for media in recording:
@@ -130,13 +133,25 @@ class Pipeline:
         return (self._judge(*second) for second in self._stream.remainder())
 
     def listen_for(self, challenge: Challenge) -> None:
-        """Takes the media from now on as the answer to these digits."""
+        """Takes the media from now on as the answer to this challenge."""
         examiner = self._examiner
         buffer = self._buffer
-        answer = Answer(
-            challenge.digits, examiner.runner, examiner.checkpoint, buffer.recognises, buffer.voices
-        )
+        answer: Answer | MovementAnswer
+        if challenge.kind == "movements":
+            answer = MovementAnswer(challenge.movements, self._last_second, buffer.recognises)
+        else:
+            answer = Answer(
+                challenge.digits,
+                examiner.runner,
+                examiner.checkpoint,
+                buffer.recognises,
+                buffer.voices,
+            )
         self._listening = challenge, answer
+
+    def note_replay(self) -> None:
+        """The picture has been found in footage that this pipeline was not given."""
+        self._buffer.is_known_replay = True
 
     def choose_face(self, point: Point) -> None:
         """Follows the face that an agent has chosen in a meeting."""
@@ -174,7 +189,8 @@ class Pipeline:
         if self._tally.is_match:
             self._buffer.trust(judged.window)
         answered = None if samples is None else self._hear(samples, features, judged.was_hindered)
-        # Digits are asked for only when their answer could be judged.
+        self._last_second = features
+        # A challenge is asked only when its answer could be judged.
         due = None if judged.was_hindered else self._attempt_due(judged.window)
         return Second(judged.event, screened, judged.fingerprint, judged.readings, answered, due)
 
@@ -203,5 +219,7 @@ class Pipeline:
     def _attempt_due(self, features: Features) -> int | None:
         if not self._policy.asks_for_digits or "challenge" in self._examiner.checks_off:
             return None
+        if needed := self._policy.speech_before_challenge:
+            return 1 if self._tally.challenges.speech_on_connection >= needed else None
         is_pause = not features.voice[-PAUSE_FRAMES:].any()
         return self._tally.challenges.attempt_due(self._tally.needs_challenge, is_pause)

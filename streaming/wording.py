@@ -31,8 +31,8 @@ MEANINGS = {
 
 LIVENESS = {
     "challenge": (
-        "This session required random spoken digits, to show that the call was live. It could "
-        "not end genuine without them."
+        "This session required a random challenge, to show that the call was live. It could "
+        "not end genuine without a right answer."
     ),
     "attested": (
         "Whoever made the session stated that they knew in another way that the caller was live. "
@@ -232,23 +232,23 @@ REASONS = {
         "The match was not clear either way.",
     ),
     "challenge_not_asked": Words(
-        "The caller has yet to say random digits. mien asks for them at a pause in their speech.",
-        "The call ended before digits were asked for, so nothing showed that it was live.",
+        "The caller has yet to answer a challenge. mien asks one at a pause in their speech.",
+        "The call ended before a challenge was asked, so nothing showed that it was live.",
     ),
     "challenge_pending": Words(
-        "The caller is being asked for random digits, and has not answered yet.",
-        "The call ended while the caller was being asked for digits.",
+        "The caller has been given a challenge, and has not answered yet.",
+        "The call ended while the caller was answering a challenge.",
     ),
     "challenge_interrupted": Words(
-        "The digits were cut short, and the caller has yet to say new ones.",
-        "The last digits were cut short, before the time to answer was up.",
+        "The challenge was cut short, and the caller has yet to answer a new one.",
+        "The last challenge was cut short, before the time to answer was up.",
     ),
     "challenge_lapsed": Words(
-        "The caller has reconnected since saying the digits, and has yet to say new ones.",
-        "The caller said the digits, then reconnected and spoke without saying new ones.",
+        "The caller has reconnected since the challenge, and has yet to answer a new one.",
+        "The caller passed a challenge, then reconnected and spoke without passing a new one.",
     ),
     "challenge_not_passed": Words(
-        "No right answer to the last digits is confirmed. Ask again, with the face in view, "
+        "No right answer to the last challenge is confirmed. Ask again, with the face in view, "
         "somewhere quiet.",
         CHECKS["challenge"].failed,
     ),
@@ -265,8 +265,8 @@ REASONS = {
     "cancelled": Words("The session is cancelled.", "The session was cancelled."),
 }
 
-# How digits were answered. These speak to the agent.
-CHALLENGES = {
+# How a challenge was answered. These speak to the agent.
+_DIGITS = {
     "pending": Words("Waiting for the answer.", "Not answered before the call ended."),
     "passed": Words("Said correctly.", "Said correctly."),
     "misheard": Words("Not understood.", "An answer was heard, but could not be confirmed."),
@@ -279,14 +279,31 @@ CHALLENGES = {
         "Cut short, before the time to answer was up.",
     ),
 }
+_MOVEMENTS = {
+    "pending": _DIGITS["pending"],
+    "passed": Words("Made correctly.", "Made correctly."),
+    "misheard": Words("Not confirmed.", "The right order, by one face in one take, was not seen."),
+    "unanswered": Words("No movement was seen.", "No movement was seen in time."),
+    "interrupted": Words("Cut short.", _DIGITS["interrupted"].past),
+}
+CHALLENGES = {"digits": _DIGITS, "movements": _MOVEMENTS}
+MOVEMENTS_PASSED = "The caller made the random head movements in their order, in one take."
 # The caller is never told of `lips_still`, which would show a forger what to mend.
-CHALLENGES_TO_CALLER = {
+_DIGITS_TO_CALLER = {
     "pending": "Say these digits aloud, one by one:",
     "passed": "Thank you. The digits were understood.",
     "misheard": "The digits were not understood.",
     "unanswered": "No digits were heard.",
     "interrupted": "The digits were cut short.",
 }
+_MOVEMENTS_TO_CALLER = {
+    "pending": "Face the camera, and follow the arrows with your head.",
+    "passed": "Thank you. The movements were seen.",
+    "misheard": "The movements could not be followed.",
+    "unanswered": "No movements were seen.",
+    "interrupted": "The movements were cut short.",
+}
+CHALLENGES_TO_CALLER = {"digits": _DIGITS_TO_CALLER, "movements": _MOVEMENTS_TO_CALLER}
 
 # What a report makes of a check, or of a stretch of the call.
 LABELS = {

@@ -1,4 +1,4 @@
-"""Lists of sessions over HTTP, from a large database."""
+"""Lists of sessions over HTTP, and the search for a face, in a large database."""
 
 import time
 from collections.abc import Iterator
@@ -6,12 +6,16 @@ from datetime import timedelta
 from functools import partial
 
 import httpx
+import numpy as np
 from sqlalchemy import insert, inspect
 
 from cli.bench.figures import Figure, milliseconds
 from cli.bench.scratch_mien import ScratchMien
 from common.ids import new_id
 from common.times import now, timestamp
+from detector.measures.face_print import FacePrint
+from detector.units import FACE_VALUES
+from profiles.duplicates import StoredPrint
 from server.services import Services
 from server.sessions.store import SessionRequest
 from server.tables import CallSession, Credential
@@ -21,7 +25,8 @@ APART = timedelta(minutes=1)
 
 
 def measure(mien: ScratchMien) -> Iterator[Figure]:
-    _fill(Services(mien.settings))
+    _fill(services := Services(mien.settings))
+    yield from _search_faces(services)
     middle = timestamp(now() - APART * SESSIONS / 2)
     with mien.serve(max_calls=1) as (_, url), mien.client(url) as http:
         cursor = _page(http, {"created_before": middle}).json()["next_cursor"]
@@ -42,6 +47,30 @@ def measure(mien: ScratchMien) -> Iterator[Figure]:
             began = time.monotonic()
             http.get(f"/v1/{path}").raise_for_status()
             yield Figure(name, time.monotonic() - began, "s", f"{SESSIONS:,} sessions")
+
+
+def _search_faces(services: Services) -> Iterator[Figure]:
+    """Random prints, which cost what real ones do."""
+    metric = services.models.own_calibration().shape_metric
+    random = np.random.default_rng(0)
+    faces = [
+        FacePrint(
+            random.normal(size=len(metric.centre) if metric else 1), random.normal(size=FACE_VALUES)
+        )
+        for _ in range(SESSIONS)
+    ]
+    same = {"owner": "profile", "basis": services.models.weights.basis_id}
+    with services.database.begin() as db:
+        rows = (
+            {**same, "id": new_id("prof"), "stamp": n, "values": x.to_bytes()}
+            for n, x in enumerate(faces, 1)
+        )
+        db.execute(insert(StoredPrint), list(rows))
+    search = partial(services.profiles.duplicates.same_faces, faces[0])
+    began = time.monotonic()
+    note = f"{len(search())} found among {SESSIONS:,} profiles"
+    yield Figure("The first search for a face", 1000 * (time.monotonic() - began), "ms", note)
+    yield Figure("A later search for a face", milliseconds(search), "ms", note)
 
 
 def _page(http: httpx.Client, query: dict[str, str]) -> httpx.Response:

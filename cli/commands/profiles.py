@@ -34,6 +34,8 @@ def enroll(
         profile = open_services().profiles.enrol(name, files, consent, actor(), progress, reference)
     speech = profile.speech_seconds or 0
     out.print(f"Enrolled {profile.name} ({profile.id}) from {speech:.0f} s of speech.")
+    for duplicate in profile.duplicates or ():
+        out.print(f"The face is very like that of {duplicate['id']}. Compare the two.")
     if strength := strength_of(profile):
         out.print(f"The profile is {strength.level}.")
         for improvement in strength.improvements:

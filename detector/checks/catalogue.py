@@ -3,7 +3,7 @@
 from typing import Any
 
 from detector.checks.base import Check, VetoCheck, WeighedCheck
-from detector.checks.challenge import SpokenDigits
+from detector.checks.challenge import RandomChallenge
 from detector.checks.face_match import FaceMatch
 from detector.checks.face_shape import FaceShape
 from detector.checks.generated_face import GeneratedFace
@@ -24,7 +24,7 @@ CHECKS: tuple[Check[Any], ...] = (
     GeneratedFace(),
     FaceMatch(),
     VoiceMatch(),
-    SpokenDigits(),
+    RandomChallenge(),
     Replay(),
 )
 

@@ -1,15 +1,15 @@
-"""Did the caller say the random digits? `streaming/challenges` listens for them."""
+"""Did the caller answer the random challenge? `streaming/challenges` reads the answer."""
 
 from detector.checks.base import Check, Wording
 
 
-class SpokenDigits(Check[None]):
+class RandomChallenge(Check[None]):
     """Its outcome is that of the whole call, so it reads no window."""
 
     name = "challenge"
     wording = Wording(
-        title="Spoken digits",
+        title="Challenge",
         passed="The caller said the random digits in time, and the lips moved with them.",
-        failed="No right answer to the last digits was confirmed.",
-        not_run="No digits were asked for.",
+        failed="No right answer to the last challenge was confirmed.",
+        not_run="No digits or movements were asked for.",
     )

@@ -3,7 +3,7 @@
 Only the picture is compared, so fresh sound over a recording hides nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -110,7 +110,7 @@ class Replay(Check[None]):
 class ReplayDetector:
     """Keeps earlier footage and this call in one history, and searches it for the newest frames."""
 
-    def __init__(self, earlier: Sequence[Array]) -> None:
+    def __init__(self, earlier: Sequence[Array], finds_loops: bool = True) -> None:
         """`earlier` holds fingerprints. If there are too many, the first are dropped."""
         silence = np.zeros((WINDOW_FRAMES, COLUMNS), np.float16)
         past = np.concatenate([silence, *earlier])[-MAX_EARLIER_FRAMES:]
@@ -121,6 +121,7 @@ class ReplayDetector:
         self._blocks = np.zeros(blocks, np.float32)
         self._newest = silence
         self._end = len(past)
+        self._searched = len(self._history) if finds_loops else len(past) - WINDOW_FRAMES
         self._write(_levelled(past))
 
     def add(self, rows: Array) -> None:
@@ -165,7 +166,7 @@ class ReplayDetector:
         """Tries every lag on two seconds, in one matrix product, and keeps the best few."""
         start = self._end - _BLOCK_FRAMES - (FPS - 1)
         newest = _blocks_of(self._history[start : self._end]).reshape(FPS, -1)
-        count = (start - MIN_LAG_FRAMES) // FPS + 1
+        count = min(start - MIN_LAG_FRAMES, self._searched) // FPS + 1
         older = self._blocks[:count].reshape(count, -1)
         split = SIDEWAYS * self._blocks.shape[2]
         likeness = older[:, :split] @ newest[:, :split].T
@@ -173,6 +174,23 @@ class ReplayDetector:
         best = np.argsort(likeness.max(1))[-_CANDIDATES:]
         lags: Array = start + likeness[best].argmax(1) - best * FPS
         return (lags[:, None] + (-1, 0, 1)).ravel()
+
+
+class EarlierFootage:
+    """Tells which of several named recordings a call repeats."""
+
+    def __init__(self, fingerprints: Mapping[str, Sequence[Array]]) -> None:
+        self._detectors = {
+            name: ReplayDetector(earlier, finds_loops=False)
+            for name, earlier in fingerprints.items()
+        }
+
+    def add(self, rows: Array) -> None:
+        for detector in self._detectors.values():
+            detector.add(rows)
+
+    def repeated(self) -> list[str]:
+        return [name for name, x in self._detectors.items() if x.evidence() == REPLAYED]
 
 
 def _levelled(rows: Array) -> Array:

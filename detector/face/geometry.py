@@ -34,5 +34,13 @@ def degrees_from_frontal(landmarks: Array) -> float:
     return math.degrees(math.atan2(math.hypot(b * f - c * e, c * d - a * f), a * e - b * d))
 
 
+def yaw_and_pitch(landmarks: Array) -> tuple[Array, Array]:
+    """In degrees: towards the person's own left in a picture that is not mirrored, and upwards."""
+    across = _line(landmarks, *OUTER_EYE_CORNERS)
+    down = _line(landmarks, FOREHEAD, CHIN)
+    yaw, pitch = (np.arctan2(x[..., 2], np.hypot(x[..., 0], x[..., 1])) for x in (across, down))
+    return np.degrees(yaw), -np.degrees(pitch)
+
+
 def _line(landmarks: Array, start: int, end: int) -> Array:
     return np.subtract(landmarks[..., end, :], landmarks[..., start, :], dtype=np.float32)

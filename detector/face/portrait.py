@@ -22,14 +22,18 @@ MAX_DEGREES_FROM_FRONTAL = 35
 MIN_SHARPNESS = -3.5
 
 
-def embed_portrait(runner: Runner, picture_rgb: Array) -> Array:
-    """The embedding of the one main face, float32 [128]."""
+def require_face_encoder(runner: Runner) -> None:
     if not has_face_encoder(runner):
         raise MienError(
             "check_unavailable",
             "A portrait needs the face_match model, which is not installed. Run `mien models "
             "fetch --face-match`, and restart the server.",
         )
+
+
+def embed_portrait(runner: Runner, picture_rgb: Array) -> Array:
+    """The embedding of the one main face, float32 [128]."""
+    require_face_encoder(runner)
     faces = _faces_in(runner, picture_rgb)
     if not faces:
         raise _bad("No face was found in the portrait")

@@ -19,11 +19,16 @@ class ShapeMetric:
 
     def distance(self, first: Array, second: Array) -> float:
         """On the scale of a plain distance between shapes: two strangers are about 1 apart."""
-        both = (np.array([first, second]) - self.centre) @ self.axes
-        apart = np.square(both[0] - both[1]) @ (self.between / (self.between + 1))
+        return float(self.distances(first, second[None])[0])
+
+    def distances(self, shape: Array, others: Array) -> Array:
+        one = (shape - self.centre) @ self.axes
+        many = (others - self.centre) @ self.axes
+        apart = np.square(many - one) @ (self.between / (self.between + 1))
         # Unusual faces vary more. The constant keeps two such strangers from passing as alike.
-        unusual = (np.square(both) / (self.between + 1)).sum() + both.size
-        return float(np.sqrt(apart / unusual))
+        unusual = (np.square(many) + np.square(one)) @ (1 / (self.between + 1)) + 2 * one.size
+        each: Array = np.sqrt(apart / unusual)
+        return each
 
     def to_array(self) -> Array:
         return np.vstack([self.centre, self.between, self.axes], dtype=np.float32)

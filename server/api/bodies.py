@@ -5,9 +5,9 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError, field_validator
 from starlette.datastructures import UploadFile
@@ -17,6 +17,7 @@ from starlette.types import Message
 from common.errors import MienError
 from profiles.uploads import UploadFolder, Uploads
 from server.api.quotas import MAX_UPLOADS, OUTSIDERS, quotas_of
+from server.languages.catalogues import TAG
 from server.runtime import Runtime
 from storage.paging import CURSOR_PATTERN, Paging
 
@@ -134,6 +135,11 @@ async def footage_of(
             folder.require_disk(sum(upload.size or 0 for upload in uploads))  # for their copies
             files = [(upload.filename or "The upload", upload.file) for upload in uploads]
             yield Footage(texts.get("name", ""), texts.get("reference", ""), consent, files)
+
+
+ShownLanguage = Annotated[
+    str | None, Query(pattern=TAG, description="The language in which the consent is shown.")
+]
 
 
 class StrictQuery(BaseModel, extra="forbid"):

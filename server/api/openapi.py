@@ -11,11 +11,12 @@ from fastapi import APIRouter, FastAPI, Header, Response
 from pydantic import BaseModel, Field, create_model
 from starlette.types import Lifespan
 
+from profiles.duplicates import Duplicate
 from profiles.tables import Status
 from server.api.errors import CODES, ErrorBody
 from server.api.origin import ORIGIN_CHECK, ORIGIN_CHECK_OPERATION
 from server.sessions.events import Timestamp, absent_from_old_records
-from server.sessions.views import EVIDENCE_LOST, SOURCE, Decision
+from server.sessions.views import DUPLICATES, EVIDENCE_LOST, SOURCE, Decision
 from server.tables import Liveness, MediaSource, State
 from streaming.events import Verdict
 from streaming.verdict.result import NextStep
@@ -83,7 +84,7 @@ class SessionWebhookData(BaseModel):
     """The session, as it was when the message was made."""
 
     model_config = absent_from_old_records(
-        "liveness", "source", "evidence_lost", "error_code", "decisions"
+        "liveness", "source", "evidence_lost", "duplicates", "error_code", "decisions"
     )
 
     id: str
@@ -95,6 +96,7 @@ class SessionWebhookData(BaseModel):
     liveness: Liveness | None = Field(description="As in the session.")
     source: MediaSource = Field(description=SOURCE)
     evidence_lost: bool = Field(description=EVIDENCE_LOST)
+    duplicates: list[Duplicate] = Field(description=DUPLICATES)
     error_code: str | None = Field(description="The code in the `error` of its recording.")
     decision: Decision | None = Field(description="The latest.")
     decisions: list[Decision] = Field(description="All of them, oldest first.")
@@ -103,11 +105,12 @@ class SessionWebhookData(BaseModel):
 class ProfileWebhookData(BaseModel):
     """The profile, as it was when the message was made."""
 
-    model_config = absent_from_old_records("reference")
+    model_config = absent_from_old_records("reference", "duplicates")
 
     id: str
     reference: str | None = Field(description="Your own id for the person.")
     status: Status
+    duplicates: list[Duplicate] = Field(description=DUPLICATES)
     error_code: str | None = Field(description="The code in the profile's `error`.")
 
 

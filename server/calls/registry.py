@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +19,7 @@ from server.capacity import has_room
 from server.evidence.service import EvidenceService
 from server.fleet.leases import CALL, Leases
 from server.inference.scheduler import Scheduler
+from server.sessions.duplicates import EarlierRecords
 from server.sessions.lifecycle import Lifecycle
 from server.sources.base import Source
 from server.telemetry.faults import log_fault
@@ -41,19 +42,26 @@ class Call:
 
 
 class Calls:
-    """Admits calls, holds each until its source ends, and then clears up."""
+    """Admits calls, holds each until its source ends, and then clears up.
+
+    `complete` ends an unattended session whose call has nothing left to ask.
+    """
 
     def __init__(
         self,
         lifecycle: Lifecycle,
         evidence: EvidenceService,
+        records: EarlierRecords,
         rooms: Rooms,
         scheduler: Scheduler,
         leases: Leases,
         max_calls: int,
+        complete: Callable[[str], Awaitable[None]],
     ) -> None:
         self._lifecycle = lifecycle.of_calls_on(leases.replica)
         self._evidence = evidence
+        self._records = records
+        self._complete = complete
         self._rooms = rooms
         self._leases = leases
         self._scheduler = scheduler
@@ -94,6 +102,7 @@ class Calls:
             load_examiner,
             hang_up=lambda: loop.call_soon_threadsafe(receiving.cancel),
             evidence=self._evidence,
+            records=self._records,
         )
         receiving: asyncio.Task[None] = asyncio.create_task(source.receive(worker.deliver))
         self._leases.keep(CALL + session_id, on_loss=receiving.cancel)
@@ -147,6 +156,8 @@ class Calls:
                 await asyncio.to_thread(self._lifecycle.note_hang_up, session_id)
             elif not was_scored:
                 await asyncio.to_thread(self._lifecycle.close_challenge, session_id)
+            if was_scored and call.worker.is_complete:
+                await self._complete(session_id)
             await self._leases.release(CALL + session_id)
         except SQLAlchemyError as error:
             log_fault(log, f"Could not store the end of a call of session {session_id}", error)

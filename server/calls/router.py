@@ -12,7 +12,7 @@ from server.fleet.bus import Bus
 from server.fleet.leases import CALL, TALKBACK, Leases
 from server.fleet.rpc import ReplicaRpc, Unreachable
 from server.sessions.journal import Body
-from streaming.events import Point
+from streaming.events import ChallengeKind, Point
 
 
 class CallRouter:
@@ -30,6 +30,8 @@ class CallRouter:
             {
                 "call.watch": self._watch,
                 "call.challenge": self._challenge,
+                "call.challenge_of_kind": self._challenge_of_kind,
+                "call.other_challenge": self._other_challenge,
                 "call.choose_face": self._choose_face,
                 "call.end": calls.end,
                 "room.join": rooms.join,
@@ -54,8 +56,13 @@ class CallRouter:
         lease = (CALL if purpose == "watch" else TALKBACK) + session_id
         await self._rpc.run(lease, self._rooms.clear, session_id, purpose, guest_id)
 
-    async def challenge(self, session_id: str) -> Body:
+    async def challenge(self, session_id: str, kind: ChallengeKind | None = None) -> Body:
+        if kind:
+            return await self._rpc.run(CALL + session_id, self._challenge_of_kind, session_id, kind)
         return await self._rpc.run(CALL + session_id, self._challenge, session_id)
+
+    async def other_challenge(self, session_id: str) -> Body:
+        return await self._rpc.run(CALL + session_id, self._other_challenge, session_id)
 
     async def choose_face(self, session_id: str, point: Point) -> None:
         await self._rpc.run(CALL + session_id, self._choose_face, session_id, point.model_dump())
@@ -91,7 +98,15 @@ class CallRouter:
         return await self._rooms.join(session_id, "watch", digest, offer, relays)
 
     async def _challenge(self, session_id: str) -> Body:
-        return await asyncio.to_thread(self._calls.connected(session_id).worker.challenger.ask)
+        return await self._challenge_of_kind(session_id, None)
+
+    async def _challenge_of_kind(self, session_id: str, kind: ChallengeKind | None) -> Body:
+        challenger = self._calls.connected(session_id).worker.challenger
+        return await asyncio.to_thread(challenger.ask, kind=kind)
+
+    async def _other_challenge(self, session_id: str) -> Body:
+        challenger = self._calls.connected(session_id).worker.challenger
+        return await asyncio.to_thread(challenger.ask_the_other)
 
     async def _choose_face(self, session_id: str, point: Body) -> None:
         self._calls.connected(session_id).worker.choose_face(Point(**point))

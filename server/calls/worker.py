@@ -12,12 +12,15 @@ from typing import Any
 
 from detector.examiner import Examiner
 from server.calls.challenger import Challenger
+from server.calls.earlier_calls import EarlierCalls
 from server.capacity import free_memory
 from server.evidence.recorder import Recorder
 from server.evidence.service import EvidenceService
 from server.evidence.stills import Stills
 from server.inference.scheduler import Client, Scheduler
-from server.sessions.lifecycle import Lifecycle
+from server.sessions import unattended
+from server.sessions.duplicates import EarlierRecords
+from server.sessions.lifecycle import Lifecycle, Resumption
 from server.sources.base import Frame, Source
 from server.telemetry.faults import log_fault
 from streaming.events import Point
@@ -45,10 +48,12 @@ class CallWorker:
         load_examiner: Callable[[], Examiner],
         hang_up: Callable[[], object],
         evidence: EvidenceService,
+        records: EarlierRecords,
     ) -> None:
         self.lag = 0.0  # seconds that its media waits here. A slow link is not the server's load
         self.last_arrival = time.monotonic()
         self.has_picture = False
+        self.is_complete = False  # an unattended check has nothing left to ask
         self._session_id = session_id
         self._source = source
         self._lifecycle = lifecycle
@@ -59,6 +64,8 @@ class CallWorker:
         self._evidence = evidence
         self._recorder = Recorder(evidence, session_id, "caller_recording")
         self._stills: Stills | None = None
+        self._records = records
+        self._earlier: EarlierCalls | None = None
         self._waiting: queue.Queue[tuple[Frame, float]] = queue.Queue(
             scheduler.lag_limits.waiting_frames
         )
@@ -109,16 +116,13 @@ class CallWorker:
         self._recorder.close()
         if self._stills:
             self._stills.close()
+        if self._earlier:
+            self._earlier.close()
         free_memory()
 
     def _score(self, runner: Client) -> None:
         before = self._lifecycle.go_live(self._session_id)
-        self._recorder.start(before.history.seconds)
-        if before.keeps_stills:
-            self._stills = Stills(self._evidence, self._session_id, before.history.seconds)
-        # Only now can the session's portrait no longer change.
-        examiner = replace(self._load_examiner(), runner=runner)
-        pipeline = Pipeline(replace(CALL, meeting=before.meeting), examiner, before.history)
+        pipeline = self._begin(before, runner)
         log.debug("Scoring of session %s begins at %g s", self._session_id, before.history.seconds)
         for second in self._seconds(pipeline, runner):
             self._lifecycle.record(self._session_id, before.connection, second)
@@ -130,13 +134,32 @@ class CallWorker:
                 getattr(second.event, "code", "scored"),
                 self.lag,
             )
+            if self._earlier and self._earlier.shows_a_replay(second):
+                pipeline.note_replay()
             if self._stills:
                 self._stills.note(second, self.challenger.is_waiting)
             if second.answered:
                 self.challenger.settle(second.answered)
-            if second.attempt_due and not self._stopping:  # digits must reach the caller
+            if second.attempt_due and not self._stopping:  # it must reach the caller
                 self.challenger.ask_once(second.attempt_due)
+            if before.session.is_unattended and self.challenger.is_done and not self.is_complete:
+                self.is_complete = True
+                self._hang_up()
         self.challenger.hang_up(pipeline.cut_short())
+
+    def _begin(self, before: Resumption, runner: Client) -> Pipeline:
+        session = before.session
+        self.challenger.kinds = unattended.challenge_kinds(session)
+        self._recorder.start(before.history.seconds)
+        if session.evidence != "none":
+            self._stills = Stills(self._evidence, session.id, before.history.seconds)
+        # Only now can the session's portrait no longer change.
+        examiner = replace(self._load_examiner(), runner=runner)
+        if session.is_first_contact and not session.is_meeting and self._records.is_on:
+            self._earlier = EarlierCalls(self._records, session.id, examiner)
+        speech = unattended.speech_before_challenge(session)
+        policy = replace(CALL, meeting=before.meeting, speech_before_challenge=speech)
+        return Pipeline(policy, examiner, before.history)
 
     def _seconds(self, pipeline: Pipeline, runner: Client) -> Iterator[Second]:
         while not (self._stopping and self._waiting.empty()):

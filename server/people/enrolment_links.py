@@ -11,7 +11,7 @@ from common.errors import MienError
 from common.ids import new_id
 from common.text import without_hidden
 from common.times import now
-from profiles.consent import Origin, begin_profile
+from profiles.consent import STATEMENT, Origin, begin_profile
 from profiles.jobs import EnrolmentJobs
 from profiles.names import checked_name
 from profiles.tables import Profile, Status
@@ -36,6 +36,7 @@ class Invitation(Listed, Table):
 
     name: Mapped[str] = mapped_column(SealedText)
     case_reference: Mapped[str | None] = mapped_column(index=True)  # for its profile
+    language: Mapped[str | None]
     vouched_by: Mapped[str]
     maker: Mapped[str | None] = mapped_column(SealedText)  # its key's digest, if that was recorded
     is_maker_permanent: Mapped[bool]  # the key has no expiry, so if it fails it was revoked
@@ -96,13 +97,19 @@ class Invitations:
         self._credentials = credentials
 
     def create(
-        self, name: str, maker: Credential, lifetime: timedelta, reference: str | None = None
+        self,
+        name: str,
+        maker: Credential,
+        lifetime: timedelta,
+        reference: str | None = None,
+        language: str | None = None,
     ) -> tuple[Invitation, str]:
         """Gives the new link and its token."""
         invitation = Invitation(
             id=new_id("enr"),
             name=checked_name(name),
             case_reference=reference or None,
+            language=language,
             vouched_by=maker.name,
             maker=maker.digest,
             is_maker_permanent=maker.expires_at is None,
@@ -135,11 +142,14 @@ class Invitations:
             conditions.append(Invitation.has_status(only.status))
         return paging.of(self._database, Invitation, *conditions, case_reference=only.reference)
 
-    def use(self, invitation: Invitation, consent: bool, files: Uploads) -> Invitation:
+    def use(
+        self, invitation: Invitation, consent: bool, files: Uploads, shown: str = STATEMENT
+    ) -> Invitation:
         origin = Origin(method="link", vouched_by=invitation.vouched_by)
         # A link from an earlier version may have a name that a profile can no longer take.
         name = without_hidden(invitation.name)
         profile = begin_profile(name, consent, origin, invitation.case_reference)
+        profile.consent_statement = shown
         self.get(invitation.id)  # its maker may have been revoked during the upload
 
         def claim(db: Session) -> None:

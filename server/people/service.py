@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from common.errors import MienError
 from common.times import now
 from profiles.additions import take_out
+from profiles.duplicates import StoredPrint, forget_prints
 from profiles.jobs import EnrolmentJobs
 from profiles.service import ProfileService
 from profiles.store import found, lock_profile
@@ -138,6 +139,7 @@ def _erase(db: Session, profile: Profile, actor: str, with_sessions: bool) -> No
     else:
         _remove_the_person(db, theirs, profile.id)
     db.execute(delete(Message).filter_by(subject=profile.id))
+    forget_prints(db, [profile.id])
     db.delete(profile)
     audit.record(db, actor, "profile.erase", profile.id)
 
@@ -149,12 +151,14 @@ def _remove_the_person(db: Session, theirs: ColumnElement[bool], profile_id: str
         session.labels = {}
         session.decisions = _without_notes(session.decisions)
         session.enrolment_name = session.idempotency_key = session.tokens_issued_at = None
+        session.enrol_as = session.return_url = session.duplicates = None
         session.request_digest = ""
         if recording := session.recording:  # a file's name and hash could tell who it was
             recording.upload_names = []
             recording.sha256 = recording.error = None
     ids = select(CallSession.id).filter_by(erased_profile_id=profile_id)
     erase_evidence(db, ids)
+    forget_prints(db, ids)
     db.execute(delete(Trace).where(Trace.session_id.in_(ids)))
     db.execute(delete(Credential).where(Credential.subject.in_(ids)))
     for message in db.scalars(select(Message).where(Message.subject.in_(ids)).with_for_update()):
@@ -217,6 +221,8 @@ def _write_session(archive: zipfile.ZipFile, db: Session, session: SessionView) 
     folder = f"sessions/{session.id}"
     archive.writestr(f"{folder}/session.json", session.model_dump_json(indent=2))
     archive.writestr(f"{folder}/events.json", json.dumps(journal.bodies(db, session.id)))
+    if face := db.get(StoredPrint, session.id):
+        archive.writestr(f"{folder}/face_print.float16", face.values)
     for trace in db.scalars(select(Trace).filter_by(session_id=session.id)):
         kept = {"fingerprint.npy": trace.fingerprint, "safetensors": trace.features}
         for suffix, content in kept.items():

@@ -5,11 +5,12 @@ from pydantic import BaseModel, Field
 from common.times import timestamp
 from profiles.additions import Addition, additions_of
 from profiles.consent import STATEMENT, Origin
+from profiles.duplicates import Duplicate
 from profiles.strength import Strength, strength_of
 from profiles.tables import UNFITTED, Profile, Status
 from server.people.enrolment_links import Invitation, LinkStatus
 from server.sessions.events import Timestamp
-from server.sessions.views import Consent, EnrolmentError
+from server.sessions.views import DUPLICATES, Consent, EnrolmentError
 
 
 class ProfileView(BaseModel):
@@ -33,6 +34,7 @@ class ProfileView(BaseModel):
         description="Null while it is not fitted. In a list, also for a moment after an upgrade."
     )
     advice: str | None = Field(description="The messages of its `strength.improvements`, joined.")
+    duplicates: list[Duplicate] = Field(description=DUPLICATES)
     checkpoint: str | None = Field(description="The id of the weights that made it.")
     basis: str | None = Field(description="The id of the expression basis that made it.")
 
@@ -60,6 +62,7 @@ class ProfileView(BaseModel):
             features_version=profile.features_version,
             strength=strength,
             advice=" ".join(one.message for one in improvements) or None,
+            duplicates=[Duplicate.model_validate(x) for x in profile.duplicates or ()],
             checkpoint=profile.checkpoint or None,
             basis=profile.basis,
         )
@@ -75,6 +78,7 @@ class InvitationView(BaseModel):
     error: EnrolmentError | None
     profile_id: str | None
     consent_statement: str = Field(description="What the person must agree to.")
+    language: str | None = Field(description="As it was asked for.")
     tries_left: int
     created_at: Timestamp
     expires_at: Timestamp
@@ -90,6 +94,7 @@ class InvitationView(BaseModel):
             error=_error_of(profile) if profile and profile.status == "failed" else None,
             profile_id=invitation.profile_id,
             consent_statement=STATEMENT,
+            language=invitation.language,
             tries_left=invitation.tries_left,
             created_at=timestamp(invitation.created_at),
             expires_at=timestamp(invitation.expires_at),

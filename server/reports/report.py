@@ -9,6 +9,7 @@ from sqlalchemy import select
 from common.times import now, timestamp
 from detector.calibration.file import ErrorRates
 from profiles.consent import Origin
+from profiles.duplicates import Duplicate
 from profiles.tables import Status
 from server.evidence.views import EvidenceView, evidence_of
 from server.people.views import ProfileView
@@ -18,6 +19,7 @@ from server.reports.wording import CallDescription, describe_call
 from server.sessions import journal
 from server.sessions.events import Timestamp
 from server.sessions.views import (
+    DUPLICATES,
     EVIDENCE_LOST,
     MEETING,
     SOURCE,
@@ -80,6 +82,10 @@ class Report(CallDescription, Result):
     meeting: bool = Field(description=MEETING)
     source: MediaSource = Field(description=SOURCE)
     recording: RecordingView | None = Field(description="If the `source` is `recording`.")
+    unattended: bool
+    ask_for_id: bool = Field(description="The caller sent the portrait, and nobody checked the ID.")
+    shown_language: str | None = Field(description="Of the caller's page and their `consent`.")
+    duplicates: list[Duplicate] = Field(description=DUPLICATES)
     evidence: EvidenceLevel
     evidence_lost: bool = Field(description=EVIDENCE_LOST)
     evidence_files: list[EvidenceView] = Field(description="As they were when this was signed.")

@@ -11,7 +11,7 @@ from server.reports.timeline import Timeline, timeline
 from server.sessions.events import Timestamp
 from server.sessions.journal import Body
 from streaming import wording
-from streaming.events import CallEvent, Challenge, ChallengeStatus
+from streaming.events import CallEvent, Challenge, ChallengeKind, ChallengeStatus, Movement
 from streaming.verdict.tally import Result, Tally
 
 Finding = Literal[Outcome, "unclear"]
@@ -34,10 +34,12 @@ class Explanation(BaseModel):
 
 
 class ReportedChallenge(BaseModel):
-    """One set of digits, and how it was answered."""
+    """One challenge, and how it was answered."""
 
     at: Timestamp
-    digits: str
+    kind: ChallengeKind = "digits"
+    digits: str = Field(description="Empty for movements.")
+    movements: list[Movement] = []
     status: ChallengeStatus
     message: str = Field(description="The status in words.")
 
@@ -70,24 +72,31 @@ def describe_call(
         },
         timeline=timeline(steps, failed),
         challenges=[
-            ReportedChallenge(**{**body, "message": wording.CHALLENGES[body["status"]].past})
+            ReportedChallenge(**{**body, "message": _in_words(body)})
             for body in challenges.values()
         ],
     )
 
 
+def _in_words(challenge: Body) -> str:
+    return wording.CHALLENGES[challenge.get("kind", "digits")][challenge["status"]].past
+
+
 def _explain(check: str, outcome: Outcome, tally: Tally, is_off: bool) -> Explanation:
     words = wording.CHECKS[check]
     finding: Finding = outcome
+    last = tally.challenges.last
     unmet = tally.challenges.shortfall(tally.needs_challenge) if check == "challenge" else None
     if outcome == "not_run" and is_off:
         text = wording.TURNED_OFF
     elif unmet:
         text = wording.REASONS[unmet].past
-        if outcome == "not_run" and tally.challenges.last:
+        if outcome == "not_run" and last:
             finding = "unclear"
     elif outcome == "not_run":
         text = words.not_run
+    elif outcome == "pass" and check == "challenge" and last and last.kind == "movements":
+        text = wording.MOVEMENTS_PASSED
     elif outcome == "pass":
         has_leaned = tally.evidence.get(check, 0) < 0
         text = wording.OUTWEIGHED.format(title=words.title) if has_leaned else words.passed

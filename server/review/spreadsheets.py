@@ -52,7 +52,7 @@ SESSIONS: Columns = {
 PROFILES: Columns = {
     **_attributes("id", "created_at", "name", reference="case_reference"),
     **_attributes("status", "speech_seconds"),
-    "vouched_by": lambda profile: next(iter(profile.enrolments), {}).get("vouched_by"),
+    "vouched_by": lambda profile: next((x["vouched_by"] for x in profile.enrolments), None),
 }
 ENROLMENT_LINKS: Columns = {
     **_attributes("id", "created_at", "expires_at", "name", reference="case_reference"),

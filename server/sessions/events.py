@@ -5,7 +5,17 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, RootModel, WithJsonSchema
 
 from server.tables import State
-from streaming.events import Challenge, ChallengeStatus, Hint, Score, Span, Verdict
+from streaming.events import (
+    MOVEMENTS_TO_MAKE,
+    Challenge,
+    ChallengeKind,
+    ChallengeStatus,
+    Hint,
+    Movement,
+    Score,
+    Span,
+    Verdict,
+)
 from streaming.hints import HintCode
 from streaming.wording import CHALLENGES_TO_CALLER
 
@@ -61,9 +71,9 @@ class HintEvent(Hint, _Stored):
 
 
 class ChallengeEvent(Challenge, _Stored):
-    """Digits for the caller to say. A second event with the same `id` gives the outcome."""
+    """Digits to say or movements to make. A second event with the same `id` gives the outcome."""
 
-    model_config = absent_from_old_records("message")
+    model_config = absent_from_old_records("message", "kind", "movements")
 
 
 class CallersHintEvent(_Stored):
@@ -76,12 +86,14 @@ class CallersHintEvent(_Stored):
 
 
 class CallersChallengeEvent(_Stored):
-    """Digits to show to the caller, and then their outcome."""
+    """A challenge to show to the caller, and then its outcome."""
 
     type: Literal["challenge"]
     id: str = Field(description="The same in both of its events.")
     status: ChallengeStatus = Field(description="A caller is told `misheard` for `lips_still`.")
-    digits: str = Field(description="What the caller must say.")
+    kind: ChallengeKind
+    digits: str = Field(description="What the caller must say. Empty for movements.")
+    movements: list[Movement] = Field(description=MOVEMENTS_TO_MAKE)
     seconds: int = Field(description="Seconds in which to answer.")
     attempt: int = Field(description="The number of this try, from 1.")
     message: str = Field(description="The status in words for the caller.")
@@ -111,6 +123,7 @@ def callers_copy(event: dict[str, Any]) -> dict[str, Any] | None:
     if event["type"] == "challenge":
         # `lips_still` would tell a forger what to mend.
         status = "misheard" if event["status"] == "lips_still" else event["status"]
-        event = {**event, "status": status, "message": CHALLENGES_TO_CALLER[status]}
+        event = {"kind": "digits", "movements": [], **event, "status": status}
+        event["message"] = CHALLENGES_TO_CALLER[event["kind"]][status]
     fields = _CALLERS_FIELDS.get(event["type"])
     return {name: event[name] for name in fields} if fields else None

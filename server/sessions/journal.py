@@ -60,7 +60,7 @@ class Change:
             self.events[-1] = {**stored, "faces": step.faces.model_dump(mode="json")}
 
     def close_challenge(self) -> None:
-        """Marks pending digits as interrupted. They must not outlive their connection."""
+        """Marks a pending challenge as interrupted. It must not outlive its connection."""
         asked = [x for x in bodies(self.db, self.session.id) if x["type"] == "challenge"]
         if asked and asked[-1]["status"] == "pending":
             cut_short = Challenge.model_validate({**asked[-1], "status": "interrupted"})
@@ -95,6 +95,7 @@ class Change:
             liveness=session.liveness,
             source=session.source,
             evidence_lost=session.has_lost_evidence,
+            duplicates=session.duplicates or [],
             error_code=error["code"] if error else None,
             decision=session.decision,
             decisions=session.decisions,
@@ -195,5 +196,6 @@ def bodies(db: Session, session_id: str, after: int = 0, limit: int | None = Non
 
 def fold(db: Session, session_id: str) -> Tally:
     events = (body for body in bodies(db, session_id) if body["type"] != "state")
-    start = Tally(needs_challenge=found(db.get(CallSession, session_id)).liveness == "challenge")
+    session = found(db.get(CallSession, session_id))
+    start = Tally(session.liveness == "challenge", session.is_unattended)
     return reduce(Tally.after, map(_CALL_EVENT.validate_python, events), start)

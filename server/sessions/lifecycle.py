@@ -29,7 +29,9 @@ from streaming.verdict.tally import THRESHOLDS, Reason, Result, Tally
 RECONNECT_GRACE = timedelta(seconds=60)
 LONGEST_CALL = timedelta(hours=2)
 LATE_SECONDS = 1  # a call that is scored has an event this often
+# A guess passes movements twice as often as digits, and a session's must stay under 1 in 1,000.
 MAX_CHALLENGES = 9
+COUNTS_AS = {"digits": 1, "movements": 2}
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +43,7 @@ class Resumption:
     history: History
     connection: int  # the `seq` at which this connection begins
     meeting: Meeting | None
-    keeps_stills: bool
+    session: CallSession
 
 
 class Lifecycle:
@@ -84,7 +86,7 @@ class Lifecycle:
         with self._journal.database() as db:
             earlier = traces.earlier_fingerprints(db, session)
         history = History(tally, seconds, earlier)
-        return Resumption(history, session.last_seq, meeting, session.evidence != "none")
+        return Resumption(history, session.last_seq, meeting, session)
 
     def record(self, session_id: str, connection: int, second: Second) -> None:
         with self._change(session_id) as change:
@@ -100,7 +102,8 @@ class Lifecycle:
             change.require_open()
             if challenge.status == "pending":
                 events = journal.bodies(change.db, session_id)
-                if sum(event.get("status") == "pending" for event in events) >= MAX_CHALLENGES:
+                asked = [x.get("kind", "digits") for x in events if x.get("status") == "pending"]
+                if sum(COUNTS_AS[kind] for kind in (*asked, challenge.kind)) > MAX_CHALLENGES:
                     raise MienError(
                         "too_many_challenges", "This session has had all its challenges."
                     )

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from common.errors import MienError
 from common.times import now
 from detector.examiner import Examiner
+from detector.face.portrait import require_face_encoder
 from detector.models import Models
 from detector.units import Array
 from profiles.consent import Origin, begin_profile, require_consent
@@ -22,7 +23,8 @@ from profiles.tables import Profile
 from profiles.uploads import UploadFolder
 from server.auth.credentials import STAFF, add_token
 from server.evidence.service import EvidenceService
-from server.sessions import consent, journal, store
+from server.languages.catalogues import Languages
+from server.sessions import consent, journal, store, unattended
 from server.sessions.decisions import DecisionRequest, add_decision
 from server.sessions.enrolling import addition, first_contact
 from server.sessions.journal import Body, Journal
@@ -65,6 +67,7 @@ class SessionService:
         models: Models,
         recording_uploads: UploadFolder,
         evidence: EvidenceService,
+        languages: Languages,
     ) -> None:
         self._journal = changes
         self._database = changes.database
@@ -73,6 +76,7 @@ class SessionService:
         self._models = models
         self._recording_uploads = recording_uploads
         self._evidence = evidence
+        self._languages = languages
 
     def get(self, session_id: str) -> CallSession:
         with self._database() as db:
@@ -133,17 +137,30 @@ class SessionService:
             change.audit(who.name, "share")
             return add_token(change.db, "viewer", session_id, until, who.id), until
 
-    def note_consent(self, session_id: str) -> None:
+    def note_consent(self, session_id: str, language: str | None = None) -> None:
+        """Keeps the caller's first consent, with the language that it was shown in."""
         with self._journal.change(session_id) as change:
             change.require_open()
-            if (change.session.consent or {}).get("via") != "caller":
-                change.session.consent = consent.given(change.session, "caller")
+            session = change.session
+            if (session.consent or {}).get("via") != "caller":
+                session.shown_language = language and self._languages.choose(language)
+                session.consent = consent.given(self.words_for_caller(session, language), "caller")
+
+    def words_for_caller(self, session: CallSession, language: str | None) -> str:
+        return self._languages.consent(consent.sentences(session), language or session.language)
 
     def note_live_act(
         self, session_id: str, act: Literal["watch", "challenge", "choose_face"], who: Credential
     ) -> None:
         """Audits what was done to a call in progress, which another replica may hold."""
         audit.record_alone(self._database, who.name, f"session.{act}", session_id)
+
+    def require_portraits(self) -> None:
+        if "face_match" in self._models.settings.checks_off:
+            raise MienError(
+                "check_unavailable", "The operator has turned off the check that uses a portrait."
+            )
+        require_face_encoder(self._models.runner)
 
     def set_portrait(
         self, session_id: str, embedding: Array, who: Credential, picture: bytes = b""
@@ -193,6 +210,17 @@ class SessionService:
         self._jobs.submit(profile, [], partial(first_contact.hand_over, session_id, profile))
         return profile
 
+    def enrol_if_asked(self, session_id: str) -> None:
+        """Once an unattended session has completed."""
+        session = self.get(session_id)
+        if session.enrol_as and unattended.may_enrol(session):
+            origin = Origin(method="unattended", vouched_by=session.created_by or "")
+            profile = begin_profile(session.enrol_as, True, origin, session.reference)
+            agreed = session.consent or {}
+            profile.consent_statement = agreed["statement"]
+            profile.consent_via = "link" if agreed["via"] == "caller" else "api"
+            self._jobs.submit(profile, [], partial(first_contact.hand_over, session_id, profile))
+
     def add_to_profile(self, session_id: str, agrees: bool, who: Credential) -> None:
         """Queues a genuine call as an addition to its profile. A repeat changes nothing."""
         origin = Origin(method="call", vouched_by=who.name, session_id=session_id)
@@ -221,16 +249,21 @@ class SessionService:
             self._profiles.usable_reference(wanted.profile_id)
         if wanted.evidence != "none":
             self._evidence.require_working()
+        if wanted.ask_for_id:
+            self.require_portraits()
         session = store.new_session(wanted, key)
+        session.created_by = who.name
+        is_searched = self._profiles.duplicates.is_on and session.is_first_contact
+        session.keeps_face_print = is_searched and session.keeps_features
         with self._database.begin() as db:
             if wanted.profile_id is not None:
                 profile = lock_profile(db, wanted.profile_id)
                 require_ready(profile)
                 profile.last_used_at = now()
-                if wanted.evidence == "none":  # which is all that an enrolment has agreed to
+                if wanted.evidence == "none":  # an enrolment has agreed to no more
                     session.consent = consent.of_enrolment(profile)
             if wanted.consent_attested:
-                session.consent = consent.given(session, "attested")
+                session.consent = consent.given(consent.statement(session), "attested")
             db.add(session)
             audit.record(db, who.name, "session.create", session.id)
             return _issue_tokens(db, session, who)

@@ -9,6 +9,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     Field,
+    HttpUrl,
     StringConstraints,
     ValidationInfo,
     field_validator,
@@ -19,8 +20,10 @@ from sqlalchemy.orm import Session
 from common.ids import new_id
 from common.times import now
 from profiles.consent import MAX_REFERENCE_LENGTH
-from profiles.names import tidy
+from profiles.duplicates import forget_prints
+from profiles.names import checked_name, tidy
 from profiles.tables import CallAddition, Profile
+from server.languages.catalogues import LanguageTag
 from server.sessions import journal
 from server.sessions.lifecycle import LONGEST_CALL, RECONNECT_GRACE
 from server.tables import (
@@ -36,7 +39,7 @@ from storage import audit
 from storage.evidence import erase_evidence
 from storage.outbox import Message
 from storage.paging import DateFilter, ids_matching, is_among, searchable
-from streaming.events import Verdict
+from streaming.events import ChallengeKind, Verdict
 from streaming.hints import HintCode
 from streaming.verdict.result import REASON_CODES, NextStep
 from streaming.verdict.tally import MIN_SPEECH_TO_ACCUSE, Reason, Result
@@ -49,6 +52,15 @@ _NOT_SCORED = Reason(code=HintCode.NO_MEDIA.value, message="The recording has no
 CaseReference = Annotated[
     str | None, Field(max_length=MAX_REFERENCE_LENGTH, description="Your own id for it.")
 ]
+_FIRST_FIELDS = {
+    "profile_id",
+    "reference",
+    "metadata",
+    "expires_in",
+    "min_speech_seconds",
+    "consent_attested",
+    "show_score_to_caller",
+}
 _Key = Annotated[str, StringConstraints(max_length=40)]
 _Value = Annotated[str, StringConstraints(max_length=500)]
 
@@ -76,7 +88,7 @@ class SessionRequest(BaseModel, extra="forbid"):
     show_score_to_caller: bool = Field(default=False, description="Scores help a forger to adapt.")
     liveness: Liveness = Field(
         default="challenge",
-        description="With `challenge`, nothing is `genuine` until spoken digits pass. With "
+        description="With `challenge`, nothing is `genuine` until a challenge passes. With "
         "`attested`, you state that you know in another way that the caller is live, and a "
         "recording can end `genuine`.",
     )
@@ -98,6 +110,48 @@ class SessionRequest(BaseModel, extra="forbid"):
         "does not cover it.",
     )
 
+    language: LanguageTag = None
+    challenge: ChallengeKind | None = Field(
+        default=None,
+        description="The only kind to ask. Without it: digits, or movements where the caller's "
+        "language is not English. An unattended caller who cannot do one gets the other.",
+    )
+    unattended: bool = Field(
+        default=False,
+        description="mien's page leads the caller through the check, and the session completes by "
+        "itself once a challenge has passed.",
+    )
+    return_url: Annotated[
+        HttpUrl | None, Field(description="Where the caller goes at the end.")
+    ] = None
+    ask_for_id: bool = Field(
+        default=False,
+        description="The caller must first send a photo of their ID, as the portrait. Nothing "
+        "checks the document. For an unattended first contact.",
+    )
+    enrol_as: str | None = Field(
+        default=None,
+        description="Make a profile with this name if every check passes and the face is new. Your "
+        "key vouches for it. For an unattended first contact.",
+    )
+
+    @field_validator("unattended")
+    @classmethod
+    def _can_prove_itself(cls, is_on: bool, info: ValidationInfo) -> bool:
+        if is_on and (info.data.get("meeting") or info.data.get("liveness") == "attested"):
+            raise ValueError("cannot go with `meeting` or with attested `liveness`")
+        return is_on
+
+    @field_validator("ask_for_id", "enrol_as")
+    @classmethod
+    def _of_a_first_contact(cls, value: object, info: ValidationInfo) -> object:
+        is_given = value not in (None, False)
+        if is_given and (info.data.get("profile_id") or not info.data.get("unattended")):
+            raise ValueError("is only for an `unattended` session without `profile_id`")
+        if is_given and info.field_name == "enrol_as" and not info.data.get("keep_measurements"):
+            raise ValueError("needs `keep_measurements`")
+        return value
+
     @field_validator("evidence")
     @classmethod
     def _of_one_person(cls, level: EvidenceLevel, info: ValidationInfo) -> EvidenceLevel:
@@ -107,9 +161,8 @@ class SessionRequest(BaseModel, extra="forbid"):
 
     def digest(self) -> str:
         """Stored digests are compared with it, so a field added later counts only if changed."""
-        changed = self.model_dump(exclude_defaults=True)
-        later = {"liveness", "keep_measurements", "meeting", "evidence"}
-        fields = self.model_dump(exclude=later - changed.keys())
+        fields = self.model_dump(mode="json", exclude_defaults=True)
+        fields |= self.model_dump(include=_FIRST_FIELDS)
         return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
@@ -129,6 +182,7 @@ class SessionFilter(DateFilter):
     )
     person_erased: bool | None = None
     source: MediaSource | None = None
+    has_duplicates: bool | None = None
     next_step: NextStep | None = None
     reason: Annotated[str, AfterValidator(_known_reason)] | None = Field(
         default=None, description="The code of an ended session's reason."
@@ -153,6 +207,12 @@ def new_session(wanted: SessionRequest, idempotency_key: str | None) -> CallSess
         liveness=wanted.liveness,
         is_meeting=wanted.meeting,
         evidence=wanted.evidence,
+        language=wanted.language,
+        challenge_kind=wanted.challenge,
+        is_unattended=wanted.unattended,
+        return_url=str(wanted.return_url) if wanted.return_url else None,
+        asks_for_id=wanted.ask_for_id,
+        enrol_as=None if wanted.enrol_as is None else checked_name(wanted.enrol_as),
         # The sound of a meeting holds the voices of people who have not agreed.
         keeps_features=wanted.keep_measurements and not wanted.meeting,
         kept_seconds=0,
@@ -183,6 +243,8 @@ def conditions_of(db: Session, only: SessionFilter) -> list[ColumnElement[bool]]
     if only.person_erased is not None:
         is_erased = CallSession.erased_profile_id.is_not(None)
         conditions.append(is_erased if only.person_erased else ~is_erased)
+    if only.has_duplicates is not None:
+        conditions.append(CallSession.duplicates.is_not(None) == only.has_duplicates)
     if only.source is not None:
         has_one = CallSession.recording.has()
         conditions.append(has_one if only.source == "recording" else ~has_one)
@@ -221,6 +283,7 @@ def erase(db: Session, which: ColumnElement[bool], actor: str) -> int:
         db.execute(settled.filter_by(session_id=session_id))
         db.execute(delete(Credential).filter_by(subject=session_id))
         db.execute(delete(Message).filter_by(subject=session_id))
+        forget_prints(db, [session_id])
         erase_evidence(db, [session_id])
         audit.record(db, actor, "session.erase", session_id)
     return len(ids)

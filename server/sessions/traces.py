@@ -6,7 +6,7 @@ from datetime import timedelta
 from itertools import groupby
 
 import numpy as np
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from common.times import now
@@ -82,22 +82,26 @@ def forget_features(db: Session, session: CallSession, but: Collection[int] = ()
 
 def earlier_fingerprints(db: Session, session: CallSession) -> list[Array]:
     """One for each earlier connection of this person, or of this session if nobody is enrolled."""
+    theirs = (
+        CallSession.of(session.profile_id) if session.profile_id else CallSession.id == session.id
+    )
+    return [x for own in fingerprints_by_session(db, theirs).values() for x in own]
+
+
+def fingerprints_by_session(db: Session, which: ColumnElement[bool]) -> dict[str, list[Array]]:
+    """One for each connection, the newest last."""
     query = (
         select(Trace.session_id, Trace.connection, Trace.fingerprint)
         .join(CallSession)
-        .where(
-            CallSession.of(session.profile_id)
-            if session.profile_id
-            else CallSession.id == session.id
-        )
-        .where(Trace.fingerprint.is_not(None))
+        .where(which, Trace.fingerprint.is_not(None))
         .order_by(CallSession.created_at.desc(), Trace.session_id, Trace.seq.desc())
     )
     rows = db.execute(query.limit(EARLIER_SECONDS)).all()
-    return [
-        np.concatenate([array_from_bytes(row.fingerprint) for row in seconds])
-        for _, seconds in groupby(reversed(rows), lambda row: row[:2])
-    ]
+    found: dict[str, list[Array]] = {}
+    for (session_id, _), seconds in groupby(reversed(rows), lambda row: row[:2]):
+        joined = np.concatenate([array_from_bytes(row.fingerprint) for row in seconds])
+        found.setdefault(session_id, []).append(joined)
+    return found
 
 
 def clips(db: Session, session_id: str) -> list[Features]:

@@ -6,6 +6,7 @@ from typing import Generic, Self, TypeVar
 from pydantic import BaseModel, Field, computed_field
 
 from common.times import now, timestamp
+from profiles.duplicates import Duplicate
 from profiles.tables import AdditionStatus, CallAddition, Status
 from server.sessions import consent
 from server.sessions.enrolling.addition import why_not_add
@@ -13,6 +14,7 @@ from server.sessions.enrolling.first_contact import why_not_enrol
 from server.sessions.events import Timestamp
 from server.sessions.journal import is_overdue
 from server.sessions.store import ends_at
+from server.sessions.unattended import challenge_kinds
 from server.tables import (
     CallSession,
     DecisionOutcome,
@@ -24,12 +26,14 @@ from server.tables import (
     State,
 )
 from storage.audit import AuditEntry
+from streaming.events import ChallengeKind
 from streaming.verdict.tally import Reason, Result
 from streaming.wording import CHECKS
 
 View = TypeVar("View")
 
 SOURCE = "`recording` if a file was uploaded in place of a call. A recording proves no liveness."
+DUPLICATES = "Earlier records with the same face or video. A likeness alone refuses nothing."
 EVIDENCE_LOST = "Some of the evidence that it promised could not be kept, or is cut short."
 MEETING = "Whether the picture may hold several people, of whom one is checked."
 
@@ -123,6 +127,14 @@ class CallersView(BaseModel):
     liveness: Liveness | None = Field(description="Null if the session ended under mien 0.1.0.")
     meeting: bool = Field(description=MEETING)
     evidence: EvidenceLevel = Field(description="What is kept of its pictures and sound.")
+    language: str | None = Field(description="As it was asked for.")
+    challenge_kinds: list[ChallengeKind] = Field(
+        description="What mien asks for, and then any other kind that the caller may have instead."
+    )
+    unattended: bool
+    return_url: str | None
+    ask_for_id: bool
+    has_portrait: bool = Field(description="It was given an ID portrait.")
 
     @classmethod
     def for_caller(cls, session: CallSession) -> "CallersView":
@@ -136,6 +148,12 @@ class CallersView(BaseModel):
             liveness=session.liveness,
             meeting=session.is_meeting,
             evidence=session.evidence,
+            language=session.language,
+            challenge_kinds=list(challenge_kinds(session)),
+            unattended=session.is_unattended,
+            return_url=session.return_url,
+            ask_for_id=session.asks_for_id,
+            has_portrait=session.has_portrait,
         )
 
 
@@ -182,7 +200,9 @@ class SessionView(_Scored):
     profile_name: str | None
     person_erased: bool
     first_contact: bool = Field(description="It was made without a profile to compare with.")
-    has_portrait: bool = Field(description="It was given an ID portrait.")
+    duplicates: list[Duplicate] = Field(description=DUPLICATES)
+    shown_language: str | None = Field(description="Of mien's page, once the caller has agreed.")
+    enrol_as: str | None
     enrolled_as: str | None = Field(description="The id of the profile that was made from it.")
     enrolled_status: Status | None = Field(description="The status of that profile.")
     cannot_enrol: str | None = Field(description="Why it cannot become a profile. Null if it can.")
@@ -208,7 +228,9 @@ class SessionView(_Scored):
             profile_name=session.profile.name if session.profile else None,
             person_erased=session.is_person_erased,
             first_contact=session.is_first_contact,
-            has_portrait=session.has_portrait,
+            duplicates=[Duplicate.model_validate(x) for x in session.duplicates or ()],
+            shown_language=session.shown_language,
+            enrol_as=session.enrol_as,
             enrolled_as=session.enrolled_as,
             enrolled_status=session.enrolled.status if session.enrolled else None,
             cannot_enrol=why_not_enrol(session),

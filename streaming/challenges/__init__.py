@@ -1,1 +1,1 @@
-"""Spoken digits that show a caller to be live."""
+"""Spoken digits and head movements that show a caller to be live."""

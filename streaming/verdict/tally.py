@@ -110,7 +110,8 @@ class Dips:
 class Tally:
     """All that the verdict needs to know of a call's events so far."""
 
-    needs_challenge: bool = False  # nothing is genuine without passed digits
+    needs_challenge: bool = False  # nothing is genuine without a passed one
+    is_unattended: bool = False
     verdict: Verdict = "inconclusive"  # as of the last event
     is_match: bool = False  # the last step would be genuine, challenges aside
     hint: HintCode | None = None  # of the last step
@@ -176,7 +177,7 @@ class Tally:
 
     @property
     def awaits_challenge(self) -> bool:
-        """Whether only spoken digits keep the rolling verdict from being genuine."""
+        """Whether only a challenge keeps the rolling verdict from being genuine."""
         is_beyond_repair = self.challenges.answer == "lips_still"
         return self.is_match and self.verdict != "genuine" and not is_beyond_repair
 
@@ -190,6 +191,8 @@ class Tally:
             is_match = tally.is_trusted and event.score >= 0.5
         else:
             tally = tally._watch(self.presence.after(event))
+            if self.is_unattended and not tally.challenges.speech_on_connection:
+                tally = tally._await_speech()
             tally = replace(tally, hint=event.code, hints=tally.hints + Counter([event.code]))
             is_match = False
 
@@ -266,6 +269,15 @@ class Tally:
         if seen.absence > presence.MAX_GLANCE_SECONDS:
             return replace(tally, log_odds=min(self.log_odds, log_odds_of(GENUINE_FROM)))
         return tally
+
+    def _await_speech(self) -> "Tally":
+        """Each unattended connection is a whole check, which begins with its first score.
+
+        So the caller may take time to find light. Only what was against them carries over.
+        """
+        end = self.end
+        waiting = Presence(end=end, last_seen=end, waited=end, was_clicked=True)
+        return replace(self, presence=waiting, log_odds=min(self.log_odds, 0.0), is_trusted=False)
 
     def _weigh(self, score: Score) -> "Tally":
         window = log_odds_of(score.score)

@@ -63,7 +63,7 @@ def test_the_overlay_has_the_errors_that_are_listed():
 def test_each_check_hint_and_challenge_status_is_listed():
     assert names("verdicts.md", "The checks") == set(CHECK_NAMES)
     assert names("verdicts.md", "Hints") == set(HintCode)
-    assert names("verdicts.md", "Spoken digits") == set(get_args(ChallengeStatus))
+    assert names("verdicts.md", "Challenges") == set(get_args(ChallengeStatus))
 
 
 def test_each_reason_is_listed_with_its_next_step():

@@ -3,6 +3,7 @@ import io
 import pytest
 
 from profiles.consent import Origin, begin_profile
+from profiles.duplicates import Duplicates
 from profiles.jobs import EnrolmentJobs
 from profiles.service import ProfileService
 from profiles.uploads import UploadFolder
@@ -18,12 +19,16 @@ def database(database_url):
 
 
 @pytest.fixture
-def machine(database, tmp_path):
+def machine(database, tmp_path, loaded_models):
     """Gives the jobs as a replica with a data folder of that name sees them."""
 
     def named(name):
         (tmp_path / name).mkdir(exist_ok=True)
-        return EnrolmentJobs(database, UploadFolder(tmp_path / name / "uploads"))
+        return EnrolmentJobs(
+            database,
+            UploadFolder(tmp_path / name / "uploads"),
+            Duplicates(database, loaded_models, is_on=True),
+        )
 
     return named
 

@@ -1,14 +1,13 @@
 // The call as the caller has it: their own picture, hints and digits, and the agent.
 
-import "../mien-overlay.js";
-import { hasEnded, sessionPath } from "../lib/api.js";
+import { sessionPath } from "../lib/api.js";
 import { el, setText } from "../lib/dom.js";
-import { keepAwake, onLeave } from "../lib/page.js";
+import { onLeave } from "../lib/page.js";
 import { button, errorLine, muteButton, recordingMark, titleBar } from "../lib/widgets.js";
-import { cameraPreview, onCameraLost, stopTracks } from "../media/camera.js";
 import { ReconnectingMedia } from "../media/reconnecting.js";
 import { hasFailed } from "../overlay/challenge.js";
-import { guidance } from "./wording.js";
+import { callersOverlay } from "./own-picture.js";
+import { guidance, usesMovements } from "./wording.js";
 
 // The overlay meets these too, and the page then shows an ending or a problem.
 const ENDS_THE_CALL = ["dead_link", "session_ended"];
@@ -36,22 +35,20 @@ export function inCallView({ api, id, session, stream, ended, failed }, signal) 
   const voice = el("audio", { autoplay: true });
   const agent = agentPicture(() => listener?.picturesReceived(), signal);
   const problem = errorLine();
-  const overlay = el(
-    "mien-overlay",
-    { session: id, token: api.credential, "publish-token": api.credential },
-    cameraPreview(stream),
-  );
+  const overlay = callersOverlay({ api, id, stream, ended: (how) => end(how), failed }, signal);
   const advice = el("span#guidance", { role: "status" });
   const mute = muteButton(() => stream);
   const end = (how) => ended(how, overlay.getAttribute("liveness"));
   let listener = null;
   let lastDigits = null;
+  let byMovements = usesMovements(session);
 
   function advise() {
     const state = {
       liveness: overlay.getAttribute("liveness"),
       isAsked: overlay.getAttribute("challenge") === "pending",
       hasFailed: hasFailed(lastDigits),
+      byMovements,
       isMuted: stream.getAudioTracks().some((track) => !track.enabled),
     };
     setText(advice, guidance(state));
@@ -59,10 +56,8 @@ export function inCallView({ api, id, session, stream, ended, failed }, signal) 
 
   function digitsChanged({ detail }) {
     lastDigits = detail.status;
+    byMovements = detail.kind === "movements";
     advise();
-    // On a phone held sideways, the digits are below the edge of the screen.
-    if (overlay.getAttribute("challenge") === "pending")
-      overlay.scrollIntoView({ block: "nearest" });
   }
 
   function listenToAgent() {
@@ -87,20 +82,10 @@ export function inCallView({ api, id, session, stream, ended, failed }, signal) 
   }
 
   overlay.addEventListener("mien-publish", listenToAgent);
-  overlay.addEventListener("mien-error", ({ detail }) => detail.retrying || failed(detail));
-  overlay.addEventListener("mien-state", ({ detail }) => {
-    if (hasEnded(detail.state)) end(detail.state);
-  });
   overlay.addEventListener("mien-challenge", digitsChanged);
   new MutationObserver(advise).observe(overlay, { attributeFilter: ["liveness", "challenge"] });
   mute.addEventListener("click", advise);
-  keepAwake(signal);
-  onCameraLost(stream, failed);
-  onLeave(signal, () => {
-    overlay.remove();
-    listener?.close();
-    stopTracks(stream);
-  });
+  onLeave(signal, () => listener?.close());
   return el(
     "section.medium.stack.in-call",
     titleBar("Face the camera and talk", advice),

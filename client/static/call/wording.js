@@ -10,21 +10,43 @@ const DIGITS_STEP = {
   attested: "Face the camera and talk as you usually do. You may be asked to say a few digits.",
 };
 
+const MOVEMENTS_STEP =
+  "Face the camera and say a few sentences. Arrows then appear: follow them with your head. " +
+  "The check is not finished without that.";
+const ID_STEP = "Take a photo of your ID.";
+
+const unattendedPlan = (session, byMovements) => [
+  ...(session.ask_for_id ? [ID_STEP] : []),
+  "Face the camera, and read a short text aloud.",
+  byMovements ? "Follow some arrows with your head." : "Say five digits aloud, in English.",
+  "Whoever sent you this link gets the result.",
+];
+
+const attendedPlan = (session, byMovements) => [
+  "Check your camera and microphone.",
+  byMovements && session.liveness === "challenge"
+    ? MOVEMENTS_STEP
+    : (DIGITS_STEP[session.liveness] ?? DIGITS_STEP.attested),
+  "Whoever sent you this link sees you, hears you and gets the result.",
+];
+
+export const usesMovements = (session) => session.challenge_kinds?.[0] === "movements";
+
 export const consentWords = (session) => ({
   title: "Confirm that it is you",
   lead: "This is a short video call, in which your face and voice are checked.",
-  plan: [
-    "Check your camera and microphone.",
-    DIGITS_STEP[session.liveness] ?? DIGITS_STEP.attested,
-    "Whoever sent you this link sees you, hears you and gets the result.",
-  ],
+  plan: (session.unattended ? unattendedPlan : attendedPlan)(session, usesMovements(session)),
   statement: session.consent_statement,
   note: "You can leave at any time.",
 });
 
 /** What to do now. It never says that the check is finished, which only the call's end does. */
-export function guidance({ liveness, isAsked, hasFailed, isMuted }) {
+export function guidance({ liveness, isAsked, hasFailed, isMuted, byMovements }) {
   if (isMuted) return "Your microphone is muted. Press Unmute to be heard.";
+  if (byMovements && isAsked) return "Move only your head, and come back to the middle each time.";
+  if (byMovements && hasFailed) return "Stay on the call: you may be given another try.";
+  if (byMovements && liveness === "unproven")
+    return "Say a few sentences. You will then be shown arrows to follow.";
   if (isAsked) return "Say the digits in English, facing the camera.";
   if (hasFailed)
     return "The digits were not confirmed. Stay on the call: you may be given new ones.";
@@ -39,7 +61,7 @@ export function ending(how, lacksDigits = false) {
       shape: "ended",
       title: "The call has ended",
       text: lacksDigits
-        ? "It ended without the digits being confirmed, so you may be asked to call again. " +
+        ? "It ended before the last step was done, so you may be asked to call again. " +
           DEVICES_OFF
         : `Thank you. ${DEVICES_OFF} You can close this page.`,
     },
@@ -58,13 +80,19 @@ export function ending(how, lacksDigits = false) {
       tone: lacksDigits && "warn",
       title: "You have left the call",
       text: lacksDigits
-        ? "The check is not finished: you still have digits to say. Join again within a minute. " +
-          DEVICES_OFF
-        : `${DEVICES_OFF} You can join again for about a minute, and may then be given new digits.`,
+        ? "The check is not finished: one step is left. Join again within a minute. " + DEVICES_OFF
+        : `${DEVICES_OFF} You can join again for about a minute, and may then have to repeat a step.`,
     },
   };
   return { code: how, ...words[how] };
 }
+
+export const FINISHED = {
+  code: "completed",
+  shape: "ended",
+  title: "The check is finished",
+  text: `Thank you. ${DEVICES_OFF} Whoever sent you this link gets the result.`,
+};
 
 const REWORDED = {
   dead_link:

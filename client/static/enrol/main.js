@@ -3,9 +3,11 @@
 import { Api, enrolmentPath, isMeasuring, poll } from "../lib/api.js";
 import { el, setText, userText } from "../lib/dom.js";
 import { MienError, isRefusal, plainMessage } from "../lib/errors.js";
+import { inLanguage } from "../lib/language.js";
 import {
   consentView,
   outcomeView,
+  readInLanguage,
   readLink,
   refusalAsDeadLink,
   show,
@@ -76,14 +78,16 @@ function withStorage(use) {
 
 function begin() {
   show(async (signal) => {
-    const enrolment = await api.json("GET", path).catch(refusalAsDeadLink);
+    const enrolment = await readInLanguage(() => api.json("GET", inLanguage(path))).catch(
+      refusalAsDeadLink,
+    );
     if (enrolment.status === "ready" && isOurs(enrolment)) return enrolledView();
     if (isMeasuring(enrolment)) return measuringView(enrolment, signal);
     const ending = endingOf(enrolment);
     if (ending) throw ending;
     if (isOurs(enrolment)) return formView(enrolment, signal); // They have consented already.
     const name = el("strong", userText(enrolment.name));
-    const lead = ["This link is for ", name, ". It takes a few minutes."];
+    const lead = ["This link is for:", " ", name, el("br"), "It takes a few minutes."];
     const text = { ...CONSENT, lead, statement: enrolment.consent_statement };
     return consentView(text, () => show((shown) => formView(enrolment, shown)));
   });
@@ -131,7 +135,8 @@ function formView(enrolment, signal) {
 
 async function upload(body, onProgress) {
   try {
-    const enrolment = await api.upload(`${path}/upload`, body, onProgress).catch(refusalAsDeadLink);
+    const address = inLanguage(`${path}/upload`);
+    const enrolment = await api.upload(address, body, onProgress).catch(refusalAsDeadLink);
     sent = enrolment.profile_id;
     withStorage((storage) => storage.setItem(SENT, sent));
     return enrolment;

@@ -1,6 +1,6 @@
 // The videos chosen for an enrolment or a check: recorded, picked or dropped.
 
-import { el, withoutControls } from "../lib/dom.js";
+import { el, verbatim, withoutControls } from "../lib/dom.js";
 import { button } from "../lib/widgets.js";
 import { fileSize } from "../lib/wording.js";
 import { Recorder } from "./video-recorder.js";
@@ -24,7 +24,7 @@ export class FootagePicker {
     const zone = el(
       "div.drop-zone",
       el("div.actions", setup && button("Record now", record), choose),
-      el("p.small.muted.with-mouse", "or drop videos here"),
+      el("p.small.muted.with-mouse", "Or drop videos here"),
     );
     const group = { role: "group", "aria-label": "Videos" };
     this.node = el("div.field", group, zone, this.#list, el("p.small.muted", advice));
@@ -69,10 +69,10 @@ export class FootagePicker {
       this.#input.focus();
     };
     const remove = button("Remove", drop, "plain");
-    remove.setAttribute("aria-label", `Remove ${withoutControls(file.name)}`);
+    remove.setAttribute("aria-label", `${remove.textContent} ${withoutControls(file.name)}`);
     return el(
       "li",
-      el("span.name", file.name),
+      el("span.name", verbatim(file.name)),
       el("span.small.muted", fileSize(file.size)),
       remove,
     );

@@ -2,6 +2,7 @@
 
 import { el, setText } from "../lib/dom.js";
 import { keepAwake } from "../lib/page.js";
+import { PARAGRAPHS } from "../lib/reading.js";
 import { button, errorLine, openDialog, progressBar } from "../lib/widgets.js";
 import { clockTime } from "../lib/wording.js";
 import { cameraPreview, onCameraLost, openCamera, stopTracks } from "../media/camera.js";
@@ -11,18 +12,6 @@ const MINIMUM_S = 10;
 const ADVISED_S = 60;
 const LONGEST_S = 300;
 const BITS_A_SECOND = 2.5e6;
-const TEXT = [
-  `Most mornings begin in much the same way. I open a window, put some water on to boil, and
-   think about what the day might bring. If the weather is fine, I walk the long way round, past
-   the bakery and over the old stone bridge.`,
-  `The market is busy by half past eight. There are boxes of plums and peaches, fresh fish on ice,
-   and five or six kinds of cheese. Would you choose the usual thing, or try something new? I
-   enjoy asking questions, and people are mostly happy to answer.`,
-  `Later, when the shops have shut, the square grows quiet. A few children chase a yellow ball,
-   and someone waters the flowers above the library door. On the way home I count the boats on
-   the river: three, seven, twelve, perhaps twenty. Then I make supper, and leave the rest for
-   tomorrow.`,
-];
 
 export class Recorder {
   #preview = cameraPreview();
@@ -48,7 +37,7 @@ export class Recorder {
         el(
           "div.prompt.stack",
           region,
-          TEXT.map((paragraph) => el("p", paragraph)),
+          PARAGRAPHS.map((paragraph) => el("p", paragraph)),
         ),
       ),
       this.#problem,

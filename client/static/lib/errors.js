@@ -1,5 +1,7 @@
 // Every failure the browser can detect by itself, each with its cause and its remedy.
 
+import { canSay } from "./language.js";
+
 const MESSAGES = {
   insecure_origin:
     "Browsers block the camera on plain HTTP. Open this page on localhost or over HTTPS.",
@@ -89,12 +91,37 @@ const FOR_PAGES = {
   session_not_found: "This session was erased, or never existed.",
   no_files: "Add at least one video.",
 };
+// The server's own words name files and numbers, so no catalogue has them.
+const ONE_PERSON = "Use a video of you alone, speaking, as the camera recorded it.";
+const IN_ANY_LANGUAGE = {
+  unreadable_file: "The file is damaged, or is not a video.",
+  no_video_track: "The file is damaged, or is not a video.",
+  no_audio_track: "The video has no sound.",
+  too_little_speech: "There is too little speech. Speak for longer, with your face in view.",
+  too_large: "The file is too large or too long.",
+  too_long: "The file is too large or too long.",
+  duplicate_file: "The same video was added twice.",
+  bad_portrait: "No clear face was found in the photo. Take it from nearer, without glare.",
+  unsupported_media_type: "Use a JPEG or PNG picture.",
+  rate_limited: "Wait a minute, then try again.",
+  different_people: ONE_PERSON,
+  suspect_footage: ONE_PERSON,
+  generated_footage: ONE_PERSON,
+  not_their_voice: ONE_PERSON,
+  no_face: "No face is in view. Face the camera.",
+  multiple_faces: ONE_PERSON,
+  face_too_small: "The face is too small. Move closer to the camera.",
+  too_dark: "The face is too dark. Turn towards a light, with no window behind you.",
+  too_bright: "There is too much light on the face. Move out of direct sun, or dim the lamp.",
+};
+const ANY_OTHER = "That did not work. Try again, or tell whoever sent you the link.";
 const OPERATORS_TERMS = /`(mien |pip |Authorization)|\bMIEN_[A-Z]{2}| \/v1\//;
 const API_FIELD = /The (?:field|parameter) `(\w+)`/g;
 
 /** A server's error in words for someone who has neither a terminal nor the API's reference. */
 export function plainMessage({ code, message }) {
   if (Object.hasOwn(FOR_PAGES, code)) return FOR_PAGES[code];
+  if (!canSay(message)) return IN_ANY_LANGUAGE[code] ?? ANY_OTHER;
   if (code === "invalid_request") {
     return message.replaceAll(API_FIELD, (_, name) => `The ${name.replaceAll("_", " ")}`);
   }

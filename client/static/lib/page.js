@@ -1,8 +1,10 @@
 // A page shows one view at a time. A view that cannot be built explains why.
 
-import { el } from "./dom.js";
+import { Api } from "./api.js";
+import { el, setText, verbatim } from "./dom.js";
 import { MienError, isRefusal } from "./errors.js";
 import { icon } from "./icons.js";
+import { useLanguage } from "./language.js";
 import { button, errorLine, guarded, heading, steps } from "./widgets.js";
 
 const PROBLEMS = {
@@ -25,7 +27,9 @@ const PROBLEMS = {
   call_refused: { title: "The call cannot start" },
 };
 
-const pageTitle = document.title;
+let pageTitle = document.title;
+let lookFor; // the language that the link asked for, once the page has its look
+let privacyAddress = null;
 let current = new AbortController();
 
 /** Shows what `build(signal)` resolves to. The signal aborts when the next view is asked for. */
@@ -48,6 +52,44 @@ export async function show(build) {
   const title = view.querySelector("h1");
   title.focus({ preventScroll: true });
   document.title = `${title.textContent} · ${pageTitle}`;
+}
+
+/** Reads a link's record, in its own `language` or else the browser's. */
+export async function readInLanguage(read) {
+  if (lookFor === undefined) await adoptLook(null);
+  const record = await read();
+  if ((record.language ?? null) === lookFor) return record;
+  await adoptLook(record.language ?? null);
+  return read();
+}
+
+/** Gives a caller's page the operator's look, and the first of these languages that there is. */
+async function adoptLook(wished) {
+  const languages = [wished, ...navigator.languages.slice(0, 9)].filter(Boolean).join();
+  const look = await new Api("none").json("GET", `/look?${new URLSearchParams({ languages })}`);
+  useLanguage(look.language, look.words);
+  const name = look.name ?? "mien";
+  const logo = el("img", {
+    src: look.has_logo ? "/logo" : "/static/favicon.svg",
+    alt: "",
+    height: 28,
+  });
+  document.querySelector(".brand").replaceChildren(logo, verbatim(name));
+  const place = document.querySelector(".place");
+  place.dataset.english ??= place.textContent;
+  setText(place, place.dataset.english);
+  pageTitle = `${place.textContent} · ${name}`;
+  if (look.colour) document.documentElement.style.setProperty("--brand", readable(look.colour));
+  privacyAddress = look.privacy_url;
+  lookFor = wished;
+}
+
+/** The colour, darkened until white text on it has a contrast of 4.5, as WCAG asks. */
+function readable(colour) {
+  let parts = colour.match(/\w\w/g).map((part) => parseInt(part, 16) / 255);
+  const light = () => [0.2126, 0.7152, 0.0722].reduce((sum, x, n) => sum + x * parts[n] ** 2.2, 0);
+  while (light() > 0.15) parts = parts.map((part) => part * 0.97);
+  return `rgb(${parts.map((part) => Math.round(255 * part)).join(" ")})`;
 }
 
 export function showProblem(error, retry) {
@@ -101,7 +143,8 @@ export function consentView({ title, lead, plan, statement, note }, agree) {
     heading(title),
     el("p.muted", lead),
     steps(...plan),
-    el("div.statement", el("h2.label", "What you agree to"), el("p", statement)),
+    el("div.statement", el("h2.label", "What you agree to"), el("p", verbatim(statement))),
+    privacyAddress && el("a", { href: privacyAddress, target: "_blank" }, "Privacy notice"),
     problem,
     button("Agree and continue", guarded(problem, agree), "primary"),
     el("p.small.muted", `${note} If you do not agree, close this page and tell whoever sent it.`),

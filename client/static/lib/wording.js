@@ -23,6 +23,7 @@ const ENROLMENT_METHODS = {
   cli: "Videos added on the command line",
   link: "By the person, through a link",
   first_contact: "From a first-contact call",
+  unattended: "From an unattended first contact",
   call: "A genuine call, added by staff",
 };
 

@@ -38,7 +38,7 @@ export async function openCamera(devices = {}) {
   }
 }
 
-/** The agent's "audio" or "video". The picture is small, as the caller's link also carries theirs. */
+/** The agent's "audio" or "video". The picture is small, to leave room on the caller's link. */
 export async function openAgentDevice(kind) {
   const wanted = kind === "audio" || { width: 480, height: 360, frameRate: 20 };
   try {

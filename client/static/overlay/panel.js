@@ -78,7 +78,9 @@ export class Panel {
     const error = hasEnded(shown.state) || isExplained ? null : connections.error;
     // "Say a few sentences" would contradict "Say these digits".
     const isAsking = shown.challenge?.status === "pending";
-    const contradicts = isAsking && [...NO_FAULT, "no_speech"].includes(shown.hint?.code);
+    const moving = shown.challenge?.kind === "movements" ? ["face_turned", "mouth_still"] : [];
+    const contradicts =
+      isAsking && [...NO_FAULT, "no_speech", ...moving].includes(shown.hint?.code);
     const hint = error ? null : worded(contradicts ? null : shown.hint, own);
     let [tone, status] = connectionStatus(shown, connections);
     if (error) tone = error.retrying && !NEEDS_ACTION.includes(error.code) ? "hint" : "error";
@@ -141,6 +143,6 @@ function summary({ state, verdict, reason, stale, firstContact, awaitsDigits }) 
   }
   if (verdict === "inconclusive" && firstContact) return "There is no enrolment to match.";
   if (verdict === "inconclusive" && stale) return "The last score has expired.";
-  if (verdict === "inconclusive" && awaitsDigits) return "Waiting for the spoken digits.";
+  if (verdict === "inconclusive" && awaitsDigits) return "Waiting for the challenge.";
   return VERDICTS[verdict].summary;
 }

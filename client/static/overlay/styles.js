@@ -53,7 +53,9 @@ const RULES = `
   #notice[data-tone="hint"] { background: #fff5dc; color: #664400; font-weight: 600; }
   #notice[data-tone="error"] { background: var(--bad-soft); color: var(--bad); }
 
-  #challenge { padding: 14px 20px; background: #16356b; color: #fff; text-align: center; }
+  #challenge {
+    padding: 14px 20px; background: var(--mien-colour, #16356b); color: #fff; text-align: center;
+  }
   #challenge[data-status="passed"] { background: var(--good); }
   #challenge[data-status="interrupted"] { background: #39465f; }
   #challenge-title { font-size: 17px; font-weight: 600; }
@@ -63,6 +65,8 @@ const RULES = `
     flex: 0 1 58px; border-radius: 8px; background: #fff; color: #14213a;
     font-size: 44px; font-weight: 650; line-height: 62px;
   }
+  #digits.movements span { flex-basis: 44px; opacity: 0.7; font-size: 26px; line-height: 44px; }
+  #digits.movements .now { transform: scale(1.3); background: #ffd75e; opacity: 1; }
   #challenge-time { font-size: 14px; font-variant-numeric: tabular-nums; }
   #challenge.compact {
     display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0 12px; align-content: center;

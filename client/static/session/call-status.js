@@ -34,18 +34,21 @@ export function digitsStatus(overlay) {
   const node = el("p#digits-status.small", { role: "status" });
   let wereLipsStill = false;
   let wereAsked = false;
+  let lastKind = null;
 
-  function update({ liveness, checks: { challenge: result } }) {
+  function update({ liveness, challenge_kinds: kinds, checks: { challenge: result } }) {
     // Once digits are asked for, an attested call cannot end genuine without them either.
     let status = liveness === "challenge" || result === "fail" || wereAsked ? "owed" : "optional";
     if (result === "pass") status = "passed";
     if (wereLipsStill) status = "failed"; // No later answer puts that right.
     node.dataset.status = status;
-    setText(node, DIGITS[status]);
+    const byMovements = (lastKind ?? kinds?.[0]) === "movements";
+    setText(node, DIGITS[status].replace("Digits", byMovements ? "Movements" : "Digits"));
   }
 
   overlay.addEventListener("mien-challenge", ({ detail }) => {
     wereAsked = true;
+    lastKind = detail.kind;
     wereLipsStill ||= detail.status === "lips_still";
   });
   return { node, update };

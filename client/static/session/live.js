@@ -5,7 +5,14 @@ import { ENDING, hasEnded, sessionPath } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { isRefusal } from "../lib/errors.js";
 import { keepAwake, onLeave, showProblem } from "../lib/page.js";
-import { button, clearError, confirmed, errorLine, guarded, recordingMark } from "../lib/widgets.js";
+import {
+  button,
+  clearError,
+  confirmed,
+  errorLine,
+  guarded,
+  recordingMark,
+} from "../lib/widgets.js";
 import { digitsStatus, endCountdown, followSession, speechProgress } from "./call-status.js";
 import { remoteCaller } from "./remote-caller.js";
 
@@ -27,7 +34,7 @@ const WORDS = {
 };
 const LIVENESS = {
   challenge:
-    "mien asks for digits by itself, at a pause. The call cannot end genuine until they pass.",
+    "mien asks for digits or movements by itself. The call cannot end genuine until they pass.",
   attested:
     "Whoever made this session attests that the caller is live, so mien asks for no digits.",
 };
@@ -60,10 +67,14 @@ export function liveView({ api, session, title, reload, extras, caller = remoteC
     "Cancel session",
     finish("cancel", () => CANCEL),
   );
-  const ask = button(
-    "Ask for digits",
-    guarded(problem, () => api.json("POST", `${path}/challenges`)),
-  );
+  const askFor = (kind) =>
+    button(
+      `Ask for ${kind}`,
+      guarded(problem, () => api.json("POST", `${path}/challenges?kind=${kind}`)),
+    );
+  const [first] = session.challenge_kinds ?? ["digits"];
+  const ask = askFor(first);
+  const askOther = askFor(first === "digits" ? "movements" : "digits");
   const controls = caller({ api, path, overlay, problem, canAct }, signal);
   const notes = [MEANING, words.hints, LIVENESS[session.liveness]];
   const mark = session.evidence === "recording" && recordingMark();
@@ -88,6 +99,7 @@ export function liveView({ api, session, title, reload, extras, caller = remoteC
   function enableAsking() {
     const isAsking = overlay.getAttribute("challenge") === "pending";
     ask.disabled = isAsking || overlay.getAttribute("state") !== "live" || Boolean(session.ends_at);
+    askOther.disabled = ask.disabled;
   }
 
   function enter(state) {
@@ -95,7 +107,7 @@ export function liveView({ api, session, title, reload, extras, caller = remoteC
     if (extras && state === "created") title.after(extras.node);
     else if (extras) view.append(extras.node);
     if (canAct) title.querySelector(".actions").replaceChildren(state === "live" ? end : cancel);
-    if (canAct && state === "live") footer.append(cancel);
+    if (canAct && state === "live") footer.append(session.meeting ? "" : askOther, cancel);
     if (state === "live") scrollTo(0, 0); // To the verdict, from the links that were being copied.
     if (hasEnded(state)) reload();
   }

@@ -16,8 +16,8 @@ import {
 const TONES = { failed: "bad", unclear: "warn", unseen: null };
 
 export function checksCard({ explanations, challenges }) {
-  const tries = challenges.map(({ digits, message }) =>
-    el("p.small.muted", el("span.figure", digits), `: ${message}`),
+  const tries = challenges.map(({ digits, movements = [], message }) =>
+    el("p.small.muted", el("span.figure", digits || movements.join(", ")), `: ${message}`),
   );
   const row = ([name, { title, text, finding, label }]) =>
     el(
@@ -44,6 +44,8 @@ export function detailsCard(report) {
     facts([
       ["Profile", profile ? [userText(profile.name), " ", el("code", profile.id)] : nobody],
       ["Enrolment", enrolments],
+      ["Held", report.unattended && "Unattended"],
+      ["ID portrait", report.ask_for_id && "Sent by the caller. Nobody has checked the document."],
       ["Session", el("code", session.id)],
       ["Reference", session.reference && userText(session.reference)],
       ["Metadata", metadata.length > 0 && metadata],
@@ -112,7 +114,8 @@ function errorRates(rates) {
  * If it was recorded, `player` has a `node` and `playFrom(seconds)`.
  */
 export function timelineCard({ seconds, scores, flagged }, player) {
-  if (!seconds) return card("Timeline", el("p.muted", "No second of a call was measured."), player?.node);
+  if (!seconds)
+    return card("Timeline", el("p.muted", "No second of a call was measured."), player?.node);
   const chart = scoreChart();
   drawTrace(chart, scores, seconds);
   const times = [0, seconds / 2, seconds].map((time) => el("span", clockTime(time)));
@@ -137,7 +140,11 @@ export function timelineCard({ seconds, scores, flagged }, player) {
       el("div.axis", { "aria-hidden": "true" }, times),
     ),
     flagged.length
-      ? el("ul.flagged", list, flagged.map((stretch) => stretchRow(stretch, player)))
+      ? el(
+          "ul.flagged",
+          list,
+          flagged.map((stretch) => stretchRow(stretch, player)),
+        )
       : el("p.small.muted", "No stretch of the call was flagged."),
   );
 }

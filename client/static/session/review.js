@@ -6,11 +6,12 @@ import { icon } from "../lib/icons.js";
 import { button, errorLine, guarded } from "../lib/widgets.js";
 import { STATES, VERDICTS } from "../lib/wording.js";
 import { decisionCard } from "./decision.js";
+import { duplicatesNote } from "./duplicates.js";
 import { evidenceParts } from "./evidence.js";
 import { recordingError } from "./recording.js";
 import { checksCard, detailsCard, modelCard, timelineCard } from "./report.js";
 
-const LIVENESS = { challenge: "Liveness by digits: ", attested: "Liveness attested: " };
+const LIVENESS = { challenge: "Liveness by challenge: ", attested: "Liveness attested: " };
 
 const WITHOUT_VERDICT = {
   expired: "No call was connected before the link expired, so there is no verdict and no report.",
@@ -24,7 +25,14 @@ export async function reviewView({ api, session, title, extras }, signal) {
   if (state !== "completed") {
     const reason = session.recording?.error && { message: recordingError(session.recording) };
     const words = { title: STATES[state], reason, meaning: WITHOUT_VERDICT[state] };
-    return el("section.stack", title, banner({ ...words, shape: "ended" }), evidence.player?.node, evidence.card, extras?.node);
+    return el(
+      "section.stack",
+      title,
+      banner({ ...words, shape: "ended" }),
+      evidence.player?.node,
+      evidence.card,
+      extras?.node,
+    );
   }
   const { report, signature } = await api.json("GET", `${path}/report`);
   const problem = errorLine();
@@ -42,6 +50,7 @@ export async function reviewView({ api, session, title, extras }, signal) {
     title,
     problem,
     banner({ ...report, title: VERDICTS[report.verdict].title, shape: report.verdict }),
+    duplicatesNote(report.duplicates, location.pathname === "/"),
     timelineCard(report.timeline, evidence.player),
     evidence.card,
     el("div.columns", checksCard(report), el("div.stack", decisions, extras?.node)),

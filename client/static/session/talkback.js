@@ -43,7 +43,12 @@ export function talkback({ api, path, problem }, signal) {
       // It does not reconnect by itself: two agents would replace each other for ever.
       const on = { connected, error };
       connection?.replace({ audio, video });
-      connection ??= new MediaConnection(api, `${path}/talkback/whip`, { send: { audio, video } }, on);
+      connection ??= new MediaConnection(
+        api,
+        `${path}/talkback/whip`,
+        { send: { audio, video } },
+        on,
+      );
     } else {
       connection?.close();
       connection = null;

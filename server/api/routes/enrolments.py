@@ -7,9 +7,18 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
+from profiles.consent import STATEMENT
 from server.api.access import Staff, allow
-from server.api.bodies import ListQuery, footage_of, footage_schema, json_body, json_schema
+from server.api.bodies import (
+    ListQuery,
+    ShownLanguage,
+    footage_of,
+    footage_schema,
+    json_body,
+    json_schema,
+)
 from server.auth.credentials import STAFF
+from server.languages.catalogues import LanguageTag
 from server.people.enrolment_links import InvitationFilter, require_open
 from server.people.views import InvitationView, NewInvitation, StaffInvitationView
 from server.runtime import Injected
@@ -23,6 +32,7 @@ router = APIRouter(prefix="/v1/enrolments", tags=["enrolment links"])
 class InvitationRequest(BaseModel, extra="forbid"):
     name: str
     reference: CaseReference = None
+    language: LanguageTag = None
     expires_in: int = Field(3 * DAY_SECONDS, ge=1, le=30 * DAY_SECONDS, description="Seconds.")
 
 
@@ -42,7 +52,9 @@ def create_enrolment_link(
     Send them its `url`. Whoever holds it can enrol under that name, once.
     """
     lifetime = timedelta(seconds=wanted.expires_in)
-    link, token = services.invitations.create(wanted.name, who, lifetime, wanted.reference)
+    link, token = services.invitations.create(
+        wanted.name, who, lifetime, wanted.reference, wanted.language
+    )
     url = f"{request.base_url}enrol#enrolment={link.id}&token={token}"
     return NewInvitation(**dict(StaffInvitationView.of(link)), token=token, url=url)
 
@@ -58,7 +70,10 @@ def list_enrolment_links(
 
 @router.get("/{enrolment_id}")
 def get_enrolment_link(
-    who: Annotated[Credential, allow(*STAFF, "invitee")], enrolment_id: str, services: Injected
+    who: Annotated[Credential, allow(*STAFF, "invitee")],
+    enrolment_id: str,
+    services: Injected,
+    language: ShownLanguage = None,
 ) -> StaffInvitationView | InvitationView:
     """Get an enrolment link, and how its upload went.
 
@@ -66,7 +81,9 @@ def get_enrolment_link(
     expired.
     """
     view = StaffInvitationView if who.role in STAFF else InvitationView
-    return view.of(services.invitations.get(enrolment_id))
+    link = services.invitations.get(enrolment_id)
+    words = services.languages.consent([STATEMENT], language or link.language)
+    return view.of(link).model_copy(update={"consent_statement": words})
 
 
 @router.delete("/{enrolment_id}", status_code=204)
@@ -85,7 +102,7 @@ def withdraw_enrolment_link(who: Staff, enrolment_id: str, services: Injected) -
     openapi_extra=footage_schema(),
 )
 async def upload_to_enrolment_link(
-    enrolment_id: str, request: Request, services: Injected
+    enrolment_id: str, request: Request, services: Injected, language: ShownLanguage = None
 ) -> InvitationView:
     """Enrol through a link.
 
@@ -94,8 +111,9 @@ async def upload_to_enrolment_link(
     """
     link = await asyncio.to_thread(services.invitations.get, enrolment_id)
     require_open(link)  # before a long upload
+    shown = services.languages.consent([STATEMENT], language or link.language)
     async with footage_of(request, services) as footage:
         link = await services.enrolments.submit(
-            services.invitations.use, link, footage.consent, footage.files
+            services.invitations.use, link, footage.consent, footage.files, shown
         )
     return InvitationView.of(link)

@@ -2,7 +2,7 @@
 
 import asyncio
 from datetime import timedelta
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
@@ -13,11 +13,13 @@ from server.api.access import Admin, Reader, allow
 from server.api.bodies import json_body, json_schema
 from server.api.quotas import quotas_of
 from server.auth.credentials import MAX_KEY_DAYS
-from server.auth.oidc import Provider
 from server.runtime import Injected, Runtime
 from server.sessions.events import Timestamp
 from server.sessions.views import Listing
 from server.tables import Credential, KeyRole, Role
+
+if TYPE_CHECKING:
+    from server.auth.oidc import Provider
 
 router = APIRouter(prefix="/v1", tags=["administration"])
 
@@ -151,7 +153,7 @@ def revoke_key(who: Admin, key_id: str, services: Injected) -> None:
     services.invitations.revoke_with_links(found[0], who.name)
 
 
-def _provider(request: Request, services: Runtime) -> Provider:
+def _provider(request: Request, services: Runtime) -> "Provider":
     if not services.provider:
         raise MienError("not_found", "This server has no sign-in provider. Sign in with a key.")
     quotas_of(request).count_sign_in(request)

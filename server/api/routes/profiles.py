@@ -121,6 +121,12 @@ async def remove_addition(
     return view
 
 
+@router.delete("/{profile_id}/duplicates", status_code=204)
+def clear_duplicates(who: Staff, profile_id: str, services: Injected) -> None:
+    """Take the flag off a profile, once you have compared it with its `duplicates`."""
+    services.profiles.clear_duplicates(profile_id, who.name)
+
+
 @router.get("/{profile_id}/export", response_class=ZipResponse, status_code=200)
 def export_profile(who: Admin, profile_id: str, services: Injected) -> ZipResponse:
     """Export all that is held on a person, as a ZIP file."""

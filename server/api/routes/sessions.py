@@ -13,6 +13,7 @@ from profiles.enrolment.portrait import read_portrait
 from server.api.access import Admin, Caller, Decider, Reader, Staff, Watcher, allow, may_see_scores
 from server.api.bodies import (
     ListQuery,
+    ShownLanguage,
     body_schema,
     footage_of,
     footage_schema,
@@ -26,13 +27,14 @@ from server.auth.credentials import DECIDERS, PARTIES
 from server.people.views import ProfileView
 from server.reports.report import SignedReport
 from server.reports.signing import Signed
-from server.runtime import Injected
+from server.runtime import Injected, Runtime
 from server.services import Services
 from server.sessions.decisions import DecisionRequest
 from server.sessions.enrolling.first_contact import require_room_for_a_portrait
 from server.sessions.events import ChallengeEvent
 from server.sessions.service import TokenSet
 from server.sessions.store import CaseReference, SessionFilter, SessionRequest
+from server.sessions.unattended import challenge_kinds
 from server.sessions.views import (
     CallersView,
     Listing,
@@ -44,9 +46,10 @@ from server.sessions.views import (
     ViewerLink,
 )
 from server.tables import Credential, Role
-from streaming.events import Point
+from streaming.events import ChallengeKind, Point
 
 PICTURES = ("image/jpeg", "image/png")
+PICTURE_BODY = body_schema({"type": "string", "format": "binary"}, *PICTURES)
 MAX_PORTRAIT_BYTES = 25 * 10**6
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
@@ -106,13 +109,16 @@ def list_sessions(
 
 @router.get("/{session_id}")
 def get_session(
-    who: Annotated[Credential, allow(*PARTIES)], session_id: str, services: Injected
+    who: Annotated[Credential, allow(*PARTIES)],
+    session_id: str,
+    services: Injected,
+    language: ShownLanguage = None,
 ) -> SessionDetail | ScoredView | CallersView:
     """Get a session.
 
     A caller gets no score and no verdict, unless the session has `show_score_to_caller`.
     """
-    return _view_for(who.role, services, session_id)
+    return _view_for(who.role, services, session_id, language)
 
 
 @router.post("/{session_id}/tokens")
@@ -167,16 +173,18 @@ async def erase_session(who: Admin, session_id: str, services: Injected) -> None
 
 
 @router.post("/{session_id}/consent")
-def give_consent(who: Caller, session_id: str, services: Injected) -> ScoredView | CallersView:
-    """Record that the caller agrees to the session's `consent_statement`."""
-    services.sessions.note_consent(session_id)
-    return _view_for(who.role, services, session_id)
+def give_consent(
+    who: Caller, session_id: str, services: Injected, language: ShownLanguage = None
+) -> ScoredView | CallersView:
+    """Record that the caller agrees to the session's `consent_statement`.
+
+    Give `language` only if your client can show movements: outside English, they replace digits.
+    """
+    services.sessions.note_consent(session_id, language)
+    return _view_for(who.role, services, session_id, language)
 
 
-@router.put(
-    "/{session_id}/portrait",
-    openapi_extra=body_schema({"type": "string", "format": "binary"}, *PICTURES),
-)
+@router.put("/{session_id}/portrait", openapi_extra=PICTURE_BODY)
 async def set_portrait(
     who: Staff, session_id: str, request: Request, services: Injected
 ) -> SessionView:
@@ -185,18 +193,7 @@ async def set_portrait(
     The body is the picture. It needs the check `face_match`. Only the face's embedding is kept,
     until the session ends, unless the session has `evidence`.
     """
-    require_media_type(request, *PICTURES)
-    if "face_match" in services.settings.checks_off:
-        raise MienError(
-            "check_unavailable", "The operator has turned off the check that uses a portrait."
-        )
-    session = await asyncio.to_thread(services.sessions.get, session_id)
-    require_room_for_a_portrait(session)
-    with upload_slot(request):
-        picture = await limited(request, MAX_PORTRAIT_BYTES, "Send a smaller picture.").body()
-        async with services.portrait_turn:
-            embedding = await read_portrait(picture, services.scheduler.background())
-    await asyncio.to_thread(services.sessions.set_portrait, session_id, embedding, who, picture)
+    await take_portrait(who, session_id, request, services)
     return await asyncio.to_thread(_full_view, services, session_id)
 
 
@@ -223,17 +220,22 @@ async def score_recording(
 
 
 @router.post("/{session_id}/challenges", status_code=201, response_model=ChallengeEvent)
-async def create_challenge(who: Decider, session_id: str, services: Injected) -> dict[str, Any]:
-    """Ask the caller to say random digits.
+async def create_challenge(
+    who: Decider, session_id: str, services: Injected, kind: ChallengeKind | None = None
+) -> dict[str, Any]:
+    """Ask the caller to say random digits, or to make random head movements.
+
+    Without `kind`, it is the first of the session's `challenge_kinds`.
 
     It needs a connected caller. A client of your own must show them the `digits`. The outcome comes
     as a second event with the same `id`. After a miss fresh digits follow, up to `attempt` 3. After
-    `interrupted` they follow when the caller rejoins. A session has at most nine sets of digits.
+    `interrupted` they follow when the caller rejoins. A session has at most nine sets of digits,
+    and movements count as two.
     """
     if "challenge" in services.settings.checks_off:
         raise MienError("check_unavailable", "The operator has turned challenges off.")
     await asyncio.to_thread(services.sessions.get, session_id)
-    event = await services.call_router.challenge(session_id)
+    event = await services.call_router.challenge(session_id, kind)
     await asyncio.to_thread(services.sessions.note_live_act, session_id, "challenge", who)
     return event
 
@@ -331,20 +333,38 @@ def get_report(who: Watcher, session_id: str, services: Injected) -> Signed:
     return services.reports.issue(session_id, who.name)
 
 
+async def take_portrait(
+    who: Credential, session_id: str, request: Request, services: Runtime
+) -> None:
+    require_media_type(request, *PICTURES)
+    session = await asyncio.to_thread(services.sessions.get, session_id)
+    require_room_for_a_portrait(session)
+    services.sessions.require_portraits()
+    with upload_slot(request):
+        picture = await limited(request, MAX_PORTRAIT_BYTES, "Send a smaller picture.").body()
+        async with services.portrait_turn:
+            embedding = await read_portrait(picture, services.scheduler.background())
+    await asyncio.to_thread(services.sessions.set_portrait, session_id, embedding, who, picture)
+
+
 def _full_view(services: Services, session_id: str) -> SessionView:
     session = services.sessions.get(session_id)
     return SessionView.of(session, services.sessions.result(session))
 
 
-def _view_for(role: Role, services: Services, session_id: str) -> CallersView:
+def _view_for(role: Role, services: Services, session_id: str, language: str | None) -> CallersView:
     session = services.sessions.get(session_id)
     if role != "caller":
         result, outlook = services.sessions.result_and_outlook(session)
         view = SessionView.of(session, result)
         return SessionDetail(**dict(view), if_ended_now=outlook, can_act=role in DECIDERS)
+    own = CallersView.for_caller(session)
     if may_see_scores(role, session):
-        return ScoredView.with_scores(session, services.sessions.result(session))
-    return CallersView.for_caller(session)
+        own = ScoredView.with_scores(session, services.sessions.result(session))
+    own.consent_statement = services.sessions.words_for_caller(session, language)
+    if language and (session.consent or {}).get("via") != "caller":  # as it will be once they agree
+        own.challenge_kinds = [*challenge_kinds(session, services.languages.choose(language))]
+    return own
 
 
 def _with_links(request: Request, tokens: TokenSet) -> Tokens:

@@ -85,7 +85,7 @@ def _shortcoming(session: CallSession) -> str | None:
     if session.verdict != "genuine" or not session.result:
         return "Only a call that ended genuine can be added."
     if session.result["checks"].get("challenge") != "pass":
-        return "The caller did not pass the spoken digits, so the call could have been a recording."
+        return "The caller did not pass the challenge, so the call could have been a recording."
     return None
 
 

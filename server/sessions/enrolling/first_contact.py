@@ -91,7 +91,7 @@ def _shortcoming(session: CallSession, result: Result) -> str | None:
     if session.has_portrait and result.checks["face_match"] != "pass":
         return "The caller's face could not be compared with the portrait"
     if session.liveness == "challenge" and result.checks["challenge"] != "pass":
-        return "The caller did not pass the spoken digits, so the call could have been a recording"
+        return "The caller did not pass the challenge, so the call could have been a recording"
     error = session.enrolled and session.enrolled.error
     return _FAULTS_OF_THE_CALL.get(error["code"]) if error else None
 

@@ -130,6 +130,8 @@ class RecordingJobs(UploadJobs[Recording]):
 
 
 def _require_room(db: Session, session: CallSession) -> None:
+    if session.is_unattended:
+        raise MienError("invalid_request", "An unattended session takes only a call.")
     if session.evidence != "none":
         raise MienError(
             "evidence_unavailable",

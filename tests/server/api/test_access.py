@@ -84,6 +84,10 @@ ADMITTED = {
     f"POST {SESSION}/profile": STAFF,
     f"POST {SESSION}/addition": STAFF,
     f"GET {SESSION}/report": WATCHERS,
+    f"PUT {SESSION}/unattended/portrait": CALLER,
+    f"POST {SESSION}/unattended/other-challenge": CALLER,
+    f"POST {SESSION}/unattended/give-up": CALLER,
+    "DELETE /v1/profiles/{profile_id}/duplicates": STAFF,
     f"GET {SESSION}/evidence": WATCHERS,
     f"GET {SESSION}/evidence/{{evidence_id}}": WATCHERS,
     **{

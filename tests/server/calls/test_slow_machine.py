@@ -81,6 +81,7 @@ def held_up(services, new_session, runner, examiner, encoded_video, monkeypatch)
                 lambda: may_start.wait() and deaf_to_voices,
                 hang_up=pytest.fail,
                 evidence=services.evidence,
+                records=services.earlier_records,
             )
             for at, kind, packet in takewhile(
                 lambda timed: timed[0] < seconds, encoded_video.packets

@@ -169,7 +169,7 @@ def test_every_other_call_is_refused_with_its_cause(services, call):
         call(end="cancelled"): "this session is cancelled",
         call("stranger"): "ended genuine",
         call(digits="misheard"): "ended genuine",
-        call(digits=None): "did not pass the spoken digits",
+        call(digits=None): "did not pass the challenge",
         call(decision=None): "approval",
         call(decision="reject"): "approval",
         escalated: "approval",

@@ -52,15 +52,17 @@ def test_every_code_has_its_words_and_no_words_are_left_over():
     assert set(wording.REASONS) == reasons - {"completed"}
     assert set(wording.HINTS) == set(HintCode)
     assert set(wording.CHECKS) == set(CHECK_NAMES)
-    assert set(wording.CHALLENGES) == set(get_args(ChallengeStatus))
-    assert set(wording.CHALLENGES_TO_CALLER) == set(wording.CHALLENGES) - {"lips_still"}
+    statuses = set(get_args(ChallengeStatus))
+    assert set(wording.CHALLENGES["digits"]) == statuses
+    for table in (wording.CHALLENGES["movements"], *wording.CHALLENGES_TO_CALLER.values()):
+        assert set(table) == statuses - {"lips_still"}
     assert set(wording.MEANINGS) == set(get_args(Verdict))
     assert set(wording.NEXT_STEPS) == set(get_args(NextStep))
     assert set(wording.LIVENESS) == {*get_args(Liveness), None}
     assert set(wording.LABELS) > set(get_args(Outcome))
 
 
-@pytest.mark.parametrize("table", [wording.HINTS, wording.REASONS, wording.CHALLENGES])
+@pytest.mark.parametrize("table", [wording.HINTS, wording.REASONS, *wording.CHALLENGES.values()])
 def test_each_observation_has_a_past_form_of_its_own(table):
     pasts = [words.past for words in table.values()]
     assert len(set(pasts)) == len(pasts)

@@ -116,9 +116,9 @@ def test_a_first_contact_is_offered_only_if_it_can_be_enrolled(services, first_c
         rejected: "was rejected",
         first_contact(connections=1): "a profile needs 10 s",
         first_contact(portrait=True): "compared with the portrait",
-        first_contact(liveness="challenge"): "did not pass the spoken digits",
+        first_contact(liveness="challenge"): "did not pass the challenge",
         first_contact(liveness="challenge", challenge="interrupted"): "did not pass",
-        first_contact(challenge="misheard"): "Spoken digits counted against the caller",
+        first_contact(challenge="misheard"): "Challenge counted against the caller",
     }
     for session_id, cause in refused.items():
         assert cause in why_not_enrol(services.sessions.get(session_id))

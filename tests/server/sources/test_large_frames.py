@@ -117,6 +117,7 @@ def test_the_caller_is_told_of_the_camera_only_if_it_sends_nothing(
         lambda: examiner,
         pytest.fail,
         services.evidence,
+        services.earlier_records,
     )
     for number, data in enumerate(opus_packets(250)):
         faults = was_refused and not number, lacks_pictures

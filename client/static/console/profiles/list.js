@@ -27,9 +27,18 @@ export async function profilesView({ api, canAct }, signal) {
     filters: [
       searchFilter("Name or reference"),
       field("Status", select("status", [["", "Any"], ...Object.entries(STATUSES)])),
+      field(
+        "Known face",
+        select("has_duplicates", [
+          ["", "Any"],
+          ["true", "To review"],
+        ]),
+      ),
       dateFilters(),
     ],
-    query: ({ search, status, ...days }) => ({ search: search.trim(), status, ...dateRange(days) }),
+    query: ({ search, status, has_duplicates, ...days }) => {
+      return { search: search.trim(), status, has_duplicates, ...dateRange(days) };
+    },
     columns: ["Name", "Strength", "Enrolled", "Vouched for by", "Status"],
     cells,
     empty: el("p.empty.muted", "No one is enrolled yet."),
@@ -49,6 +58,6 @@ function cells(profile) {
     speech ? [strength && `${LEVELS[strength.level][0]}, `, `${duration(speech)} of speech`] : null,
     dateTime(profile.created_at),
     enrolments[0]?.vouched_by,
-    statusBadge(status),
+    [statusBadge(status), profile.duplicates?.length > 0 && [" ", badge("Known face", "warn")]],
   ];
 }

@@ -16,6 +16,7 @@ import {
   titleBar,
 } from "../../lib/widgets.js";
 import { consentText, counted, duration, enrolmentText } from "../../lib/wording.js";
+import { duplicatesNote } from "../../session/duplicates.js";
 import { go } from "../address.js";
 import { linkButton } from "../widgets.js";
 import { statusBadge, strengthBadge } from "./list.js";
@@ -44,11 +45,15 @@ export async function profileView({ api, id, isAdmin, canAct, reload }, signal) 
   const { name, status, error, enrolments, consent } = profile;
   const problem = errorLine();
   const failure = status === "failed" ? "The enrolment failed." : "The last clips were refused.";
+  const clear = guarded(problem, () =>
+    api.json("DELETE", `${profilePath(id)}/duplicates`).then(reload),
+  );
   if (profile.refitting) reloadWhenFitted(api, id, reload, signal);
   return el(
     "section.stack",
     titleBar(name, null, canAct ? actions(api, profile, isAdmin, problem) : sessionsButton(id)),
     problem,
+    duplicatesNote(profile.duplicates, true, canAct && button("Mark as reviewed", clear)),
     status === "suspended" && el("p.message.error", SUSPENDED),
     profile.refitting && el("p.message.info", { role: "status" }, REFITTING),
     error && el("p.message.error", `${failure} ${plainMessage(error)}`),

@@ -32,7 +32,10 @@ export async function queueView({ api, isAdmin }, signal) {
     cells,
     empty: el("p.empty.muted", "No session waits for a decision."),
   };
+  const { data: known } = await api.json("GET", "/v1/profiles?has_duplicates=true&limit=1");
   const links = [
+    known.length > 0 &&
+      linkButton("Profiles with a known face", "#/profiles?has_duplicates=true", "caution"),
     isAdmin && linkButton("Audit log", "#/audit"),
     linkButton("Overview", "#/overview"),
   ];
@@ -44,7 +47,7 @@ function cells(session) {
   return [
     [
       el("a", { href: `#/session/${id}` }, userText(callerName(session))),
-      el("p.small.muted", inWords(reason.code)),
+      el("p.small.muted", inWords(reason.code), session.duplicates?.length > 0 && ", seen before"),
     ],
     reference && userText(reference),
     dateTime(session.ended_at),

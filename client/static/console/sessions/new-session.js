@@ -10,10 +10,10 @@ import { callerFields } from "./person-picker.js";
 
 const LIVENESS = {
   challenge: {
-    label: "Spoken digits",
+    label: "A challenge",
     advice:
-      "mien asks the caller to say random digits, in English. The call cannot end genuine until " +
-      "they pass.",
+      "mien asks the caller to say random digits, or for head movements if their language is not " +
+      "English. The call cannot end genuine until they pass.",
   },
   attested: {
     label: "I attest it",
@@ -23,6 +23,19 @@ const LIVENESS = {
       "report says that liveness was attested.",
   },
 };
+const LEADERS = [
+  ["", "An agent"],
+  ["true", "mien, unattended"],
+];
+const LANGUAGES = [
+  ["", "Their browser's"],
+  ["en", "English"],
+  ["fr", "French"],
+  ["de", "German"],
+  ["hi", "Hindi"],
+  ["pt", "Portuguese"],
+  ["es", "Spanish"],
+];
 const EVIDENCE = [
   ["none", "No pictures or sound"],
   ["stills", "Still pictures"],
@@ -50,6 +63,11 @@ export async function newSessionView({ api, id }) {
   const fields = [
     caller,
     livenessField("Proof that the caller is live", LIVENESS),
+    el(
+      "div.pair",
+      field("Who leads the call", select("unattended", LEADERS)),
+      field("Caller's language", select("language", LANGUAGES)),
+    ),
     field("Keep for review", select("evidence", EVIDENCE), "The caller is asked to agree to it."),
     referenceField("Your case number."),
     el(
@@ -77,11 +95,13 @@ export function livenessField(title, choices) {
 }
 
 async function create(api, { portrait, reference, expires_in, speech, ...options }) {
-  const { profile_id, liveness, evidence } = options;
+  const { profile_id, liveness, evidence, unattended, language } = options;
   const session = await api.json("POST", "/v1/sessions", {
     profile_id,
     liveness,
     evidence,
+    unattended: unattended ? true : undefined,
+    language: language || undefined,
     reference: reference.trim() || undefined,
     expires_in: Number(expires_in),
     min_speech_seconds: Number(speech),

@@ -1,0 +1,1 @@
+"""The languages and the look in which callers and invitees see mien."""
