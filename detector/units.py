@@ -24,4 +24,3 @@ VOICE_VALUES = 256
 MOUTH_PIXELS = 112
 MOUTH_LAYERS = (6, 8, 10)  # those of DINOv2 that are read
 MOUTH_SHAPE = (len(MOUTH_LAYERS), 384)
-FLOW_SHAPE = (17, 30)  # parts of the face, and measures of each

@@ -35,7 +35,7 @@ def evaluate(
         float | None, typer.Option(min=10, max=1800, help="Enrol from only this much speech.")
     ] = None,
     poor_conditions: Annotated[
-        bool, typer.Option("--poor-conditions", help="Also try four degraded copies of each clip.")
+        bool, typer.Option("--poor-conditions", help="Also try six degraded copies of each clip.")
     ] = False,
     everyday: Annotated[
         bool, typer.Option("--everyday", help="Also try everyday rooms, cameras and conversations.")

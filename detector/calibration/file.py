@@ -15,6 +15,7 @@ from safetensors import numpy as safetensors
 from common.errors import MienError
 from common.files import digest_of, write_whole
 from detector.calibration.fusion import Calibration, Weights
+from detector.measures.flow_cues import FLOW_CUES
 from detector.measures.probe import Probe
 from detector.measures.shape_metric import ShapeMetric
 from detector.units import Array
@@ -74,6 +75,8 @@ class CalibrationFile:
                 contents = json.loads(file.metadata()["calibration"])
                 arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             if "face_probes" in arrays:
+                if arrays["examples"].shape[1:] != (FLOW_CUES,):
+                    raise ValueError("It was fitted on other cues.")
                 rows = zip(arrays["face_probes"], arrays["example_weights"], strict=True)
                 faces = [Probe(a, b, c, arrays["examples"], weights) for (a, b, c), weights in rows]
             else:
@@ -86,8 +89,8 @@ class CalibrationFile:
         except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
             raise MienError(
                 "bad_calibration",
-                f"{path} is missing or is not a mien calibration. Point MIEN_CALIBRATION at a "
-                "file from `mien evaluate --refit`, or unset it to use the shipped one.",
+                f"{path} is missing or is not a calibration for this mien. Point MIEN_CALIBRATION "
+                "at a file from `mien evaluate --refit`, or unset it to use the shipped one.",
             ) from error
         return cls(found.checkpoint, found.false_alarms, found.folds, fits)
 

@@ -18,12 +18,12 @@ from detector.checks.base import (
     Wording,
 )
 from detector.checks.mouth_texture import Mouths, spoken_mouths
-from detector.face.flow import FlowMeter
+from detector.face.flow import FLOW_VALUES, FlowMeter
 from detector.features import Extractor, RawSecond
 from detector.measures.cues import GROUPS, cues_of, mean_cues
 from detector.reference import Enrolled
 from detector.runtime import Runner
-from detector.units import FLOW_SHAPE, Array
+from detector.units import Array
 
 # Some faces and cameras always read a little generated. Callers change cameras, so an enrolment
 # excuses only this share of its own reading.
@@ -35,7 +35,8 @@ class Flow(Extractor):
     """Optical flow within the face."""
 
     name = "flow"
-    shape = FLOW_SHAPE
+    version = 2
+    shape = (FLOW_VALUES,)
     is_by_frame = True
 
     def __init__(self, runner: Runner) -> None:
@@ -56,6 +57,7 @@ class Cues(NamedTuple):
 
 class GeneratedFace(WeighedCheck[Cues]):
     name = "generated_face"
+    version = 2
     extractors = (Flow, Mouths)
     threats = ("new_mouth", "animated_photo", "driven_face")
     opponents = ("fake",)

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from detector.face.regions import Region
-from detector.units import FLOW_SHAPE, Array
+from detector.units import Array
 
 CROP_PIXELS = 128
 CELLS = 32  # a side of the maps that are read at the landmarks
@@ -35,13 +35,18 @@ PARTS = {
     "forehead": (9, 151, 108, 337),
     "sides": (234, 454, 132, 361),
 }
-PIXEL_MEASURES = 12  # the first of each part's measures. The rest are of motion
-
-_POINTS = [point for part in PARTS.values() for point in part]
-_TO_PARTS = np.repeat(
+POINTS = np.concatenate(list(PARTS.values()))
+TO_PARTS = np.repeat(
     np.diag([1 / len(part) for part in PARTS.values()]), [*map(len, PARTS.values())], 1
 ).astype(np.float32)
-_UPPER_FACE = np.isin(_POINTS, sum(list(PARTS.values())[10:15], ()))
+
+# A frame gives the logs of how much each part changed, and then signed changes at each point.
+MEASURES = 30
+PIXEL_MEASURES = 12  # the first of them. The rest are of motion
+SIGNALS = ("across", "down", "coarse detail", "shading")
+FLOW_VALUES = len(PARTS) * MEASURES + len(POINTS) * len(SIGNALS)
+
+_UPPER_FACE = np.isin(POINTS, sum(list(PARTS.values())[10:15], ()))
 _LEFT = [33, 133, 234, 127, 116]
 _RIGHT = [263, 362, 454, 356, 345]
 _STILL = [*_LEFT, *_RIGHT, 168, 6, 197, 195, 9, 151, 10, 98, 327]  # speech hardly moves these
@@ -75,6 +80,15 @@ def white_share(crop: Array) -> float:
     return np.count_nonzero(face >= _WHITE) / face.size
 
 
+def split_flow(rows: Array) -> tuple[Array, Array]:
+    """The frames' measures [T,parts,MEASURES] and their signals [T,points,signals]."""
+    measures, signals = np.split(rows.astype(np.float32), [len(PARTS) * MEASURES], 1)
+    return (
+        measures.reshape(-1, len(PARTS), MEASURES),
+        signals.reshape(-1, len(POINTS), len(SIGNALS)),
+    )
+
+
 @dataclass(frozen=True)
 class _Step:
     """The motion from one frame to the next."""
@@ -95,8 +109,8 @@ class FlowMeter:
         self._step: _Step | None = None
 
     def measure(self, crop: Array | None, landmarks: Array) -> Array:
-        """The measures' logs, in FLOW_SHAPE. Zeros without a crop, and for the next two frames."""
-        nothing = np.zeros(FLOW_SHAPE, np.float32)
+        """[FLOW_VALUES]. Zeros without a crop, and for the next two frames."""
+        nothing = np.zeros(FLOW_VALUES, np.float32)
         if crop is None:
             self._last = self._step = None
             return nothing
@@ -121,13 +135,17 @@ class FlowMeter:
             cv2.absdiff(now.flow, before.flow),
             now.strain,  # with its sign, only a stretch of the whole neighbourhood survives
             _cells(np.abs(bands[..., 2]))[..., None],
+            now.flow,
+            _cells(now.residual)[..., 2:],
         ]
-        read = np.abs(_around(landmarks) @ cv2.merge(maps).reshape(CELLS**2, -1))
-        contrast = read[_UPPER_FACE, -1].mean() + _PIXEL_FLOOR
-        pixels = read[:, :PIXEL_MEASURES] / contrast + _PIXEL_FLOOR
-        motion = read[:, PIXEL_MEASURES:-1] + _MOTION_FLOOR
-        measures: Array = _TO_PARTS @ np.log(np.hstack([pixels, motion]))
-        return measures
+        read = _around(landmarks) @ cv2.merge(maps).reshape(CELLS**2, -1)
+        pixels, motion, detail, flow, residual = np.split(
+            read, [PIXEL_MEASURES, MEASURES, MEASURES + 1, MEASURES + 3], 1
+        )
+        contrast = detail[_UPPER_FACE].mean() + _PIXEL_FLOOR
+        sizes = np.hstack([pixels / contrast + _PIXEL_FLOOR, np.abs(motion) + _MOTION_FLOOR])
+        signals = np.hstack([flow - flow[_UPPER_FACE].mean(0), residual / contrast])
+        return np.concatenate([TO_PARTS @ np.log(sizes), signals], axis=None)
 
     def _follow(self, crop: Array, bands: Array, last_crop: Array, last_bands: Array) -> _Step:
         flow = self._search.calc(crop, last_crop, None)  # type: ignore[call-overload]
@@ -166,7 +184,7 @@ def _cells(values: Array) -> Array:
 def _around(landmarks: Array) -> Array:
     """For each of the parts' landmarks, the weight of each cell."""
     to_cells = cv2.invertAffineTransform(_region(landmarks).to_picture(CELLS))
-    points = (landmarks[_POINTS, :2] @ to_cells[:, :2].T + to_cells[:, 2] - 0.5).clip(0, CELLS - 1)
+    points = (landmarks[POINTS, :2] @ to_cells[:, :2].T + to_cells[:, 2] - 0.5).clip(0, CELLS - 1)
     offsets = points.T[..., None] - np.arange(CELLS, dtype=np.float32)
     # The tails are cut, as numbers that small are very slow to multiply.
     weights = np.exp(np.square(offsets).clip(max=16) / (-2 * _REACH**2))

@@ -8,8 +8,9 @@ from detector.face.basis import Fit
 from detector.face.geometry import CHIN, FOREHEAD
 from detector.features import Features
 from detector.measures.filters import band, smooth, unit_columns
+from detector.measures.flow_cues import FLOW_CUES, flow_cues
 from detector.measures.traits import LIP_COLUMNS, Traits
-from detector.units import FLOW_SHAPE, FPS, MOUTH_SHAPE, Array
+from detector.units import FPS, MOUTH_SHAPE, Array
 from detector.weights.checkpoint import FrontEnd
 
 SYNC_WIDTHS = (0.6, 1.1, 2.0, 4.0, 8.0)  # in frames: the edges of the bands, after the finest
@@ -20,7 +21,7 @@ MIN_FLOW_FRAMES = FPS
 MIN_FLOW_SHARE = 0.5  # of the speech, or a forger could choose the frames that are measured
 
 _SIZES = {
-    "flow": FLOW_SHAPE[0] * FLOW_SHAPE[1],
+    "flow": FLOW_CUES,
     "timing": (
         len(SYNC_WIDTHS) * LIP_COLUMNS
         + len(GESTURE_BANDS) * MOVEMENTS * (MOVEMENTS - 1) // 2
@@ -40,14 +41,14 @@ def cues_of(
     speech = traits.talk.speech
     fit = traits.fit
     sync = _agreement_by_band(traits.talk.sound, fit.expression @ front_end.to_lips, speech)
-    measured = flow[speech & flow[:, 0].any(1)]
+    measured = flow[speech & flow.any(1)]
     is_enough = len(measured) >= max(MIN_FLOW_FRAMES, MIN_FLOW_SHARE * speech.sum())
-    mean_flow = _mean(measured if is_enough else measured[:0])
+    of_flow = flow_cues(measured) if is_enough else np.full(FLOW_CUES, np.nan)
     # A generator has few mouths to choose from.
     variety = np.full(MOUTH_SHAPE[0], np.nan)
     if len(mouths) > 1:
         variety = np.log(mouths.var(0, ddof=1).mean(1) + 1e-4)
-    parts = mean_flow, sync, _coordination(features, speech, fit), variety, _mean(mouths)
+    parts = of_flow, sync, _coordination(features, speech, fit), variety, _mean(mouths)
     return np.concatenate([part.ravel() for part in parts], dtype=np.float32)
 
 

@@ -10,11 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from detector.measures.cues import GROUPS
+from detector.measures.flow_cues import KIND_EDGES, KINDS
 from detector.units import Array
 
 REACH = 3  # in standard deviations. A cue that is further out counts for no more
 UNSURE = 0.5  # the reading of a flow that is unlike every example
-DIRECTIONS = 256
+DIRECTIONS = 256  # of each kind of cue, at most
 # Unscaled, the camera's noise would decide which flows are alike. At 0.5, chance would.
 WHITENING = 0.25
 VARIANCE_FLOOR = 0.03
@@ -27,25 +28,34 @@ class FlowKernel:
         examples = examples.astype(np.float32)
         self._centre = examples.mean(0)
         self._spread = examples.std(0) + 1e-6
-        standard = self._standard(examples)
-        variances, directions = np.linalg.eigh(standard.T @ standard / len(standard))
-        projection = (directions / (variances + VARIANCE_FLOOR) ** WHITENING)[:, -DIRECTIONS:]
-        points = standard @ projection
-        apart = np.sqrt(2 * points.var(0).sum())  # two examples are this far apart, on average
-        self._projection = projection / apart
-        self._points = points / apart
+        kinds = np.split(self._standard(examples), KIND_EDGES, 1)
+        shares = (share for _, share in KINDS.values())
+        self._projections = list(map(_projection, kinds, shares))
+        self._points = self._project(examples)
         self._squares = np.square(self._points).sum(1)
 
     def likeness(self, flows: Array) -> Array:
         """[..., examples]"""
-        points = self._standard(flows) @ self._projection
+        points = self._project(flows)
         own = np.square(points).sum(-1, keepdims=True)
         likeness: Array = np.exp(2 * points @ self._points.T - own - self._squares)
         return likeness
 
+    def _project(self, flows: Array) -> Array:
+        kinds = np.split(self._standard(flows), KIND_EDGES, -1)
+        return np.concatenate(list(map(np.matmul, kinds, self._projections)), -1)
+
     def _standard(self, flows: Array) -> Array:
         standard: Array = ((flows - self._centre) / self._spread).clip(-REACH, REACH)
         return standard
+
+
+def _projection(standard: Array, share: float) -> Array:
+    """Under it, the squared distance between two of these examples is `share` on average."""
+    variances, directions = np.linalg.eigh(standard.T @ standard / len(standard))
+    projection = (directions / (variances + VARIANCE_FLOOR) ** WHITENING)[:, -DIRECTIONS:]
+    scaled: Array = projection * (share / 2 / (standard @ projection).var(0).sum()) ** 0.5
+    return scaled
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,7 @@ class Probe:
     centre: Array  # the cues of the average real face
     reach: Array  # from it
     slopes: Array
-    examples: Array  # float16: the mean flow of each clip. All probes of a calibration share them
+    examples: Array  # float16: the flow cues of each clip. All probes of a calibration share them
     weights: Array  # of each example. Zero for those that this probe's fit left out
 
     def read(self, cues: Array) -> float:

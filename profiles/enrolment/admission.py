@@ -115,7 +115,7 @@ def _lacks_flow(clip: Features) -> bool:
     """Flow needs three good frames in a row, so a forger could spoil every third to go unjudged."""
     if Flow.key() not in clip.extracted:  # a call that an older mien stored
         return False
-    return bool(Flow.rows(clip)[speech_frames(clip)].any((1, 2)).mean() < MIN_MEASURED_SHARE)
+    return bool(Flow.rows(clip)[speech_frames(clip)].any(1).mean() < MIN_MEASURED_SHARE)
 
 
 class _Screened(NamedTuple):
@@ -129,7 +129,7 @@ def _screened(clip: Features, screen: Examiner) -> _Screened:
     total = 0.0
     worst = 0.0
     spoken = speech_frames(clip)
-    measured = np.asarray(Flow.rows(clip).any((1, 2)))
+    measured = np.asarray(Flow.rows(clip).any(1))
     left = np.flatnonzero(spoken)
     for stretch, speech in spoken_stretches(clip, SCREENED_FRAMES):
         frames, left = np.split(left, [speech.sum()])

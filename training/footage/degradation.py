@@ -21,8 +21,8 @@ TELEPHONE_TAPS = 161
 EVEN_REVERBERATION = 0.6
 _OF_A_PICTURE = (
     *("mirror", "width", "keystone", "brightness", "flicker", "side_light", "warmth"),
-    *("saturation", "contrast", "smoothing", "sharpening", "blur", "scale", "noise", "denoising"),
-    *("crf", "vp8_kbps"),  # the codecs need even sides
+    *("saturation", "contrast", "smoothing", "sharpening", "blur", "scale", "height", "noise"),
+    *("denoising", "crf", "vp8_kbps"),  # the codecs need even sides
 )
 
 
@@ -44,6 +44,7 @@ class Degradation:
     sharpening: float = 0.0
     blur: float = 0.0  # a Gaussian's standard deviation, in pixels
     scale: float = 1.0
+    height: int | None = None  # in pixels, in place of `scale`
     noise: float = 0.0  # standard deviation, in grey levels
     denoising: int = 0  # changes between frames of under this many grey levels are damped
     fps: float | None = None
@@ -135,7 +136,8 @@ class Degradation:
         if self.blur:
             picture = cv2.GaussianBlur(picture, (0, 0), self.blur)
         sides = picture.shape[0], picture.shape[1] * self.width
-        height, width = (2 * max(1, round(side * self.scale / 2)) for side in sides)
+        scale = self.height / sides[0] if self.height else self.scale
+        height, width = (2 * max(1, round(side * scale / 2)) for side in sides)
         picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
         if self.noise:
             grain = self.noise * random.standard_normal((height, width, 1), np.float32)
@@ -149,6 +151,9 @@ POOR_CONDITIONS = (
     Degradation(mirror=True, blur=1.5, crf=23),
     Degradation(noise=8, crf=26, hiss_db=-45, opus_kbps=16),
     Degradation(scale=0.5, fps=15, crf=26),
+    # A meeting's tiles: encoded for the meeting, and again by the browser that shares it.
+    Degradation(height=360, crf=26, vp8_kbps=1000, opus_kbps=24),
+    Degradation(height=180, crf=26, vp8_kbps=500, opus_kbps=24),
 )
 
 # `mien evaluate --everyday` tries these. Nor is any calibration fitted on them.

@@ -1,12 +1,14 @@
-"""A calibration that release 49e4863 wrote."""
+"""Calibrations that other versions wrote."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from safetensors import numpy as safetensors
 
-from detector.calibration.file import CalibrationFile
+from common.errors import MienError
+from detector.calibration.file import FOR_USE, CalibrationFile
 from detector.calibration.fusion import fuse
 from detector.measures.cues import GROUPS
 from detector.units import MOUTH_SHAPE
@@ -28,7 +30,7 @@ WEIGHTS = {
 
 
 @pytest.mark.parametrize("checkpoint", [SHIPPED.checkpoint, "another"])
-def test_it_keeps_all_that_it_was_fitted_to_and_gains_generated_face(tmp_path, checkpoint):
+def test_one_of_49e4863_keeps_its_fit_and_gains_generated_face(tmp_path, checkpoint):
     fits = {"all": WEIGHTS, "without fold 0": {**WEIGHTS, "severity": 0.5}}
     contents = {"checkpoint": checkpoint, "false_alarms": 0.02, "folds": {"a": 0}, "weights": fits}
     probes = np.random.default_rng(0).random((2, *MOUTH_SHAPE), np.float32)
@@ -48,3 +50,11 @@ def test_it_keeps_all_that_it_was_fitted_to_and_gains_generated_face(tmp_path, c
     assert fuse(owner, weights) > 1 > 0 > fuse({**owner, "generated_face": -1}, weights)
     assert np.array_equal(probe.weights, SHIPPED.calibration.face_probe.weights)
     assert probe.slopes[GROUPS["timing"]].any() == (checkpoint == SHIPPED.checkpoint)
+
+
+def test_one_fitted_on_other_cues_is_refused_before_any_call(tmp_path):
+    probe = SHIPPED.calibration.face_probe
+    fit = replace(SHIPPED.calibration, face_probe=replace(probe, examples=probe.examples[:, :9]))
+    replace(SHIPPED, fits={FOR_USE: fit}).save(tmp_path / "other")
+    with pytest.raises(MienError, match="not a calibration for this mien"):
+        CalibrationFile.load(tmp_path / "other")

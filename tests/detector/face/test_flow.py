@@ -7,9 +7,10 @@ import pytest
 
 from detector.checks.base import Window
 from detector.checks.generated_face import Flow, GeneratedFace
-from detector.face.flow import PARTS, PIXEL_MEASURES, FlowMeter, crop_face
+from detector.face.flow import PARTS, PIXEL_MEASURES, FlowMeter, crop_face, split_flow
 from detector.features import Features
 from detector.measures.cues import GROUPS, mean_cues
+from detector.measures.flow_cues import KIND_EDGES, flow_cues
 from detector.measures.speech import speech_frames
 from detector.units import FPS
 from streaming.features.stream import seconds_of
@@ -26,15 +27,17 @@ def features(features_of, owner_call):
     return features_of(owner_call)
 
 
-def mean_flow(features):
-    return Flow.rows(features)[Flow.rows(features).any((1, 2))].mean(0, np.float32)
+def kinds_of_cues(features):
+    rows = Flow.rows(features)
+    return np.split(flow_cues(rows[rows.any(1)]), KIND_EDGES)
 
 
 def measure(features, pictures):
     """The last of some pictures, which all have the face in one place."""
     landmarks = features.landmarks[FPS].astype(np.float32) * 60 + (160, 160, 0)
     meter = FlowMeter()
-    return [meter.measure(crop_face(x, landmarks), landmarks) for x in pictures][-1]
+    rows = np.array([meter.measure(crop_face(x, landmarks), landmarks) for x in pictures])
+    return split_flow(rows)[0][-1]
 
 
 def skin(seed):
@@ -43,7 +46,7 @@ def skin(seed):
 
 
 def test_only_spoken_frames_are_measured(features):
-    is_measured = Flow.rows(features).any((1, 2))
+    is_measured = Flow.rows(features).any(1)
     assert not is_measured[~features.voice].any()
     assert is_measured[features.voice].mean() > 0.8
     assert np.isfinite(Flow.rows(features)).all()
@@ -57,10 +60,11 @@ def test_skin_that_is_drawn_anew_is_told_from_skin_that_moves(features):
     assert change["forehead"][RESIDUAL] < 0
 
 
-def test_a_mirrored_picture_gives_the_same_measures(features, owner_call, runner):
+def test_a_mirrored_picture_gives_the_same_cues(features, owner_call, runner):
     mirrored = Degradation(mirror=True).apply(MediaFile(owner_call))
     other = Features.join(list(seconds_of(mirrored, runner)))
-    assert np.abs(mean_flow(other) - mean_flow(features)).mean() < 0.1
+    for own, mirrors in zip(kinds_of_cues(features), kinds_of_cues(other), strict=True):
+        assert np.abs(own - mirrors).mean() < 0.1
 
 
 def test_a_washed_out_face_is_asked_for_light_and_not_measured(owner_call, runner):
@@ -72,17 +76,17 @@ def test_a_washed_out_face_is_asked_for_light_and_not_measured(owner_call, runne
 
 def test_a_little_flow_does_not_speak_for_a_whole_window(features, checkpoint, runner):
     flow = Flow.rows(features).copy()
-    measured = np.flatnonzero(flow.any((1, 2)) & speech_frames(features))
+    measured = np.flatnonzero(flow.any(1) & speech_frames(features))
     assert len(measured) > 3 * FPS
     flow[measured[len(measured) // 3 :]] = 0
-    sparse = replace(features, extracted={**features.extracted, "flow": flow})
+    sparse = replace(features, extracted={**features.extracted, Flow.key(): flow})
     window = Window(sparse, speech_frames(sparse), checkpoint.front_end, runner)
     assert np.isnan(GeneratedFace().read(window, None).seen[GROUPS["flow"]]).all()
 
 
 def test_features_from_before_the_flow_have_all_their_other_cues(features, checkpoint, runner):
     old = Features.from_bytes(features.to_bytes())
-    del old.extracted["flow"]
+    del old.extracted[Flow.key()]
     windows = [Window(x, speech_frames(x), checkpoint.front_end, runner) for x in (old, features)]
     cues = [GeneratedFace().read(window, None).seen for window in windows]
     assert np.isnan(cues[0][GROUPS["flow"]]).all()
