@@ -19,15 +19,13 @@ ANSWER_SECONDS = 26  # a page shows each movement for 3 s, after 2 s of facing t
 TURN_DEGREES = 15
 NOD_DEGREES = 11
 CLOSER_FACTOR = 1.15
-# These are shares of that.
-AT_REST_UNDER = 0.6
-RECOGNISABLE_UNDER = 1.5
+AT_REST_UNDER = 0.6  # as a share of that
 
 START_FRAMES = 15
 MIN_FRAMES = 4  # of a movement
 MIN_FRAMES_TO_RECOGNISE = 8
 MAX_UNSEEN_FRAMES = {"at rest": FPS // 2, "moving": 2 * FPS}  # one who turns far is lost from view
-# From one frame to the next, more is a cut: in face radii, and in the shares above.
+# From one frame to the next, more is a cut: in face radii, and in the sizes above.
 MAX_STEP = 0.5
 MAX_POSE_STEP = 1.5
 
@@ -97,6 +95,7 @@ class MovementAnswer:
         self._reader = MovementReader()
         self._seconds = 0
         self._unseen = 0
+        self._resting: list[Features] = []
         self._last: tuple[Array, Array] | None = None  # the pose and placement of the frame before
         if before and before.visible[-1]:
             self._last = poses_of(before)[-1], before.placement[-1]
@@ -121,7 +120,7 @@ class MovementAnswer:
     def _follow(self, second: Features) -> bool:
         """False unless it is the caller's face throughout, in one unbroken take."""
         reader = self._reader
-        recognisable = np.zeros(len(second), bool)
+        at_rest = np.zeros(len(second), bool)
         for frame, pose in enumerate(poses_of(second)):
             if not second.visible[frame]:
                 self._unseen += 1
@@ -136,10 +135,14 @@ class MovementAnswer:
             self._last = here
             self._unseen = 0
             reader.add(pose)
-            recognisable[frame] = reader.extent < RECOGNISABLE_UNDER
-        return recognisable.sum() < MIN_FRAMES_TO_RECOGNISE or self._recognises(
-            second[recognisable]
-        )
+            at_rest[frame] = reader.extent < AT_REST_UNDER
+        # A turned face reads as another shape, so it is recognised each time that it comes back.
+        self._resting.append(second[at_rest])
+        if sum(map(len, self._resting)) < MIN_FRAMES_TO_RECOGNISE:
+            return True
+        resting = Features.join(self._resting)
+        self._resting = []
+        return self._recognises(resting)
 
 
 def _is_cut(before: tuple[Array, Array], after: tuple[Array, Array]) -> bool:

@@ -150,7 +150,7 @@ def test_a_recording_of_the_owner_does_not_pass_and_a_reviewer_sees_it(server, b
     with new_page(browser) as page:
         page.goto(f"{server.url}/#key={key}")
         page.get_by_role("link", name="Review", exact=True).click()
-        page.locator("tbody a").click()
+        page.get_by_role("link", name="First contact").click()
         expect(page.locator(".faces figcaption")).to_contain_text(["The caller", "The ID portrait"])
         expect(page.locator("#duplicates a")).to_have_text(server.profile("owner")["id"])
         page.locator("#timeline").click()
