@@ -160,7 +160,6 @@ class SessionService:
             raise MienError(
                 "check_unavailable", "The operator has turned off the check that uses a portrait."
             )
-        require_face_encoder(self._models.runner)
 
     def set_portrait(
         self, session_id: str, embedding: Array, who: Credential, picture: bytes = b""
@@ -251,6 +250,7 @@ class SessionService:
             self._evidence.require_working()
         if wanted.ask_for_id:
             self.require_portraits()
+            require_face_encoder(self._models.runner)
         session = store.new_session(wanted, key)
         session.created_by = who.name
         is_searched = self._profiles.duplicates.is_on and session.is_first_contact

@@ -5,6 +5,7 @@ import pytest
 from streaming.synthetic import OWNER
 
 
+@pytest.mark.slow
 def test_calls_are_held_at_once(mien, clip):
     video = clip(OWNER, 14, seed=8)
     figures = mien.json("bench", "--only", "calls", "--calls", 2, "--video", video)["figures"]

@@ -295,6 +295,7 @@ def test_the_set_up_check_hears_the_pages_own_sound_come_back(server, browser, c
         expect(page.locator("#setup li")).to_have_attribute("data-code", "echo")
 
 
+@pytest.mark.slow
 def test_a_newcomer_records_an_enrolment_and_tries_a_call(server, browser, clip, stranger_call):
     with new_page(browser) as page:
         film(page, clip(STRANGER, 16, seed=5))

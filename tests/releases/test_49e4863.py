@@ -9,6 +9,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from detector.features import Features
+from profiles.consent import STATEMENT
 from server.app import create_app
 from server.services import Services, open_backups
 from server.settings import load_settings
@@ -33,6 +34,13 @@ def assert_holds(found, known, where="the answer"):
         if known.get("state") == "live" and known.get("score"):
             # A call that goes on is judged by this version's rules.
             known = {**known, "score": pytest.approx(known["score"], abs=0.01)}
+        if (
+            where.startswith("/v1/enrolments/")
+            and "consent_statement" in known
+            and found.get("status") != "ready"
+        ):
+            # A link that nobody has used yet asks for this version's consent.
+            known = {**known, "consent_statement": STATEMENT}
         for name in known.keys() - NOT_STORED:
             assert name in found, f"{where} has lost {name}"
             assert_holds(found[name], known[name], f"{where}.{name}")

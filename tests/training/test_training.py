@@ -107,6 +107,7 @@ def test_a_run_that_was_interrupted_ends_with_the_same_weights(tracked, mien, fl
     assert not list(tmp_path.glob("*.training"))
 
 
+@pytest.mark.slow
 def test_two_processes_train_a_checkpoint_that_profiles_refit_to(
     tracked, mien, owner_call, tmp_path
 ):
@@ -127,6 +128,7 @@ def test_two_processes_train_a_checkpoint_that_profiles_refit_to(
     assert "--refit" in mien.run("doctor", expect=2, **new).stdout
 
 
+@pytest.mark.slow
 def test_flame_goes_from_training_to_a_verdict(
     tracked, flame, clip, owner_call, features_of, tmp_path
 ):
@@ -168,6 +170,7 @@ def test_flame_goes_from_training_to_a_verdict(
     assert refused["error"]["code"] == "wrong_basis"
 
 
+@pytest.mark.slow
 def test_the_papers_size_trains(tracked, mien):
     options = ("--size", "paper", "--steps", 1, "--batch-frames", 100)
     mien.run("train", tracked[0] / "cache", "--out", "paper", *options, expect=0)

@@ -13,7 +13,7 @@ export const formPage = (title, lead, ...content) =>
 export const nameField = () => field("Name", textInput("name", { required: true }));
 
 export const referenceField = (advice) =>
-  field("Reference (optional)", textInput("reference", { maxlength: 200 }), advice);
+  field("Reference (optional)", textInput("reference"), advice);
 
 /** Lets a button say for a moment that it has worked. */
 export function flashLabel(control, text) {

@@ -83,6 +83,8 @@ def get_enrolment_link(
     view = StaffInvitationView if who.role in STAFF else InvitationView
     link = services.invitations.get(enrolment_id)
     words = services.languages.consent([STATEMENT], language or link.language)
+    if link.profile and link.status != "failed":
+        words = link.profile.consent_statement
     return view.of(link).model_copy(update={"consent_statement": words})
 
 

@@ -223,7 +223,7 @@ def test_a_caller_is_not_done_before_the_digits(script):
     expect(script.overlay.locator("#challenge-title")).not_to_contain_text(interrupted["message"])
     script.end("completed")
     expect_outcome(page, "completed")
-    expect(page.locator("main")).to_contain_text("digits")
+    expect(page.locator("main")).to_contain_text("before the last step")
 
 
 def test_the_hint_and_the_digits_are_in_view_in_an_old_safari(script):

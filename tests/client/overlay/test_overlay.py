@@ -186,7 +186,7 @@ def test_an_agent_sees_whether_the_caller_was_shown_to_be_live(script):
     script.open_overlay()
     liveness = script.overlay.locator("#liveness")
     script.score("inconclusive", awaits_challenge=True, checks={"lip_sync": "fail"})
-    expect(script.overlay.locator("#summary")).to_contain_text("digits")
+    expect(script.overlay.locator("#summary")).to_contain_text("challenge")
     expect(script.overlay).to_have_attribute("liveness", "unproven")
     expect(script.overlay.locator("#checks li")).to_have_attribute("data-result", "fail")
     unproven = liveness.inner_text()

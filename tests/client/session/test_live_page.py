@@ -87,7 +87,7 @@ def test_the_verdict_the_hint_and_the_digits_are_in_view_at_once(script, width, 
     message = max((words.live for words in HINTS.values()), key=len)
     script.send("hint", code="mouth_still", message=message, verdict="inconclusive")
     expect(page.locator("#hint")).to_have_text(message)
-    for part in ("#verdict", "#hint", "#digits", "#digits-status", "video"):
+    for part in ("#verdict", "#hint", "#digits", "#digits-status", "mien-overlay video"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
     assert page.evaluate("scrollY === 0 && document.documentElement.scrollWidth <= innerWidth")
 

@@ -30,7 +30,7 @@ def test_the_networks_are_timed_without_media_libraries_or_the_large_downloads(
     done = subprocess.run([*command, "--json"], env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     figures = {figure["name"]: figure for figure in json.loads(done.stdout)["figures"]}
-    assert figures["calls, files, lists"]["note"] == "need av, aiortc, sqlalchemy"
+    assert figures["calls, files, lists, meeting"]["note"] == "need av, aiortc, sqlalchemy"
     assert "untrained weights: audio_encoder, mouth_encoder" in figures["Size small"]["note"]
     for size in ("small", "paper"):
         assert "plain torch" in figures[f"Scoring a window, {size}, onnxruntime on the CPU"]["note"]

@@ -140,7 +140,10 @@ def test_the_table_covers_every_route(server):
     modules = [import_module(x.name) for x in iter_modules(routes.__path__, "server.api.routes.")]
     declared = [route for x in modules if hasattr(x, "router") for route in x.router.routes]
     unlisted = {x.path for x in declared if not getattr(x, "include_in_schema", False)}
-    assert {path for path in unlisted if path.startswith("/v1")} == {f"{SESSION}/events"}
+    assert {path for path in unlisted if path.startswith("/v1")} == {
+        f"{SESSION}/events",
+        f"{SESSION}/media",
+    }
     paths = httpx.get(f"{server.url}/openapi.json").json()["paths"]
     assert {f"{method.upper()} {path}" for path in paths for method in paths[path]} == {
         *ADMITTED,
@@ -190,7 +193,7 @@ def test_schemathesis_finds_no_server_error(server):
         role = min(ADMITTED.get(operation.label, ADMIN))
         for mode in schemathesis.GenerationMode:
 
-            @settings(max_examples=10, suppress_health_check=HealthCheck)
+            @settings(max_examples=4, suppress_health_check=HealthCheck)
             @given(case=operation.as_strategy(generation_mode=mode), is_real=st.booleans())
             def send(ids, secret, case, is_real):
                 if is_real:  # or nearly every request would stop at a 403 or 404

@@ -96,7 +96,7 @@ def test_a_refusal_is_audited_and_an_agent_removes_it_and_keeps_the_link(server,
     seen = server.http.get(path, headers=bearer(link["token"])).json()
     assert (seen["status"], seen["tries_left"], "vouched_by" in seen) == ("failed", 4, False)
     [listed] = server.http.get("/v1/enrolments?search=LINK&status=failed").json()["data"]
-    assert listed == {**seen, "vouched_by": "desk"}
+    assert listed == {**seen, "vouched_by": "desk", "reference": None}
 
     assert "withdrawn: 1" in server.mien.run("keys", "revoke", "desk", expect=0).stdout
     assert server.http.get(path, headers=bearer(link["token"])).status_code == 401

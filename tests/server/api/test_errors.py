@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[3]
 SERVING = ("common", "detector", "profiles", "server", "storage", "streaming")
 # These stop a command or the server's start, or go to the log. No request is answered with one.
 NOT_IN_THE_API = re.compile(
-    r"ambiguous_name|name_taken|file_not_found|invalid_(option|setting)|cannot_listen"
+    r"ambiguous_name|database_in_use|file_not_found|invalid_(option|setting)|cannot_listen"
     r"|bad_(backup|calibration|checkpoint|flame|model|report|signature)|wrong_(basis|calibration)"
     r"|no_(database|ray|runtime|secret)|two_runtimes|device_unavailable|(download|export)_failed"
     r"|not_empty|nothing_to_back_up|checkpoint_changed|pool_\w+"

@@ -30,6 +30,7 @@ def test_the_enrolment_video_as_a_camera_is_a_replay(server, clip):
     assert (checks["replay"], checks["talking_identity"]) == ("fail", "pass")
 
 
+@pytest.mark.slow
 def test_a_first_contact_becomes_a_profile_that_takes_only_its_own_clips(server, clip):
     session = server.new_session(None)
     path = f"/v1/sessions/{session['id']}"

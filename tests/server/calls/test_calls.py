@@ -54,6 +54,13 @@ def test_reconnecting_clears_no_suspicion_and_the_caller_sees_none(server, clip)
         "consent_statement",
         "liveness",
         "meeting",
+        "evidence",
+        "language",
+        "challenge_kinds",
+        "unattended",
+        "return_url",
+        "ask_for_id",
+        "has_portrait",
     }
 
 

@@ -66,7 +66,7 @@ def test_both_pages_go_on_by_themselves(enrolled_on_postgres, chromium_path, cli
         wait_for(lambda: agent.evaluate("scores.length") >= 4)
 
         doomed.kill()
-        wait_for(lambda: agent.locator("video").evaluate(PICTURE) is None)
+        wait_for(lambda: agent.locator("mien-overlay video").evaluate(PICTURE) is None)
         before = agent.evaluate("scores.length")
         wait_for_moving_video(agent)
         click(agent, "Turn microphone on")

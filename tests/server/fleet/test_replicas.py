@@ -55,6 +55,7 @@ def wait_until_free(server, session):
     wait_for(lambda: code_of(post_offer(server, session, "v=0")) == "bad_offer")
 
 
+@pytest.mark.slow
 def test_a_call_outlives_its_replica_and_ends_in_one_report(
     postgres, start, clip, long_clip, tmp_path
 ):

@@ -113,7 +113,7 @@ def test_a_check_that_failed_clearly_and_for_long_is_a_finding():
 @pytest.mark.parametrize(
     ("statuses", "finding", "text"),
     [
-        ([], "not_run", "before digits were asked for"),
+        ([], "not_run", "before a challenge was asked"),
         (["interrupted"], "unclear", "cut short"),
         (["passed", "interrupted"], "unclear", "cut short"),
         (["misheard", "interrupted"], "fail", "No right answer"),
