@@ -15,7 +15,7 @@ NOT_IN_THE_API = re.compile(
     r"|no_(database|ray|runtime|secret)|two_runtimes|device_unavailable|(download|export)_failed"
     r"|not_empty|nothing_to_back_up|checkpoint_changed|pool_\w+"
 )
-FROM_THE_FRAMEWORK = {"bad_request", "not_found", "method_not_allowed"}
+FROM_THE_FRAMEWORK = {"bad_request", "method_not_allowed"}
 
 
 def test_every_code_that_the_source_raises_is_in_the_table_and_no_other():
