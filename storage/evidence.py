@@ -88,7 +88,8 @@ class Parts:
             return LocalStore.from_url(self._url, automatic_cleanup=True, mkdir=True)
         return S3Store.from_url(
             self._url,
-            client_options={"timeout": PATIENCE},
+            # The parts are encrypted, so the operator may name an endpoint without TLS.
+            client_options={"timeout": PATIENCE, "allow_http": True},
             retry_config={"retry_timeout": PATIENCE, "max_retries": 5},
         )
 

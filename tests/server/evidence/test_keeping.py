@@ -7,19 +7,20 @@ import shutil
 import socket
 import subprocess
 import zipfile
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 
-import httpx
 import numpy as np
 import pytest
 from obstore.store import from_url
 from pydantic import ValidationError
 
+from common.errors import MienError
 from server.services import Services, open_backups
 from server.sessions import consent
 from server.sessions.store import SessionRequest
 from server.settings import load_settings
-from storage.evidence import PART_BYTES
+from storage.evidence import PART_BYTES, Parts
 from tests.support import DESK, refused_with, wait_for
 
 CONTENT = b"a recording " * (PART_BYTES // 5)
@@ -44,19 +45,22 @@ def bucket(pytestconfig, tmp_path_factory):
         "-ip=127.0.0.1",
         "-master.volumeSizeLimitMB=64",
     ]
+    command += ["-s3.port.iceberg=0", "-master.telemetry=false", "-volume.max=100"]
     command += [f"-{name}={port}" for name, port in zip(names, ports, strict=True)]
-    endpoint = f"http://127.0.0.1:{ports[0]}"
+    # The server makes its admin from these, and the bucket at that admin's first write.
+    access = {"ACCESS_KEY_ID": "tests", "SECRET_ACCESS_KEY": "tests"}
+    access["ENDPOINT"] = f"http://127.0.0.1:{ports[0]}"
 
     def is_made():
-        try:
-            return httpx.put(f"{endpoint}/mien", trust_env=False).is_success
-        except httpx.HTTPError:
-            return False
+        with suppress(MienError):
+            Parts("s3://mien").put("first", b"first")
+            return True
 
-    with subprocess.Popen(command, cwd=folder) as process, pytest.MonkeyPatch.context() as patch:
-        for name, value in {"ENDPOINT": endpoint, "ALLOW_HTTP": "1", "SKIP_SIGNATURE": "1"}.items():
+    with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
+        for name, value in access.items():
             patch.setenv(f"AWS_{name}", value)
         patch.setenv("NO_PROXY", "127.0.0.1")
+        process = stack.enter_context(subprocess.Popen(command, cwd=folder))
         try:
             wait_for(lambda: process.poll() is not None or is_made())
             yield "s3://mien"
