@@ -29,7 +29,9 @@ Kind = Literal["face", "portrait", "flagged", "challenge", "caller_recording", "
 Status = Literal["writing", "kept", "cut_short", "lost"]
 
 PART_BYTES = 2**20
-PATIENCE = timedelta(seconds=10)  # with a bucket. Meanwhile a call's media waits in memory
+PATIENCE = timedelta(
+    seconds=8
+)  # with one request to a bucket. Meanwhile a call's media waits in memory
 
 _NONCE_BYTES = 12
 
@@ -90,7 +92,7 @@ class Parts:
             self._url,
             # The parts are encrypted, so the operator may name an endpoint without TLS.
             client_options={"timeout": PATIENCE, "allow_http": True},
-            retry_config={"retry_timeout": PATIENCE, "max_retries": 5},
+            retry_config={"retry_timeout": 2.5 * PATIENCE, "max_retries": 5},
         )
 
 
