@@ -48,7 +48,7 @@ def bucket(pytestconfig, tmp_path_factory):
     command += ["-s3.port.iceberg=0", "-master.telemetry=false", "-volume.max=100"]
     command += [f"-{name}={port}" for name, port in zip(names, ports, strict=True)]
     # The server makes its admin from these, and the bucket at that admin's first write.
-    access = {"ACCESS_KEY_ID": "tests", "SECRET_ACCESS_KEY": "tests"}
+    access = {"ACCESS_KEY_ID": "tests", "SECRET_ACCESS_KEY": "tests", "ALLOW_HTTP": "1"}
     access["ENDPOINT"] = f"http://127.0.0.1:{ports[0]}"
 
     def is_made():
