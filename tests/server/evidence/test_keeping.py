@@ -53,7 +53,8 @@ def bucket(pytestconfig, tmp_path_factory):
 
     def is_made():
         with suppress(MienError):
-            Parts("s3://mien").put("first", b"first")
+            for number in range(5):  # it stalls on an early write, while it makes its volumes
+                Parts("s3://mien").put(str(number), b"early")
             return True
 
     with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
