@@ -134,10 +134,8 @@ class Duplicates:
         self._database = database
         self._models = models
 
-    def same_faces(self, face: FacePrint, but: str = "") -> list[Duplicate]:
-        nearest, count = self.profiles.nearest(face, but)
-        bar = math.log10(max(count, FEWEST_PEOPLE) / FALSE_ALARMS)
-        return [Duplicate(kind="same_face", id=x) for x, rarity in nearest.items() if rarity >= bar]
+    def same_faces(self, face: FacePrint) -> list[Duplicate]:
+        return same_faces_among(*self.profiles.nearest(face, but=""))
 
     def note(self, db: Session, profile: Profile, reference: Reference) -> None:
         """Flags a profile that is being made, and stores the print of any."""
@@ -169,6 +167,12 @@ class Duplicates:
                     self.profiles.store(db, profile_id, face)
                     stored += 1
         return stored > 0
+
+
+def same_faces_among(nearest: dict[str, float], count: int) -> list[Duplicate]:
+    """Those of the nearest profiles that pass the bar for a search among `count`."""
+    bar = math.log10(max(count, FEWEST_PEOPLE) / FALSE_ALARMS)
+    return [Duplicate(kind="same_face", id=x) for x, rarity in nearest.items() if rarity >= bar]
 
 
 def print_of(reference: Reference) -> FacePrint | None:

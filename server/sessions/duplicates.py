@@ -7,7 +7,7 @@ from sqlalchemy import or_
 from detector.measures.face_print import FacePrint
 from detector.models import Models
 from detector.units import Array
-from profiles.duplicates import Duplicate, Duplicates, PrintIndex
+from profiles.duplicates import Duplicate, Duplicates, PrintIndex, same_faces_among
 from server.sessions import traces
 from server.sessions.journal import Journal
 from server.tables import CallSession
@@ -25,9 +25,9 @@ class EarlierRecords:
 
     def compare(self, session_id: str, face: FacePrint) -> dict[str, list[Array]]:
         """Flags an enrolled face. Gives the fingerprints of like faces' calls, by their session."""
-        self.flag(session_id, self._duplicates.same_faces(face))
+        people, count = self._duplicates.profiles.nearest(face, but="")
+        self.flag(session_id, same_faces_among(people, count))
         calls = self._first_contacts.nearest(face, but=session_id)[0]
-        people = self._duplicates.profiles.nearest(face, but="")[0]
         alike = or_(
             CallSession.id.in_([x for x, rarity in calls.items() if rarity >= MIN_RARITY]),
             *(CallSession.of(x) for x, rarity in people.items() if rarity >= MIN_RARITY),
